@@ -4,6 +4,9 @@ add_compile_options(-fsanitize=${FLOELINE_SANITIZE} -fno-sanitize-recover=all -D
 add_link_options(-fsanitize=${FLOELINE_SANITIZE})
 if(FLOELINE_SANITIZE MATCHES address)
   add_compile_options(-fsanitize-address-outline-instrumentation)
+else()
+  # TSan checks every access that is not optimised away, which costs the tests more than optimising costs the build.
+  add_compile_options(-O1)
 endif()
 
 # Every target must agree with the precompiled header on these, and ccache needs it to have no time in it.
