@@ -33,10 +33,11 @@ void add_common(CLI::App& app, Arguments& arguments) {
   app::RuntimeOptions& runtime = arguments.runtime;
   flags.text("--config", "FILE", "Catalog settings, in place of the nearest floeline.yaml", runtime.config_file);
   flags.text("--catalog", "NAME", "The catalog of tables that name none", runtime.catalog);
-  flags.value("--threads", "N", "By default, every core that has 250MB of the memory limit", [&](Text text) {
-    runtime.threads =
-        static_cast<int>(within(parse_integer(text), 1, 1024, "--threads", text, "a number from 1 to 1024"));
-  });
+  flags.value(
+      "--threads", "N", "By default, every core; past 2, one for each 250MB of the memory limit", [&](Text text) {
+        runtime.threads =
+            static_cast<int>(within(parse_integer(text), 1, 1024, "--threads", text, "a number from 1 to 1024"));
+      });
   flags.value("--memory-limit", "SIZE", "Past it, rows spill to disk. By default, half of what there is",
               [&](Text text) {
                 runtime.memory_limit_bytes = within(parse_size_bytes(text), std::int64_t{16} << 20, INT64_MAX / 2,

@@ -32,7 +32,8 @@ class ClusterEngine final : public engine::Engine {
   }
 
   data::RowDiff net_changes(const iceberg::Table& table, const iceberg::Snapshot* from, const iceberg::Snapshot* to,
-                            const iceberg::Schema& schema, std::span<const int> identifier) override {
+                            const iceberg::Schema& schema, std::span<const int> identifier,
+                            std::span<const int> /*key*/) override {
     iceberg::check_readable(*table.metadata);
     const std::vector<iceberg::ChangedFile> changed = iceberg::plan_changes(cluster_->context(), table, from, to);
     const auto [removed, added] = plan_changed_rows(*cluster_, table, changed, schema);

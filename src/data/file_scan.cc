@@ -41,7 +41,18 @@ std::vector<iceberg::Field> FileScan::fields_at(std::span<const int> columns) co
 }
 
 exec::BatchStream FileScan::open(std::size_t split, std::span<const int> columns) const {
-  return read(split, fields_at(columns), test_, /*in_small_batches=*/false);
+  if (!test_) {
+    return read(split, fields_at(columns), /*in_small_batches=*/false);
+  }
+  std::vector<iceberg::Field> tested = fields_at(test_->columns);
+  tested.push_back(iceberg::metadata_column(iceberg::kPositionId));
+  iceberg::PositionSet passing;
+  exec::BatchStream stream = read(split, std::move(tested), /*in_small_batches=*/true);
+  while (const exec::Batch batch = stream()) {
+    context_.throw_if_stopped();
+    passing.add(exec::int64_values(exec::take(batch->columns().back(), test_->select(batch))));
+  }
+  return reread(split, fields_at(columns), std::move(passing), /*in_small_batches=*/false);
 }
 
 void FileScan::open_later_files(std::size_t split) const {
@@ -53,31 +64,27 @@ void FileScan::open_later_files(std::size_t split) const {
                  [&](std::size_t next) { return &data_file(splits_[next].file).path; });
 }
 
-exec::BatchStream FileScan::read(std::size_t split, std::vector<iceberg::Field> columns,
-                                 const std::optional<RowTest>& test, bool in_small_batches) const {
+exec::BatchStream FileScan::read(std::size_t split, std::vector<iceberg::Field> columns, bool in_small_batches) const {
   open_later_files(split);
   const auto [file, part, part_count] = splits_[split];
   RowSelection rows = selection(file);
   rows.part = part;
   rows.part_count = part_count;
-  if (test) {
-    rows.in_small_batches = true;
-    std::vector<iceberg::Field> tested = fields_at(test->columns);
-    tested.push_back(iceberg::metadata_column(iceberg::kPositionId));
-    auto passing = std::make_shared<iceberg::PositionSet>();
-    exec::BatchStream stream = reader_.read(data_file(file), tested, rows);
-    while (const exec::Batch batch = stream()) {
-      context_.throw_if_stopped();
-      passing->add(exec::int64_values(exec::take(batch->columns().back(), test->select(batch))));
-    }
-    if (passing->empty()) {
-      return exec::stream_of(nullptr);
-    }
-    rows.only = std::move(passing);
-    rows.except = nullptr;
-  }
   rows.in_small_batches = in_small_batches;
   return reader_.read(data_file(file), std::move(columns), std::move(rows));
+}
+
+exec::BatchStream FileScan::reread(std::size_t split, std::vector<iceberg::Field> columns,
+                                   iceberg::PositionSet positions, bool in_small_batches) const {
+  if (positions.empty()) {
+    return exec::stream_of(nullptr);
+  }
+  const auto [file, part, part_count] = splits_[split];
+  return reader_.read(data_file(file), std::move(columns),
+                      {.part = part,
+                       .part_count = part_count,
+                       .only = std::make_shared<iceberg::PositionSet>(std::move(positions)),
+                       .in_small_batches = in_small_batches});
 }
 
 }  // namespace floeline::data

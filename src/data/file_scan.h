@@ -26,9 +26,13 @@ class FileScan : public exec::RowSource {
   [[nodiscard]] std::size_t split_count() const final { return splits_.size(); }
   [[nodiscard]] exec::BatchStream open(std::size_t split, std::span<const int> columns) const final;
 
-  /// Some columns of a split, iceberg::metadata_column()s among them if wanted. With a test, only rows that pass it.
+  /// Some columns of a split, iceberg::metadata_column()s among them if wanted.
   [[nodiscard]] exec::BatchStream read(std::size_t split, std::vector<iceberg::Field> columns,
-                                       const std::optional<RowTest>& test, bool in_small_batches) const;
+                                       bool in_small_batches) const;
+  /// More columns of some of the rows that it gave.
+  [[nodiscard]] exec::BatchStream reread(std::size_t split, std::vector<iceberg::Field> columns,
+                                         iceberg::PositionSet positions, bool in_small_batches) const;
+  [[nodiscard]] std::vector<iceberg::Field> fields_at(std::span<const int> columns) const;
 
   [[nodiscard]] const FileSplit& split(std::size_t split) const { return splits_[split]; }
   [[nodiscard]] const FileReader& reader() const { return reader_; }
@@ -48,7 +52,6 @@ class FileScan : public exec::RowSource {
 
  private:
   void open_later_files(std::size_t split) const;
-  [[nodiscard]] std::vector<iceberg::Field> fields_at(std::span<const int> columns) const;
 
   const Context& context_;
   std::shared_ptr<io::Storage> storage_;

@@ -25,9 +25,10 @@ TableScan rows_to_probe(const Context& context, const iceberg::Table& table, con
   return {context, table, changes.schema(), std::move(files), std::move(options)};
 }
 
-class WrittenRows final : public exec::RowSource {
+/// A change set's rows, or with a resolution those of them that are to be written.
+class ChangeSetRows final : public exec::RowSource {
  public:
-  WrittenRows(const ChangeSet& changes, const Resolution& resolution) : changes_(changes), resolution_(resolution) {
+  ChangeSetRows(const ChangeSet& changes, const Resolution* resolution) : changes_(changes), resolution_(resolution) {
     for (const auto& [key, partition] : changes.partitions()) {
       for (const auto& [first, stored] : partition.batches) {
         batches_.push_back(&stored);
@@ -37,19 +38,32 @@ class WrittenRows final : public exec::RowSource {
 
   [[nodiscard]] exec::SchemaPtr schema() const override { return changes_.store().schema(); }
   [[nodiscard]] std::int64_t estimated_rows() const override {
-    return resolution_.counts.inserted + resolution_.counts.updated;
+    return resolution_ == nullptr ? changes_.row_count() : resolution_->counts.inserted + resolution_->counts.updated;
   }
   [[nodiscard]] std::size_t split_count() const override { return batches_.size(); }
   [[nodiscard]] exec::BatchStream open(std::size_t split, std::span<const int> columns) const override {
     const exec::Batch batch = changes_.store().get(*batches_[split]);
-    return exec::stream_of(exec::keep(exec::select_columns(batch, columns), resolution_.written_rows_of(batch)));
+    const exec::Batch selected = exec::select_columns(batch, columns);
+    return exec::stream_of(resolution_ == nullptr ? selected
+                                                  : exec::keep(selected, resolution_->written_rows_of(batch)));
   }
 
  private:
   const ChangeSet& changes_;
-  const Resolution& resolution_;
+  const Resolution* resolution_;
   std::vector<const exec::StoredBatch*> batches_;
 };
+
+std::optional<TellingColumn> telling_column(const Context& context, const TableScan& stored, const ChangeSet& changes,
+                                            const Ownership& ownership) {
+  const MergeRules& rules = changes.rules();
+  // Of a table that is recomputed, most rows are unchanged.
+  if (rules.identifier.empty() || rules.compared.size() != changes.schema().fields.size() || ownership.whole_table ||
+      !TellingColumn::is_worth_finding(context, changes.row_count(), stored.estimated_rows())) {
+    return std::nullopt;
+  }
+  return TellingColumn::find(context, stored, ChangeSetRows(changes, nullptr), rules.identifier);
+}
 
 }  // namespace
 
@@ -65,11 +79,12 @@ Merge::Merge(const Context& context, iceberg::Table table, const iceberg::Snapsh
 Resolution Merge::decide(const Ownership& ownership, const exec::RowMarks& withheld) {
   const bool has_row_ids = table_.metadata->format_version >= 3;
   exec::HashExchange candidates(context_, changes_.keys().bucket_count());
-  probe(context_, stored_, has_row_ids, changes_, ownership, candidates, deletions_);
+  const std::optional<TellingColumn> telling = telling_column(context_, stored_, changes_, ownership);
+  probe(context_, stored_, has_row_ids, changes_, ownership, telling ? &*telling : nullptr, candidates, deletions_);
   return resolve(context_, changes_, !ownership.is_empty(), withheld, has_row_ids, candidates, deletions_);
 }
 
-exec::RowSourcePtr Merge::rows_to_write() const { return std::make_shared<WrittenRows>(changes_, resolution_); }
+exec::RowSourcePtr Merge::rows_to_write() const { return std::make_shared<ChangeSetRows>(changes_, &resolution_); }
 
 iceberg::FileChanges Merge::write(WriteLog* log) const {
   return write_merge(context_, table_, changes_, resolution_, stored_, deletions_, log);

@@ -4,6 +4,7 @@
 #include "data/ownership.h"
 #include "data/position_exchange.h"
 #include "data/table_scan.h"
+#include "data/telling_column.h"
 #include "exec/bloom_filter.h"
 
 namespace floeline::data {
@@ -34,6 +35,8 @@ struct ProbeTerms {
   bool has_row_ids = false;
   /// The number of the scan's first file, where other tasks scan those before it.
   std::size_t first_file = 0;
+  /// Of the change set's rows, by their identifier. May be null.
+  const TellingColumn* telling = nullptr;
 };
 
 /// The Probe stage. It reads only the columns that the rules need, and sends to `candidates` the stored rows whose keys
@@ -43,6 +46,7 @@ void probe(const Context& context, const TableScan& stored, const ProbeTerms& te
 
 /// The same for a change set in this process. It finishes `candidates`.
 void probe(const Context& context, const TableScan& stored, bool has_row_ids, const ChangeSet& changes,
-           const Ownership& ownership, exec::HashExchange& candidates, PositionExchange& deletions);
+           const Ownership& ownership, const TellingColumn* telling, exec::HashExchange& candidates,
+           PositionExchange& deletions);
 
 }  // namespace floeline::data

@@ -4,6 +4,8 @@
 
 #include "data/deleted_rows.h"
 #include "data/piece_scan.h"
+#include "data/sure_removals.h"
+#include "data/table_scan.h"
 #include "exec/batch_store.h"
 #include "exec/stage.h"
 #include "iceberg/change_plan.h"
@@ -113,11 +115,24 @@ ChangedRows changed_rows(const Context& context, const iceberg::Table& table,
 }
 
 RowDiff net_changes(const Context& context, const iceberg::Table& table, const iceberg::Snapshot* from,
-                    const iceberg::Snapshot* to, const iceberg::Schema& schema, std::span<const int> identifier) {
+                    const iceberg::Snapshot* to, const iceberg::Schema& schema, std::span<const int> identifier,
+                    std::span<const int> key) {
   iceberg::check_readable(*table.metadata);
-  const std::vector<Piece> pieces = pieces_of(context, table, iceberg::plan_changes(context, table, from, to), schema);
-  return diff_rows(context, side_of(context, table, schema, pieces, false),
-                   side_of(context, table, schema, pieces, true), identifier);
+  std::vector<Piece> pieces = pieces_of(context, table, iceberg::plan_changes(context, table, from, to), schema);
+  exec::RowSourcePtr added = side_of(context, table, schema, pieces, true);
+  exec::RowSourcePtr sure;
+  if (!key.empty() && from != nullptr && updates_are_widespread(context, pieces, recorded_row_count(*from))) {
+    added = exec::materialize(context, "Reading changed rows", *added);
+    sure = take_surely_removed(context, table, schema, *added, key, pieces);
+  }
+  RowDiff diff = diff_rows(context, side_of(context, table, schema, pieces, false), added,
+                           sure ? std::span<const int>() : identifier);
+  if (sure) {
+    diff.removed = exec::concatenate(diff.removed->schema(), {diff.removed, all_as(ChangeType::Delete, sure)});
+    diff.counts.deleted += sure->estimated_rows();
+    diff.has_only_keys_at_hand = true;
+  }
+  return diff;
 }
 
 }  // namespace floeline::data

@@ -7,8 +7,12 @@ namespace floeline::data {
 
 /// The difference between the live rows of two snapshots, both read as `schema`. Null is the empty table.
 /// Updates pair by the `identifier` columns, if there are any. Only files whose rows may differ are read.
+///
+/// `key` is for a caller that wants only those columns of the removed rows, and needs no pairs. Where updates are
+/// spread over the table, little else of them may then be decoded.
 RowDiff net_changes(const Context& context, const iceberg::Table& table, const iceberg::Snapshot* from,
-                    const iceberg::Snapshot* to, const iceberg::Schema& schema, std::span<const int> identifier);
+                    const iceberg::Snapshot* to, const iceberg::Schema& schema, std::span<const int> identifier,
+                    std::span<const int> key = {});
 
 struct ChangedRows {
   exec::RowSourcePtr removed;

@@ -15,7 +15,6 @@
 #include "data/parquet_pages.h"
 #include "data/projection.h"
 #include "exec/arrow_status.h"
-#include "exec/batch_ops.h"
 
 namespace floeline::data {
 namespace {

@@ -13,6 +13,8 @@ struct RowDiff {
   /// UPDATE_AFTER and INSERT.
   exec::RowSourcePtr added;
   ChangeCounts counts;
+  /// Reading any column of the removed rows but the key that net_changes() was given costs much of the table.
+  bool has_only_keys_at_hand = false;
 
   /// The removed rows, then the added ones.
   [[nodiscard]] exec::RowSourcePtr all() const;

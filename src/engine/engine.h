@@ -43,7 +43,7 @@ class Engine {
   /// As data::net_changes() and data::diff_rows().
   virtual data::RowDiff net_changes(const iceberg::Table& table, const iceberg::Snapshot* from,
                                     const iceberg::Snapshot* to, const iceberg::Schema& schema,
-                                    std::span<const int> identifier) = 0;
+                                    std::span<const int> identifier, std::span<const int> key) = 0;
   virtual data::RowDiff diff(const exec::RowSourcePtr& before, const exec::RowSourcePtr& after) = 0;
 
   /// Reads the rows once, and gives a copy whose estimate is exact.

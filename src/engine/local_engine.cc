@@ -38,8 +38,8 @@ exec::RowSourcePtr LocalEngine::scan(const iceberg::Table& table, const iceberg:
 
 data::RowDiff LocalEngine::net_changes(const iceberg::Table& table, const iceberg::Snapshot* from,
                                        const iceberg::Snapshot* to, const iceberg::Schema& schema,
-                                       std::span<const int> identifier) {
-  return data::net_changes(context_, table, from, to, schema, identifier);
+                                       std::span<const int> identifier, std::span<const int> key) {
+  return data::net_changes(context_, table, from, to, schema, identifier, key);
 }
 
 data::RowDiff LocalEngine::diff(const exec::RowSourcePtr& before, const exec::RowSourcePtr& after) {

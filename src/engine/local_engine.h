@@ -14,7 +14,8 @@ class LocalEngine final : public Engine {
   exec::RowSourcePtr scan(const iceberg::Table& table, const iceberg::Snapshot* snapshot, const iceberg::Schema& schema,
                           const iceberg::Expression& filter, const std::optional<KeyMatch>& match) override;
   data::RowDiff net_changes(const iceberg::Table& table, const iceberg::Snapshot* from, const iceberg::Snapshot* to,
-                            const iceberg::Schema& schema, std::span<const int> identifier) override;
+                            const iceberg::Schema& schema, std::span<const int> identifier,
+                            std::span<const int> key) override;
   data::RowDiff diff(const exec::RowSourcePtr& before, const exec::RowSourcePtr& after) override;
 
   exec::RowSourcePtr keep(std::string_view stage, const exec::RowSourcePtr& rows) override;

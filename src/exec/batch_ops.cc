@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include <arrow/array/array_binary.h>
 #include <arrow/array/array_primitive.h>
@@ -68,6 +69,16 @@ Batch take(const Batch& batch, std::span<const std::int32_t> indices) {
 
 Batch keep(const Batch& batch, std::span<const std::int32_t> indices) {
   return std::ssize(indices) == batch->num_rows() ? batch : take(batch, indices);
+}
+
+Batch drop(const Batch& batch, std::span<const std::int32_t> indices) {
+  if (indices.empty()) {
+    return batch;
+  }
+  std::vector<std::int32_t> others;
+  std::ranges::set_difference(std::views::iota(0, static_cast<std::int32_t>(batch->num_rows())), indices,
+                              std::back_inserter(others));
+  return take(batch, others);
 }
 
 Batch select_columns(const Batch& batch, std::span<const int> columns) {

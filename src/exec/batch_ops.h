@@ -18,6 +18,8 @@ Batch take(const Batch& batch, std::span<const std::int32_t> indices);
 
 /// The rows at `indices`, which ascend. It copies nothing when they are all of them.
 Batch keep(const Batch& batch, std::span<const std::int32_t> indices);
+/// The other rows. It copies nothing when there are no indices.
+Batch drop(const Batch& batch, std::span<const std::int32_t> indices);
 
 Batch select_columns(const Batch& batch, std::span<const int> columns);
 std::vector<Array> columns_of(const Batch& batch, std::span<const int> columns);

@@ -35,6 +35,9 @@ class KeyIndex {
     return number == kEmpty ? std::nullopt : std::optional(number);
   }
 
+  /// For a caller that knows its next keys, where the table is larger than the cache.
+  void prefetch(std::uint64_t hash) const { __builtin_prefetch(&slots_[hash & (slots_.size() - 1)]); }
+
   [[nodiscard]] std::size_t size() const { return keys_.size(); }
 
  private:

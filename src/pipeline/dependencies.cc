@@ -6,11 +6,17 @@
 
 namespace floeline::pipeline {
 
+const config::Target* target_for(config::Catalogs& catalogs, const config::TableRef& table,
+                                 const config::Pipeline& writer) {
+  const auto found = std::ranges::find_if(writer.targets, [&](const config::Target& target) {
+    return target.table.name == table.name && &catalogs.of(target.table) == &catalogs.of(table);
+  });
+  return found == writer.targets.end() ? nullptr : &*found;
+}
+
 bool is_published_by(config::Catalogs& catalogs, const config::Source& source, const config::Pipeline& writer) {
   const auto* read = std::get_if<config::TableSource>(&source.kind);
-  return read != nullptr && std::ranges::any_of(writer.targets, [&](const config::Target& target) {
-           return target.table.name == read->table.name && &catalogs.of(target.table) == &catalogs.of(read->table);
-         });
+  return read != nullptr && target_for(catalogs, read->table, writer) != nullptr;
 }
 
 bool reads_from(config::Catalogs& catalogs, const config::Pipeline& reader, const config::Pipeline& writer) {

@@ -4,6 +4,10 @@
 
 namespace floeline::pipeline {
 
+/// The target of `writer` that is this table, or null.
+const config::Target* target_for(config::Catalogs& catalogs, const config::TableRef& table,
+                                 const config::Pipeline& writer);
+
 bool is_published_by(config::Catalogs& catalogs, const config::Source& source, const config::Pipeline& writer);
 
 /// Whether `reader` has a source that `writer` publishes.

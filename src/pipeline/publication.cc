@@ -35,7 +35,7 @@ std::unique_ptr<engine::Changes> new_changes(const Environment& environment, con
 Intent repeat_changes(const Environment& environment, const TargetTable& target, const iceberg::Snapshot* from,
                       const iceberg::Snapshot* to) {
   const data::RowDiff diff =
-      environment.engine->net_changes(target.table(), from, to, target.schema(), target.identifier());
+      environment.engine->net_changes(target.table(), from, to, target.schema(), target.identifier(), {});
   data::MergeRules rules;
   if (!target.identifier().empty()) {
     rules = {.identifier = target.identifier(), .deletes_yield = true};

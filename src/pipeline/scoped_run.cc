@@ -52,7 +52,7 @@ class ScopedRun {
       columns.push_back(target_column_of(plan_, column));
     }
     const std::optional<Keys> keys =
-        collect_keys(expressions, images.to_sql(), columns, cut.stored_row_bounds(engine_));
+        collect_keys(expressions, images.to_sql(), columns, cut.stored_row_bounds(engine_), cut.after_images_suffice());
     if (!keys) {
       return false;
     }
@@ -94,7 +94,7 @@ class ScopedRun {
     }
     const std::string both = fmt::format("(SELECT {0} FROM ({1}) UNION ALL SELECT {0} FROM {2})", join(names),
                                          present.text_at(scope_.run.time_ms), produced.to_sql());
-    const std::optional<Keys> keys = collect_keys(names, both, columns, {});
+    const std::optional<Keys> keys = collect_keys(names, both, columns, {}, /*seldom_repeat=*/false);
     if (!keys) {
       return false;
     }
@@ -114,10 +114,10 @@ class ScopedRun {
   Intent finish() { return std::move(intent_); }
 
  private:
-  /// Binds the distinct values of `expressions`, and for a sync target takes ownership of the stored rows that have
+  /// Binds the values of `expressions`, and for a sync target takes ownership of the stored rows that have
   /// them in `columns`.
   std::optional<Keys> collect_keys(std::span<const std::string> expressions, const std::string& from,
-                                   const std::vector<int>& columns, iceberg::Expression bounds) {
+                                   const std::vector<int>& columns, iceberg::Expression bounds, bool seldom_repeat) {
     Keys keys{.relation = internal(fmt::format("keys_{}", earlier_.size()))};
     std::vector<std::string> selected;
     std::vector<iceberg::Field> fields;
@@ -130,8 +130,9 @@ class ScopedRun {
     // DISTINCT would keep only one of 0.0 and -0.0, which are different rows to a table without an identifier.
     const bool may_hold_floats = std::ranges::any_of(
         fields, [](const iceberg::Field& field) { return field.type.is_floating() || field.type.is_nested(); });
-    const exec::RowSourcePtr rows = run_and_keep(
-        scope_, fmt::format("SELECT {} {} FROM {}", may_hold_floats ? "ALL" : "DISTINCT", join(selected), from));
+    const exec::RowSourcePtr rows =
+        run_and_keep(scope_, fmt::format("SELECT {} {} FROM {}", may_hold_floats || seldom_repeat ? "ALL" : "DISTINCT",
+                                         join(selected), from));
     scope_.session.bind(keys.relation, rows);
     if (plan_.mode != config::WriteMode::Sync) {
       return keys;
@@ -191,10 +192,13 @@ std::expected<Intent, std::string> run_scoped(RunScope& scope, const TargetPlan&
   std::vector<SourceCut> cuts;
   std::int64_t expected_rows = scope.options.where ? plan.source_rows() : 0;
   for (const TableUse& use : plan.tables) {
-    if (!plan.leaves_stale && use.has_changes() && changes_that_matter(plan, use).counts.total() > 0) {
-      const SourceCut& cut = cuts.emplace_back(plan, use);
+    if (plan.leaves_stale || !use.has_changes()) {
+      continue;
+    }
+    if (const SourceCut cut(plan, use); cut.changes().counts.total() > 0) {
       const bool is_narrow = cut.after_images_suffice() && plan.tables.size() == 1;
       expected_rows += is_narrow ? cut.changes().counts.total() : plan.source_rows();
+      cuts.push_back(cut);
     }
   }
   ScopedRun run(scope, plan, expected_rows);

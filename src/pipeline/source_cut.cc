@@ -47,16 +47,26 @@ bool is_clustered_by(const iceberg::TableMetadata& metadata, iceberg::FieldId id
 
 }  // namespace
 
-const data::RowDiff& changes_that_matter(const TargetPlan& plan, const TableUse& use) {
-  const std::vector<int> columns = sql::columns_read(plan.query, use.reader->schema());
-  return columns.empty() ? use.reader->changes(use.since) : use.reader->changes(use.since, columns);
-}
-
 std::string key_column_name(std::size_t place) { return fmt::format("floeline_key_{}", place); }
 
-SourceCut::SourceCut(const TargetPlan& plan, const TableUse& use)
-    : plan_(plan), use_(use), changes_(changes_that_matter(plan, use)) {
+SourceCut::SourceCut(const TargetPlan& plan, const TableUse& use) : plan_(plan), use_(use) {
   choose_columns();
+  changes_ = read_changes();
+}
+
+data::RowDiff SourceCut::read_changes() const {
+  const iceberg::Schema& schema = use_.reader->schema();
+  const std::vector<int> read = sql::columns_read(plan_.query, schema);
+  std::vector<int> key;
+  for (const ScopeColumn& column : columns_) {
+    if (const std::optional<int> place = source_column_of(column)) {
+      key.push_back(*place);
+    }
+  }
+  if (!after_images_suffice_ || key.size() != columns_.size()) {
+    key.clear();
+  }
+  return use_.reader->changes(use_.since, read.empty() ? all_columns(schema) : read, key);
 }
 
 std::optional<int> SourceCut::source_column_of(const ScopeColumn& column) const {
@@ -152,6 +162,10 @@ Expression SourceCut::stored_row_bounds(engine::Engine& engine) const {
   // A withheld update leaves a row in the target that is older than its before image, and an adopted one may hold
   // anything.
   if (!after_images_suffice_ || !use_.scope.row_by_row || plan_.config.quarantines() || plan_.previous->is_unchecked) {
+    return {};
+  }
+  // Such changes lie in so many files that few would be skipped.
+  if (changes_.has_only_keys_at_hand) {
     return {};
   }
   std::vector<Bound> bounds;

@@ -10,6 +10,7 @@ class SourceCut {
   /// Chooses among the source's scope columns, and reads its changes. The plan must outlive this.
   SourceCut(const TargetPlan& plan, const TableUse& use);
 
+  /// The source's net changes in the columns that the query reads. A change to any other cannot alter its result.
   [[nodiscard]] const data::RowDiff& changes() const { return changes_; }
   [[nodiscard]] const std::vector<sql::ScopeColumn>& columns() const { return columns_; }
 
@@ -28,16 +29,14 @@ class SourceCut {
   [[nodiscard]] std::optional<int> source_column_of(const sql::ScopeColumn& column) const;
   [[nodiscard]] std::optional<engine::KeyMatch> key_match() const;
   void choose_columns();
+  [[nodiscard]] data::RowDiff read_changes() const;
 
   const TargetPlan& plan_;
   const TableUse& use_;
-  const data::RowDiff& changes_;
   std::vector<sql::ScopeColumn> columns_;
   bool after_images_suffice_ = false;
+  data::RowDiff changes_;
 };
-
-/// The source's net changes in the columns that the query reads. A change to any other cannot alter its result.
-const data::RowDiff& changes_that_matter(const TargetPlan& plan, const TableUse& use);
 
 /// The name of a key relation's column.
 std::string key_column_name(std::size_t place);

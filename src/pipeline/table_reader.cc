@@ -109,23 +109,32 @@ const data::RowDiff& TableReader::changes(const commit::TableOffset& since) {
   return changes(since, all_columns(*schema_));
 }
 
-const data::RowDiff& TableReader::changes(const commit::TableOffset& since, const std::vector<int>& columns) {
-  const std::pair key(since.snapshot_id, columns);
-  if (const auto found = changes_.find(key); found != changes_.end()) {
-    return found->second;
-  }
-  const iceberg::Snapshot* from = may_have_changed(since) ? table_.metadata->snapshot(since.snapshot_id) : snapshot_;
-  if (columns.size() == schema_->fields.size()) {
-    return changes_[key] = engine_.net_changes(table_, from, snapshot_, *schema_, identifier_);
+const data::RowDiff& TableReader::changes(const commit::TableOffset& since, const std::vector<int>& columns,
+                                          const std::vector<int>& key) {
+  const std::tuple whole(since.snapshot_id, columns, std::vector<int>());
+  const std::tuple by_key(since.snapshot_id, columns, key);
+  for (const auto& name : {whole, by_key}) {
+    if (const auto found = changes_.find(name); found != changes_.end()) {
+      return found->second;
+    }
   }
   iceberg::Schema narrow{.id = schema_->id};
+  std::vector<int> narrow_key;
   for (const int column : columns) {
+    if (std::ranges::contains(key, column)) {
+      narrow_key.push_back(static_cast<int>(narrow.fields.size()));
+    }
     narrow.fields.push_back(schema_->fields[column]);
   }
-  data::RowDiff diff = engine_.net_changes(table_, from, snapshot_, narrow, {});
-  diff.removed = widen(diff.removed, *schema_, columns);
-  diff.added = widen(diff.added, *schema_, columns);
-  return changes_[key] = std::move(diff);
+  const iceberg::Snapshot* from = may_have_changed(since) ? table_.metadata->snapshot(since.snapshot_id) : snapshot_;
+  const bool reads_all = columns.size() == schema_->fields.size();
+  data::RowDiff diff = reads_all ? engine_.net_changes(table_, from, snapshot_, *schema_, identifier_, narrow_key)
+                                 : engine_.net_changes(table_, from, snapshot_, narrow, {}, narrow_key);
+  if (!reads_all) {
+    diff.removed = widen(diff.removed, *schema_, columns);
+    diff.added = widen(diff.added, *schema_, columns);
+  }
+  return changes_.emplace(diff.has_only_keys_at_hand ? by_key : whole, diff).first->second;
 }
 
 exec::RowSourcePtr without_change_type(const exec::RowSourcePtr& changes) {

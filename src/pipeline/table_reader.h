@@ -40,7 +40,9 @@ class TableReader {
   /// Read once for each offset, however many targets ask.
   const data::RowDiff& changes(const commit::TableOffset& since);
   /// The changes to these columns alone, which ascend. The others are not read, and are NULL.
-  const data::RowDiff& changes(const commit::TableOffset& since, const std::vector<int>& columns);
+  /// `key`, as data::net_changes() takes it, is among them.
+  const data::RowDiff& changes(const commit::TableOffset& since, const std::vector<int>& columns,
+                               const std::vector<int>& key = {});
 
  private:
   engine::Engine& engine_;
@@ -49,7 +51,8 @@ class TableReader {
   const iceberg::Snapshot* snapshot_ = nullptr;
   const iceberg::Schema* schema_ = nullptr;
   std::vector<int> identifier_;
-  std::map<std::pair<std::optional<iceberg::SnapshotId>, std::vector<int>>, data::RowDiff> changes_;
+  /// By offset, columns and, if only that is at hand, key.
+  std::map<std::tuple<std::optional<iceberg::SnapshotId>, std::vector<int>, std::vector<int>>, data::RowDiff> changes_;
 };
 
 /// Rows of a diff without their `_change_type`.

@@ -12,6 +12,7 @@
 #include "data/row_text.h"
 #include "exec/reshape.h"
 #include "iceberg/metadata_json.h"
+#include "pipeline/dependencies.h"
 #include "pipeline/observer.h"
 
 namespace floeline::pipeline {
@@ -56,11 +57,7 @@ void refuse_references_to_targets(config::Catalogs& catalogs, const config::Pipe
       continue;
     }
     try {
-      const auto name = config::TableRef::parse(rule->table);
-      const auto found = std::ranges::find_if(pipeline.targets, [&](const config::Target& other) {
-        return other.table.name == name.name && &catalogs.of(other.table) == &catalogs.of(name);
-      });
-      if (found != pipeline.targets.end()) {
+      if (const config::Target* found = target_for(catalogs, config::TableRef::parse(rule->table), pipeline)) {
         throw Error(ErrorKind::Config, "This pipeline writes {}, so the audit would see its old rows", rule->table)
             .with_hint("{}", found->table.name == target.table.name
                                  ? "Write 'table: target' for the rows as they would be published."
@@ -109,7 +106,7 @@ std::vector<AuditInput> TargetAudits::inputs_for(const iceberg::Table& table, co
   std::vector<iceberg::Field> change_fields = schema.fields;
   change_fields.push_back({.name = data::kChangeTypeColumn, .type = {.id = iceberg::TypeId::String}});
   const auto read_changes = [&engine, &target = target_, table, end = staged == nullptr ? Snapshot{} : *staged] {
-    return engine.net_changes(table, table.metadata->head(), &end, target.schema(), target.identifier()).all();
+    return engine.net_changes(table, table.metadata->head(), &end, target.schema(), target.identifier(), {}).all();
   };
 
   std::vector<AuditInput> inputs = sources_;
