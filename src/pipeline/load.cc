@@ -73,7 +73,7 @@ void begin_load(const Environment& environment, const RunIdentity& run, const Lo
   const Context& context = environment.context;
   std::vector<std::string> parts(files.size());
   context.pool.for_each(files.size(), [&](std::size_t i) {
-    parts[i] = ledger ? ledger->content_of(files[i]) : sources::content_fingerprint(files[i]).hex();
+    parts[i] = ledger ? ledger->content_of(files[i]) : sources::content_fingerprint(context.pool, files[i]).hex();
   });
   parts.push_back(iceberg::serialize_schema({.fields = options.columns}) + options.text.fingerprint());
   RunIntent intent{

@@ -86,7 +86,7 @@ void from_json(const Json& json, FileOptions& options);
 /// `folder`, whose own name is never a pattern. As in a shell, wildcards pass over hidden names.
 std::vector<std::string> find_files(const std::string& folder, const std::string& pattern);
 
-/// What a file is known by, whatever its name.
-Fingerprint content_fingerprint(const std::string& path);
+/// What a file is known by, whatever its name. The pieces of a large one are hashed on all threads.
+Fingerprint content_fingerprint(ThreadPool& pool, const std::string& path);
 
 }  // namespace floeline::sources

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <filesystem>
 #include <set>
 
@@ -79,19 +80,32 @@ std::vector<std::string> find_files(const std::string& folder, const std::string
   }
 }
 
-Fingerprint content_fingerprint(const std::string& path) {
+Fingerprint content_fingerprint(ThreadPool& pool, const std::string& path) {
+  // Ledgers store the result, so the size of a piece must never change.
+  constexpr std::int64_t kPieceBytes = std::int64_t{8} << 20;
   constexpr std::int64_t kReadBytes = std::int64_t{256} << 10;
   // Opening a pipe would otherwise wait for a writer.
   const FileDescriptor file(path, O_RDONLY | O_NONBLOCK);
   const std::int64_t size = file.size();
-  Fingerprinter fingerprinter;
-  std::string bytes;
-  for (std::int64_t offset = 0; offset < size; offset += kReadBytes) {
-    bytes.resize(std::min(kReadBytes, size - offset));
-    file.read_at(offset, bytes);
-    fingerprinter.add(bytes);
+  std::vector<Fingerprint> pieces((size + kPieceBytes - 1) / kPieceBytes);
+  pool.for_each(pieces.size(), [&](std::size_t piece) {
+    const std::int64_t begin = static_cast<std::int64_t>(piece) * kPieceBytes;
+    const std::int64_t end = std::min(begin + kPieceBytes, size);
+    Fingerprinter fingerprinter;
+    std::string bytes;
+    for (std::int64_t offset = begin; offset < end; offset += kReadBytes) {
+      bytes.resize(std::min(kReadBytes, end - offset));
+      file.read_at(offset, bytes);
+      fingerprinter.add(bytes);
+    }
+    pieces[piece] = fingerprinter.result();
+  });
+  if (pieces.size() == 1) {
+    return pieces.front();
   }
-  return fingerprinter.result();
+  Fingerprinter all;
+  std::ranges::for_each(pieces, [&](const Fingerprint& piece) { all.add(piece.hex()); });
+  return all.result();
 }
 
 }  // namespace floeline::sources

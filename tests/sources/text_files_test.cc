@@ -278,8 +278,20 @@ TEST_F(FilesTest, FindsFilesAndKnowsThemByContent) {
   EXPECT_THAT(find_files(root, "./**/[ac].cs?"), ElementsAre(root + "/a.csv", root + "/d.csv/deep/c.csv"));
   EXPECT_THAT(find_files("/elsewhere", root + "/a.txt"), ElementsAre(root + "/a.txt"));
   EXPECT_EQ(find_files(root, "gone/*.csv"), Lines());
-  EXPECT_EQ(content_fingerprint(root + "/a.csv"), fingerprint("same"));
-  EXPECT_NE(content_fingerprint(root + "/a.csv"), content_fingerprint(root + "/b.csv"));
+}
+
+TEST_F(FilesTest, AFileIsKnownByTheHashOfItsPieces) {
+  const test::TempFolder folder;
+  ThreadPool pool(2);
+  const auto hash_of = [&](const std::string& content) {
+    std::ofstream(folder / "file") << content;
+    return content_fingerprint(pool, folder / "file");
+  };
+  const std::string piece(8 << 20, 'x');
+  EXPECT_EQ(hash_of(""), fingerprint(""));
+  EXPECT_EQ(hash_of("same"), fingerprint("same"));
+  EXPECT_EQ(hash_of(piece), fingerprint(piece));
+  EXPECT_EQ(hash_of(piece + "y"), fingerprint(fingerprint(piece).hex() + fingerprint("y").hex()));
 }
 
 TEST_F(FilesTest, TrendingVideosHaveSixDamagedRecords) {
