@@ -13,6 +13,11 @@ namespace {
 /// this size each gives it back to the system.
 constexpr std::int64_t kRecordsOfLargeStage = 500'000;
 
+constexpr std::size_t kLargestChunkBytes = std::size_t{32} << 10;
+
+/// What one writer may hold in unfinished chunks.
+std::size_t bytes_of_lane(const Context& context) { return context.memory.task_bytes() / 4 / context.pool.threads(); }
+
 struct RecordHeader {
   std::uint64_t hash;
   std::uint32_t key_bytes;
@@ -74,16 +79,18 @@ std::size_t HashExchange::bucket_count_for(const Context& context, std::int64_t 
   constexpr std::int64_t kCacheSizedBucket = 4096;
   const std::int64_t bytes_per_task = context.memory.task_bytes() / static_cast<std::int64_t>(context.pool.threads());
   const std::int64_t for_memory = expected_records / std::max<std::int64_t>(1, bytes_per_task / kBytesPerIndexedRecord);
-  // Past 512 buckets, scattering the records misses the cache more than smaller buckets save.
-  const std::int64_t for_cache = std::min<std::int64_t>(expected_records / kCacheSizedBucket, 512);
+  // Past 2,048 buckets, scattering the records misses the cache more than smaller buckets save. Past 512, they must not
+  // make the chunks smaller, since those may be spilled one by one.
+  const auto affordable = static_cast<std::int64_t>(std::bit_floor(bytes_of_lane(context) / kLargestChunkBytes));
+  const std::int64_t for_cache =
+      std::min(expected_records / kCacheSizedBucket, std::clamp<std::int64_t>(affordable, 512, 2048));
   return std::bit_ceil(static_cast<std::size_t>(std::clamp<std::int64_t>(std::max(for_memory, for_cache), 32, 16'384)));
 }
 
 HashExchange::HashExchange(const Context& context, std::size_t bucket_count)
     : memory_(context.memory),
       spill_(context),
-      chunk_bytes_(std::clamp<std::size_t>(context.memory.task_bytes() / 4 / context.pool.threads() / bucket_count,
-                                           1024, std::size_t{32} << 10)),
+      chunk_bytes_(std::clamp<std::size_t>(bytes_of_lane(context) / bucket_count, 1024, kLargestChunkBytes)),
       buckets_(bucket_count) {}
 
 HashExchange::~HashExchange() {
