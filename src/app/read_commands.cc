@@ -118,7 +118,11 @@ exec::RowStream scan(const Environment& environment, const ScanOptions& options)
     std::ranges::for_each(kLineageIds, [&](iceberg::FieldId id) { add_metadata_column(schema, id); });
   }
   std::vector<int> columns = options.columns.empty() ? pipeline::all_columns(schema) : std::vector<int>{};
-  for (const std::string& name : options.columns) {
+  std::vector<std::string> names = options.columns;
+  for (const iceberg::FieldId id : options.with_lineage ? kLineageIds : std::span<const iceberg::FieldId>()) {
+    names.push_back(iceberg::metadata_column(id).name);
+  }
+  for (const std::string& name : names) {
     if (const int column = pipeline::column_index(schema, name, "selected", table.name);
         !std::ranges::contains(columns, column)) {
       columns.push_back(column);

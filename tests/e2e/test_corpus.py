@@ -62,6 +62,8 @@ def test_rows_are_the_expected_ones_and_only_stale_sizes_warn(project, entry, sc
 def test_lineage(project, shared, entry, scan):
     expected = pq.read_table(shared / "corpus" / entry["expected_lineage"])
     assert_same_table(project.arrow(*scan, "--lineage"), expected)
+    narrow = expected.select([0, -2, -1])
+    assert_same_table(project.arrow(*scan, "--lineage", "--columns", narrow.column_names[0]), narrow)
 
 
 @corpus(having="snapshot_rows")
