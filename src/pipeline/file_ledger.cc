@@ -15,7 +15,7 @@ using iceberg::Field;
 using iceberg::TypeId;
 
 // A header, the columns as JSON, one fingerprint a line, and a last line that shows the list is whole.
-constexpr std::string_view kHeader = "floeline-files 1";
+constexpr std::string_view kHeader = "floeline-files 2";
 constexpr std::string_view kEnd = "end";
 constexpr std::int64_t kMaxLedgerBytes = std::int64_t{1} << 30;
 
@@ -89,7 +89,7 @@ FileLedger::FileLedger(const iceberg::Table& target, const commit::FilesOffset* 
     const std::vector<std::string> lines = split(trim(target.storage->read(stored_->ledger, kMaxLedgerBytes)), '\n');
     auto columns = lines.size() < 3 ? std::nullopt : parse_columns(lines[1]);
     if (!columns || lines.front() != kHeader || lines.back() != kEnd) {
-      throw Error(ErrorKind::Corrupt, "{} is damaged, or from a later release", stored_->ledger);
+      throw Error(ErrorKind::Corrupt, "{} is damaged, or from another release", stored_->ledger);
     }
     columns_ = std::move(*columns);
     fingerprints_.insert(lines.begin() + 2, lines.end() - 1);
