@@ -1,7 +1,5 @@
 #include "app/runtime.h"
 
-#include <algorithm>
-
 #include "base/text.h"
 #include "config/spark_settings.h"
 #include "remote/environment.h"
@@ -18,24 +16,13 @@ std::string catalog_flags(const RuntimeOptions& options) {
          (options.catalog.empty() ? "" : " --catalog " + shell_word(options.catalog));
 }
 
-std::int64_t memory_limit_bytes(const RuntimeOptions& options) {
-  return options.memory_limit_bytes.value_or(MemoryBudget::default_limit_bytes());
-}
-
-/// A running task holds batches and a row group, which cannot spill.
-int thread_count(const RuntimeOptions& options) {
-  constexpr std::int64_t kBytesPerThread = 250'000'000;
-  const std::int64_t affordable = std::max<std::int64_t>(memory_limit_bytes(options) / kBytesPerThread, 2);
-  return options.threads.value_or(static_cast<int>(std::min<std::int64_t>(ThreadPool::available_cores(), affordable)));
-}
-
 }  // namespace
 
 Runtime::Runtime(const RuntimeOptions& options, signals::Stream& stream, const std::atomic<bool>& stop_requested,
                  std::unique_ptr<cluster::Scheduler> scheduler)
     : stream_(stream),
-      pool_(thread_count(options)),
-      memory_(memory_limit_bytes(options)),
+      memory_(options.memory_limit_bytes.value_or(MemoryBudget::default_limit_bytes())),
+      pool_(options.threads.value_or(memory_.affordable_threads(ThreadPool::available_cores()))),
       context_{.clock = clock_,
                .random = random_,
                .pool = pool_,

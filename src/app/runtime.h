@@ -43,8 +43,8 @@ class Runtime {
   signals::Stream& stream_;
   SystemClock clock_;
   SystemRandom random_;
-  ThreadPool pool_;
   MemoryBudget memory_;
+  ThreadPool pool_;
   Context context_;
   config::Catalogs catalogs_;
   std::unique_ptr<cluster::Scheduler> scheduler_;

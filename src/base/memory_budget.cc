@@ -13,6 +13,12 @@ std::int64_t MemoryBudget::default_limit_bytes() {
   return std::min(physical, read_control_group_limits().memory_bytes) / 2;
 }
 
+int MemoryBudget::affordable_threads(int cores) const {
+  constexpr std::int64_t kBytesPerThread = 250'000'000;
+  const std::int64_t affordable = std::max<std::int64_t>(limit_bytes_ / kBytesPerThread, 2);
+  return static_cast<int>(std::min<std::int64_t>(cores, affordable));
+}
+
 bool Reservation::try_grow(std::int64_t bytes) {
   if (budget_.buffered_bytes_.fetch_add(bytes) + bytes > budget_.buffer_bytes()) {
     budget_.buffered_bytes_ -= bytes;

@@ -15,9 +15,13 @@ class MemoryBudget {
   /// Half of the container's or the machine's memory.
   static std::int64_t default_limit_bytes();
 
+  [[nodiscard]] std::int64_t limit_bytes() const { return limit_bytes_; }
   [[nodiscard]] std::int64_t buffer_bytes() const { return limit_bytes_ * 2 / 5; }
   [[nodiscard]] std::int64_t sql_bytes() const { return limit_bytes_ * 2 / 5; }
   [[nodiscard]] std::int64_t task_bytes() const { return limit_bytes_ / 5; }
+
+  /// How many of `cores` the limit can keep busy: a running task holds batches and a row group, which cannot spill.
+  [[nodiscard]] int affordable_threads(int cores) const;
 
  private:
   friend class Reservation;

@@ -25,8 +25,7 @@ std::int64_t resident_bytes() {
 }  // namespace
 
 MemoryGrowth::MemoryGrowth(const MemoryBudget& budget)
-    : limit_bytes_(std::max(budget.buffer_bytes() + budget.sql_bytes() + budget.task_bytes(), kSmallestEnforcedLimit)),
-      start_bytes_(resident_bytes()) {}
+    : limit_bytes_(std::max(budget.limit_bytes(), kSmallestEnforcedLimit)), start_bytes_(resident_bytes()) {}
 
 bool MemoryGrowth::keep_within_limit() const {
   if (resident_bytes() - start_bytes_ < limit_bytes_ - (limit_bytes_ / 5)) {

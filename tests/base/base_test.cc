@@ -99,6 +99,14 @@ TEST(MemoryBudget, RefusesPastItsShareUntilMemoryIsReturned) {
   EXPECT_TRUE(second.try_grow(budget.buffer_bytes()));
 }
 
+TEST(MemoryBudget, AffordsAThreadForEach250MbAndAlwaysTwo) {
+  EXPECT_EQ(MemoryBudget(1'000'000'000).affordable_threads(64), 4);
+  EXPECT_EQ(MemoryBudget(1'000'000'000).affordable_threads(3), 3);
+  EXPECT_EQ(MemoryBudget(16'000'000).affordable_threads(64), 2);
+  EXPECT_EQ(MemoryBudget(16'000'000).affordable_threads(1), 1);
+  EXPECT_EQ(MemoryBudget(INT64_MAX / 2).affordable_threads(64), 64);
+}
+
 TEST(Hash, SpreadsSimilarKeysOverTopAndBottomBits) {
   for (const bool as_text : {false, true}) {
     std::array<int, 256> top{};
