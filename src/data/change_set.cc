@@ -144,16 +144,22 @@ std::int64_t ChangeSet::add_split(const exec::RowSource& rows, std::size_t split
 }
 
 void ChangeSet::restore(std::span<const std::int64_t> split_rows, std::size_t task_count,
-                        const std::function<std::vector<Slice>(std::size_t)>& read) {
+                        const std::function<PackedSlices(std::size_t)>& read) {
   exec::run_stage(context_, "Reading saved rows", task_count, [&](std::size_t task) {
+    PackedSlices packed;
+    context_.pool.lend_core_during([&] { packed = read(task); });
     KeyWriter keys(*this);
-    for (const Slice& slice : read(task)) {
+    std::vector<exec::StoredBatch> stored = store_.put_packed(packed.bytes, packed.messages);
+    for (std::size_t i = 0; i < stored.size(); ++i) {
+      Slice slice = std::move(packed.slices[i]);
+      slice.rows = store_.get(stored[i]);
+      slice.is_delete.resize(slice.rows->num_rows());
       keys.add(slice.rows, slice.is_delete);
       note_deletes(slice);
-      exec::StoredBatch stored = store_.put(slice.rows);
-      stored.bytes = slice.bytes;
+      stored[i].rows = slice.rows->num_rows();
+      stored[i].bytes = slice.bytes;
       keep(group_by_partition(slice.rows->Slice(0, 1), schema_, spec_).front().partition, slice.first,
-           std::move(stored));
+           std::move(stored[i]));
     }
     keys.finish();
   });

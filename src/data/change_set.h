@@ -36,6 +36,15 @@ class ChangeSet {
     std::vector<bool> is_delete;
   };
 
+  /// Slices whose rows are serialized in one buffer.
+  struct PackedSlices {
+    std::shared_ptr<arrow::Buffer> bytes;
+    /// Each without its `rows`, and without `is_delete` if it has no deletes.
+    std::vector<Slice> slices;
+    /// Where in `bytes` each one's rows are.
+    std::vector<exec::SpillFile::Extent> messages;
+  };
+
   /// The shards of one change set on a cluster share a `seed`.
   ChangeSet(const Context& context, iceberg::Schema schema, iceberg::PartitionSpec spec, MergeRules rules,
             std::int64_t expected_rows, std::optional<std::uint64_t> seed = std::nullopt);
@@ -44,8 +53,9 @@ class ChangeSet {
   /// added before. Throws Input, with examples, for a NULL where the identifier, the sequence or the table allows none.
   void add(const exec::RowSource& rows);
   /// Repeats an add() that another change set saw, from its slices, which `read` gives in `task_count` groups.
+  /// The rows are kept packed, since those whose files are already written may never be wanted again.
   void restore(std::span<const std::int64_t> split_rows, std::size_t task_count,
-               const std::function<std::vector<Slice>(std::size_t)>& read);
+               const std::function<PackedSlices(std::size_t)>& read);
   /// Call it after the last add().
   void finish();
 

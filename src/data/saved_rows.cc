@@ -44,20 +44,31 @@ std::vector<std::vector<const StoredSlice*>> group_slices(const Context& context
   return groups;
 }
 
-std::vector<ChangeSet::Slice> parse_slices(const exec::SchemaPtr& schema, const std::shared_ptr<arrow::Buffer>& file) {
-  std::vector<ChangeSet::Slice> slices;
+std::shared_ptr<arrow::Buffer> read_checked(io::Storage& storage, const SavedRows::File& saved) {
+  constexpr std::int64_t kMaxFileBytes = std::int64_t{8} << 30;
+  const std::shared_ptr<io::InputFile> file = storage.open(saved.location);
+  if (file->size() <= kMaxFileBytes) {
+    std::shared_ptr<arrow::Buffer> bytes = exec::unwrap(arrow::AllocateBuffer(file->size()));
+    file->read_at(0, bytes->mutable_span_as<char>());
+    if (fingerprint(std::string_view(*bytes)).hex() == saved.fingerprint) {
+      return bytes;
+    }
+  }
+  throw Error(ErrorKind::Corrupt, "{} is not as it was saved", saved.location);
+}
+
+ChangeSet::PackedSlices find_slices(const std::shared_ptr<arrow::Buffer>& file) {
+  ChangeSet::PackedSlices packed{.bytes = file};
   for (std::int64_t offset = 0; offset < file->size();) {
     const auto head = load<SliceHead>(file->data_as<char>() + offset);
     offset += sizeof head;
-    // A copy is aligned, and keeps no more of the file alive than its rows need.
-    const exec::Batch rows = exec::parse_batch(schema, exec::unwrap(file->CopySlice(offset, head.message_bytes)));
+    packed.messages.push_back({.offset = offset, .length = head.message_bytes});
     offset += head.message_bytes;
     std::vector<bool> is_delete(file->data() + offset, file->data() + offset + head.delete_flags);
     offset += head.delete_flags;
-    is_delete.resize(rows->num_rows());
-    slices.push_back({.first = head.first, .bytes = head.bytes, .rows = rows, .is_delete = std::move(is_delete)});
+    packed.slices.push_back({.first = head.first, .bytes = head.bytes, .is_delete = std::move(is_delete)});
   }
-  return slices;
+  return packed;
 }
 
 }  // namespace
@@ -94,15 +105,8 @@ SavedRows save_rows(const Context& context, const ChangeSet& changes, std::size_
 }
 
 void restore_rows(ChangeSet& changes, io::Storage& storage, const SavedRows& saved) {
-  constexpr std::int64_t kMaxFileBytes = std::int64_t{8} << 30;
-  changes.restore(saved.split_rows, saved.files.size(), [&](std::size_t task) {
-    const SavedRows::File& file = saved.files[task];
-    std::string bytes = storage.read(file.location, kMaxFileBytes);
-    if (fingerprint(bytes).hex() != file.fingerprint) {
-      throw Error(ErrorKind::Corrupt, "{} is not as it was saved", file.location);
-    }
-    return parse_slices(changes.store().schema(), arrow::Buffer::FromString(std::move(bytes)));
-  });
+  changes.restore(saved.split_rows, saved.files.size(),
+                  [&](std::size_t task) { return find_slices(read_checked(storage, saved.files[task])); });
 }
 
 void to_json(Json& json, const SavedRows& saved) {

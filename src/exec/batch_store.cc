@@ -13,6 +13,8 @@
 namespace floeline::exec {
 namespace {
 
+constexpr std::int64_t kBytesPerSlicedColumn = 256;
+
 class MaterializedRows final : public RowSource {
  public:
   MaterializedRows(const Context& context, std::string_view stage_name, const RowSource& source)
@@ -52,7 +54,6 @@ BatchStore::BatchStore(const Context& context, SchemaPtr schema)
 StoredBatch BatchStore::put(const Batch& batch) { return put_slices(batch, std::array{batch->num_rows()}).front(); }
 
 std::vector<StoredBatch> BatchStore::put_slices(const Batch& batch, std::span<const std::int64_t> lengths) {
-  constexpr std::int64_t kBytesPerSlicedColumn = 256;
   const std::int64_t bytes = retained_bytes(batch);
   const bool fits = memory_.try_grow(bytes + (std::ssize(lengths) * batch->num_columns() * kBytesPerSlicedColumn));
   std::vector<StoredBatch> stored;
@@ -71,9 +72,25 @@ std::vector<StoredBatch> BatchStore::put_slices(const Batch& batch, std::span<co
   return stored;
 }
 
+std::vector<StoredBatch> BatchStore::put_packed(const std::shared_ptr<arrow::Buffer>& bytes,
+                                                std::span<const SpillFile::Extent> messages) {
+  // All or none, since any one of them keeps the whole buffer alive.
+  const bool fits = memory_.try_grow(bytes->size() + (std::ssize(messages) * kBytesPerSlicedColumn));
+  const std::int64_t start = fits ? 0 : spill_.append(std::string_view(*bytes)).offset;
+  std::vector<StoredBatch> stored;
+  for (const auto& [offset, length] : messages) {
+    stored.push_back(fits ? StoredBatch{.packed = arrow::SliceBuffer(bytes, offset, length)}
+                          : StoredBatch{.on_disk = {.offset = start + offset, .length = length}});
+  }
+  return stored;
+}
+
 Batch BatchStore::get(const StoredBatch& stored) const {
   if (stored.in_memory) {
     return stored.in_memory;
+  }
+  if (stored.packed) {
+    return parse_batch(schema_, stored.packed);
   }
   std::shared_ptr<arrow::Buffer> bytes = unwrap(arrow::AllocateBuffer(stored.on_disk.length));
   spill_.read(stored.on_disk, bytes->mutable_data_as<char>());

@@ -8,6 +8,8 @@ namespace floeline::exec {
 /// A batch that waits for a later stage, in memory or on disk.
 struct StoredBatch {
   Batch in_memory;
+  /// In memory too, but as serialize_batch() gave it.
+  std::shared_ptr<arrow::Buffer> packed;
   SpillFile::Extent on_disk;
   std::int64_t rows = 0;
   std::int64_t bytes = 0;
@@ -21,6 +23,9 @@ class BatchStore {
   StoredBatch put(const Batch& batch);
   /// Stores the batch as consecutive slices of these lengths, which can be fetched apart.
   std::vector<StoredBatch> put_slices(const Batch& batch, std::span<const std::int64_t> lengths);
+  /// Stores serialized batches as they are, from these places in `bytes`. The caller fills in their rows and sizes.
+  std::vector<StoredBatch> put_packed(const std::shared_ptr<arrow::Buffer>& bytes,
+                                      std::span<const SpillFile::Extent> messages);
   [[nodiscard]] Batch get(const StoredBatch& stored) const;
 
   [[nodiscard]] const SchemaPtr& schema() const { return schema_; }

@@ -6,6 +6,7 @@
 #include <arrow/type.h>
 
 #include "exec/arrow_status.h"
+#include "exec/batch_bytes.h"
 #include "exec/batch_ops.h"
 #include "exec/batch_store.h"
 #include "exec/bloom_filter.h"
@@ -64,6 +65,23 @@ TEST_P(UnderMemoryLimit, StoredSlicesComeBackAsTheyWere) {
   EXPECT_EQ(slices[0].in_memory == nullptr, GetParam() == 1);
   EXPECT_TRUE(store.get(slices[0])->Equals(*batch->Slice(0, 1)));
   EXPECT_TRUE(store.get(slices[1])->Equals(*batch->Slice(1)));
+}
+
+TEST_P(UnderMemoryLimit, PackedBatchesComeBackFromAnyOffset) {
+  const Batch batch = arrow::RecordBatch::Make(arrow::schema({arrow::field("n", arrow::int64())}), 3,
+                                               {array(arrow::int64(), "[1, null, 3]")});
+  const std::string first = serialize_batch(batch->Slice(0, 1), Packing::Lz4)->ToString();
+  const std::string second = serialize_batch(batch->Slice(1), Packing::Lz4)->ToString();
+  const std::array<SpillFile::Extent, 2> messages{
+      {{1, std::ssize(first)}, {std::ssize(first) + 3, std::ssize(second)}}};
+  BatchStore store(world_.context, batch->schema());
+  // So that the spill file does not begin with them.
+  store.put(batch);
+  const std::vector<StoredBatch> stored =
+      store.put_packed(arrow::Buffer::FromString("x" + first + "xx" + second), messages);
+  EXPECT_EQ(stored[0].packed == nullptr, GetParam() == 1);
+  EXPECT_TRUE(store.get(stored[0])->Equals(*batch->Slice(0, 1)));
+  EXPECT_TRUE(store.get(stored[1])->Equals(*batch->Slice(1)));
 }
 
 TEST(BloomFilter, StopsNearlyAllAbsentKeys) {
