@@ -39,7 +39,10 @@ std::string_view to_string(ErrorKind kind) {
 
 Error Error::at(std::string_view place) const {
   Error copy = *this;
-  copy.message_ = fmt::format("{}: {}", place, message_);
+  // Whatever happened to be running is not to blame for a request to stop.
+  if (kind_ != ErrorKind::Interrupted) {
+    copy.message_ = fmt::format("{}: {}", place, message_);
+  }
   return copy;
 }
 

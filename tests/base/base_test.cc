@@ -121,6 +121,11 @@ TEST(Hash, SpreadsSimilarKeysOverTopAndBottomBits) {
   }
 }
 
+TEST(Error, NamesItsPlaceUnlessItIsARequestToStop) {
+  EXPECT_EQ(Error(ErrorKind::Input, "Bad").at("p.yaml:9").message(), "p.yaml:9: Bad");
+  EXPECT_EQ(Error(ErrorKind::Interrupted, "Stopped").at("p.yaml:9").message(), "Stopped");
+}
+
 TEST(Text, ParsesSizesAndDurationsOrNothing) {
   EXPECT_EQ(parse_size_bytes("2GB"), std::int64_t{2} << 30);
   EXPECT_EQ(parse_size_bytes("1.5 MiB"), 3 << 19);
