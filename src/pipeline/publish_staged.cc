@@ -166,13 +166,23 @@ class StagedTable {
     if (handover_.changes_location.empty()) {
       return repeat_changes(environment_, target_, base(), snapshot_);
     }
-    auto saved =
-        engine::restore_changes(environment_.context, target_.table(), target_.schema(), handover_.changes_location);
+    std::unique_ptr<engine::Changes> saved = saved_changes();
     if (!saved) {
       throw stage_again(target_,
                         "main has changed, and the run's rows are no longer kept or are partitioned otherwise");
     }
     return {.changes = std::move(saved), .moves_state = true};
+  }
+
+  [[nodiscard]] std::unique_ptr<engine::Changes> saved_changes() const {
+    try {
+      return engine::restore_changes(environment_.context, target_.table(), target_.schema(),
+                                     handover_.changes_location);
+    } catch (const Error& error) {
+      throw error.kind() == ErrorKind::Corrupt
+          ? stage_again(target_, "main has changed, and the run's saved rows are damaged: " + error.message())
+          : error;
+    }
   }
 
   std::vector<AuditInput> sources_as_staged() {

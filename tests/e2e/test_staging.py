@@ -199,6 +199,23 @@ def test_a_staged_upsert_applies_every_row_over_anothers_write(project):
     assert_holds(project, "a.t", "id n", [(1, 10), (2, 21), (4, 7)])
 
 
+@pytest.mark.local_only
+@pytest.mark.parametrize("damaged", ["*.rows", "changes.json"])
+def test_a_staged_upsert_whose_saved_rows_are_damaged_says_to_run_again(project, damaged):
+    write_pipeline(project, AUDITED, sources={"s": {"files": "in/*.csv"}})
+    project.write("in/1.csv", "id,n\n1,10\n")
+    run(project)
+    project.write("in/2.csv", "id,n\n2,20\n")
+    run(project, "--stage")
+    load(project, "a.t", "id,n\n3,30\n")
+    [file] = project.path.rglob(f"staged-*/{damaged}")
+    file.write_bytes(file.read_bytes()[:-9])
+    error = publish(project, expect=2).json["error"]
+    assert "damaged" in error["message"] and "Run the pipeline again" in error["hint"]
+    run(project)
+    assert_holds(project, "a.t", "id n", [(1, 10), (2, 20), (3, 30)])
+
+
 def test_maintenance_keeps_what_a_staged_run_needs(project, staged):
     load(project, "a.t", "id,n\n8,80\n")
     project.run("maintain", "a.t", "--expire-older-than", "0s")
