@@ -142,7 +142,7 @@ class BrokerConsumer final : public Consumer {
     ensure(count == offsets.size(), "each partition has an offset");
     for (const auto* result : std::span(results, count)) {
       const rd_kafka_topic_partition_t* partition = rd_kafka_ListOffsetsResultInfo_topic_partition(result);
-      check(partition->err, "list the offsets of");
+      check(error_of_listed(*partition), "list the offsets of");
       offsets.at(partition->partition) = partition->offset;
     }
     return offsets;

@@ -28,4 +28,10 @@ inline std::optional<std::string_view> view_of(const void* bytes, std::size_t si
   return bytes == nullptr ? std::nullopt : std::optional(std::string_view(static_cast<const char*>(bytes), size));
 }
 
+/// Why a listed offset cannot be used. While a broker restarts, librdkafka may give neither an offset nor an error.
+inline rd_kafka_resp_err_t error_of_listed(const rd_kafka_topic_partition_t& listed) {
+  return listed.err == RD_KAFKA_RESP_ERR_NO_ERROR && listed.offset < 0 ? RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE
+                                                                       : listed.err;
+}
+
 }  // namespace floeline::kafka

@@ -68,7 +68,7 @@ std::int64_t TopicReader::offset_of(const std::string& topic, int partition, int
       const auto* infos = rd_kafka_ListOffsets_result_infos(rd_kafka_event_ListOffsets_result(reply.get()), &count);
       ensure(count == 1, "one offset is listed");
       const rd_kafka_topic_partition_t* found = rd_kafka_ListOffsetsResultInfo_topic_partition(*infos);
-      if (code = found->err; code == RD_KAFKA_RESP_ERR_NO_ERROR) {
+      if (code = error_of_listed(*found); code == RD_KAFKA_RESP_ERR_NO_ERROR) {
         return found->offset;
       }
     }
