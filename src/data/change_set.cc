@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <arrow/array/array_binary.h>
+#include <arrow/buffer.h>
 #include <arrow/record_batch.h>
 
 #include "base/text.h"
@@ -11,6 +12,7 @@
 #include "data/partitioner.h"
 #include "data/row_text.h"
 #include "exec/arrow_status.h"
+#include "exec/batch_bytes.h"
 #include "exec/batch_ops.h"
 #include "exec/stage.h"
 
@@ -152,7 +154,8 @@ void ChangeSet::restore(std::span<const std::int64_t> split_rows, std::size_t ta
     std::vector<exec::StoredBatch> stored = store_.put_packed(packed.bytes, packed.messages);
     for (std::size_t i = 0; i < stored.size(); ++i) {
       Slice slice = std::move(packed.slices[i]);
-      slice.rows = store_.get(stored[i]);
+      const auto [offset, length] = packed.messages[i];
+      slice.rows = exec::parse_batch(store_.schema(), arrow::SliceBuffer(packed.bytes, offset, length));
       slice.is_delete.resize(slice.rows->num_rows());
       keys.add(slice.rows, slice.is_delete);
       note_deletes(slice);
