@@ -132,6 +132,7 @@ install_servers() {
   cp "$ROOT"/scripts/servers/*pom.xml "$prefix/"
   run_maven "$prefix" jars copy-dependencies
   run_maven "$prefix" kafka-jars copy-dependencies --file kafka.pom.xml
+  run_maven "$prefix" debezium-jars copy-dependencies --file debezium.pom.xml
 }
 
 install_neighbours() {

@@ -30,14 +30,18 @@ class Servers(dict[str, str]):
 
 
 @contextlib.contextmanager
-def running(*names: str, parent_folder: Path | None = None) -> Iterator[Servers]:
-    """Starts the named servers, and gives the environment variables that lead to them. Their data goes with them."""
+def running(*names: str, parent_folder: Path | None = None, beside: Servers | None = None) -> Iterator[Servers]:
+    """Starts the named servers, and gives the environment variables that lead to them. Their data goes with them.
+
+    They may use those that run `beside` them.
+    """
     if unknown := [name for name in names if name not in SERVERS]:
         raise ServerError(f"there is no server '{unknown[0]}'; choose from {', '.join(SERVERS)}")
     if "FLOELINE_SERVERS_PREFIX" not in os.environ:
         raise ServerError("FLOELINE_SERVERS_PREFIX is not set; run this through ./dev with, server-test or bench")
     prefix = Path(os.environ["FLOELINE_SERVERS_PREFIX"])
     variables = Servers()
+    variables.update(beside or {})
     with contextlib.ExitStack() as stack:
         for name in (name for name in SERVERS if name in names):
             scratch = tempfile.TemporaryDirectory(prefix=f"floeline-{name}-", dir=parent_folder)

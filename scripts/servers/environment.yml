@@ -1,4 +1,4 @@
-# The servers of `./dev with`. The REST catalog's jars are listed in pom.xml, and Kafka's in kafka.pom.xml.
+# The servers of `./dev with`. The jars of the REST catalog, of Kafka and of Debezium are listed in the *pom.xml files.
 channels: [conda-forge]
 dependencies:
   - minio-server=2025

@@ -92,8 +92,9 @@ def postgres(site: Site) -> Server:
     if created.returncode != 0:
         raise ServerError(f"initdb failed:\n{created.stderr.decode(errors='replace')}")
     uri = f"postgresql://floeline@{HOST}:{port}/postgres"
+    logical = ["-c", "wal_level=logical"]
     return Server(
-        command=[prefix / "bin/postgres", "-D", data, "-h", HOST, "-p", str(port), "-k", "", "-F"],
+        command=[prefix / "bin/postgres", "-D", data, "-h", HOST, "-p", str(port), "-k", "", "-F", *logical],
         user=user,
         # Killed, it would leave its shared memory behind.
         stop_signal=signal.SIGQUIT,
@@ -198,6 +199,36 @@ def kafka(site: Site) -> Server:
     )
 
 
+def debezium(site: Site) -> Server:
+    """Kafka Connect, standalone, with Debezium's connector for PostgreSQL. Connectors are added by its REST API."""
+    if "KAFKA_BROKERS" not in site.variables:
+        raise ServerError("debezium needs kafka too")
+    [port] = free_ports(1)
+    url = f"http://{HOST}:{port}"
+    settings = {
+        "bootstrap.servers": site.variables["KAFKA_BROKERS"],
+        "listeners": url,
+        "key.converter": "org.apache.kafka.connect.json.JsonConverter",
+        "value.converter": "org.apache.kafka.connect.json.JsonConverter",
+        "offset.storage.file.filename": site.folder / "offsets",
+        "offset.flush.interval.ms": 3000,
+        # Scanning every class takes most of the start.
+        "plugin.discovery": "service_load",
+    }
+    file, logging = site.folder / "connect.properties", site.folder / "log4j.properties"
+    file.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
+    logging.write_text(
+        "log4j.rootLogger=WARN,out\nlog4j.appender.out=org.apache.log4j.ConsoleAppender\n"
+        "log4j.appender.out.layout=org.apache.log4j.SimpleLayout\n"
+    )
+    options = ["-Xmx1g", f"-Dlog4j.configuration=file:{logging}", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
+    return Server(
+        command=[*java(site, "debezium-jars"), *options, "org.apache.kafka.connect.cli.ConnectStandalone", file],
+        variables={"CONNECT_URL": url},
+        prepare=lambda: fetch(f"{url}/connectors"),
+    )
+
+
 def opensearch(site: Site) -> Server:
     """One node. It has no security plugin, and of the modules only the HTTP server, so that it starts quickly."""
     port, transport_port = free_ports(2)
@@ -239,5 +270,6 @@ SERVERS: dict[str, Callable[[Site], Server]] = {
     "postgres": postgres,
     "seaweedfs": seaweedfs,
     "kafka": kafka,
+    "debezium": debezium,
     "opensearch": opensearch,
 }
