@@ -8,6 +8,7 @@
 #include "data/arrow_types.h"
 #include "data/file_writer.h"
 #include "data/merge_probe.h"
+#include "data/partition_limits.h"
 #include "data/partitioner.h"
 #include "data/row_sorter.h"
 #include "exec/arrow_status.h"
@@ -119,6 +120,7 @@ class RowWriter {
     for (const exec::StoredBatch* stored : task.batches) {
       context_.throw_if_stopped();
       if (Batch batch = rows_of(*stored); batch->num_rows() > 0) {
+        check_partition_values(batch, file_schema_, changes_.spec());
         sorts_ ? unsorted.push_back(std::move(batch)) : writer.write(batch);
       }
     }

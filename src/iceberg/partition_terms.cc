@@ -17,9 +17,22 @@ struct Term {
   Transform transform;
 };
 
-std::string_view unquote(std::string_view name) {
-  const bool quoted = name.size() >= 2 && name.front() == name.back() && (name.front() == '"' || name.front() == '`');
-  return quoted ? name.substr(1, name.size() - 2) : name;
+// As in SQL, each part of a dotted name may be quoted, and a quote within is doubled.
+std::string unquote(std::string_view name) {
+  std::string plain;
+  char quote = 0;
+  for (std::size_t i = 0; i < name.size(); ++i) {
+    if (quote == 0 && (name[i] == '"' || name[i] == '`') && (i == 0 || name[i - 1] == '.')) {
+      quote = name[i];
+    } else if (quote == 0 || name[i] != quote) {
+      plain += name[i];
+    } else if (i + 1 < name.size() && name[i + 1] == quote) {
+      plain += name[i++];
+    } else {
+      quote = 0;
+    }
+  }
+  return quote == 0 ? plain : std::string(name);
 }
 
 const NamedField* find_column(const std::vector<NamedField>& columns, std::string_view name) {
