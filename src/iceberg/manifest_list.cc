@@ -1,5 +1,7 @@
 #include "iceberg/manifest_list.h"
 
+#include <algorithm>
+
 #include "avro/container_reader.h"
 #include "avro/container_writer.h"
 #include "base/text.h"
@@ -131,15 +133,22 @@ class ManifestFileDecoder {
   std::optional<avro::Projection> summary_fields_;
 };
 
-// Other engines' totals are sometimes wrong, so they refuse only a list with nothing in it.
-void check_whole(const Context& context, const Snapshot& snapshot, const avro::Metadata& header,
-                 std::span<const ManifestFile> manifests) {
+/// Avro's libraries end a block with the record that takes it to one of these sizes, or else at the end of the file.
+bool filled_block(std::int64_t block_bytes, std::int64_t record_bytes) {
+  return std::ranges::any_of(std::array{16'000, 64'000},
+                             [&](int full) { return block_bytes >= full && block_bytes - record_bytes < full; });
+}
+
+// Other engines' totals are sometimes wrong, so they refuse only a list that is empty or ends where a cut could leave
+// it.
+void check_whole(const Snapshot& snapshot, const avro::Metadata& header, std::span<const ManifestFile> manifests,
+                 bool ends_with_full_block) {
   const std::int64_t total_files = integer_in(snapshot.summary, "total-data-files").value_or(0);
   if (std::ssize(manifests) < integer_in(header, kManifestCountKey).value_or(total_files > 0 ? 1 : 0)) {
     throw Error(ErrorKind::Corrupt, "The manifest list is cut short after {}",
                 format_count(std::ssize(manifests), "manifest"));
   }
-  if (header.contains(kManifestCountKey)) {
+  if (header.contains(kManifestCountKey) || !ends_with_full_block) {
     return;
   }
   std::int64_t listed_files = 0;
@@ -153,18 +162,22 @@ void check_whole(const Context& context, const Snapshot& snapshot, const avro::M
     }
   }
   if (listed_files < total_files) {
-    context.events.warn("{} lists {}, but its snapshot's summary counts {}. The list may be cut short.",
-                        snapshot.manifest_list, format_count(listed_files, "data file"), format_count(total_files));
+    throw Error(ErrorKind::Corrupt, "The manifest list is cut short: it has {}, but its snapshot's summary counts {}",
+                format_count(listed_files, "data file"), format_count(total_files));
   }
 }
 
-std::vector<ManifestFile> read_list(const Context& context, const Table& table, const Snapshot& snapshot) {
+std::vector<ManifestFile> read_list(const Table& table, const Snapshot& snapshot) {
   auto file = table.storage->open(snapshot.manifest_list);
   try {
     avro::ContainerReader container(std::move(file));
     const ManifestFileDecoder decoder(container.schema());
     std::vector<ManifestFile> manifests;
+    std::int64_t block_bytes = 0;
+    bool ends_with_full_block = false;
     while (avro::Decoder* record = container.next()) {
+      const std::int64_t bytes_left = record->remaining_bytes();
+      block_bytes = std::max(block_bytes, bytes_left);
       if (manifests.size() == kMaxManifests) {
         throw Error(ErrorKind::Corrupt, "The list has more than {}", format_count(kMaxManifests, "manifest"));
       }
@@ -172,8 +185,11 @@ std::vector<ManifestFile> read_list(const Context& context, const Table& table, 
       if (manifest.partitions.size() != table.metadata->spec(manifest.spec_id).fields.size()) {
         manifest.partitions = std::vector<FieldSummary>();
       }
+      if (record->remaining_bytes() == 0) {
+        ends_with_full_block = filled_block(std::exchange(block_bytes, 0), bytes_left);
+      }
     }
-    check_whole(context, snapshot, container.metadata(), manifests);
+    check_whole(snapshot, container.metadata(), manifests, ends_with_full_block);
     return manifests;
   } catch (const Error& error) {
     throw error.at(snapshot.manifest_list);
@@ -239,7 +255,7 @@ std::vector<ManifestFile> read_manifest_list(const Context& context, const Table
   }
   check_readable(*table.metadata);
   if (!snapshot->manifest_list.empty()) {
-    return read_list(context, table, *snapshot);
+    return read_list(table, *snapshot);
   }
   std::vector<ManifestFile> manifests(snapshot->manifests.size());
   context.pool.for_each(manifests.size(), [&](std::size_t i) {
