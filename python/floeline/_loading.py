@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from floeline._errors import InputError
 from floeline._processor import Loaded, Processor, importing_from
-from floeline._version import digest, version_of_name
+from floeline._version import digest, version_of_imports, version_of_name
 
 MOST_SOURCE_BYTES = 16 << 20
 
@@ -62,6 +62,8 @@ class Loader:
         )
         if not declared._has_own_version and not is_made_by_def:
             version = digest([version, version_of_name(module, name)])
+        if not declared._has_own_version and (imports := version_of_imports(module, name, Path(folder))):
+            version = digest([version, imports])
         sources = _sources_in(Path(folder)) if runs_on_spark else {}
         loaded = Loaded(
             key=digest([reference, folder, *(f"{path} {text!r}" for path, text in sources.items())]),

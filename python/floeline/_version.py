@@ -5,6 +5,7 @@ import functools
 import hashlib
 import inspect
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from types import CodeType, ModuleType
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -41,6 +42,44 @@ def version_of_name(module: ModuleType, name: str) -> str:
     return digest(_with_all_used([statement for statement in statements if name in _bound(statement)], statements))
 
 
+def version_of_imports(module: ModuleType, name: str, folder: Path) -> str:
+    """Covers, whole, the modules in `folder` that the name uses, and those that they import. Empty if there are none."""
+    try:
+        statements = ast.parse(inspect.getsource(module)).body
+    except (OSError, TypeError, SyntaxError):
+        return ""
+    roots = [statement for statement in statements if name in _bound(statement) or "*" in _bound(statement)]
+    pending = list(_imported(_all_used(roots, statements), module.__package__ or ""))
+    texts: dict[str, str] = {}
+    while pending:
+        other = pending.pop()
+        stem = folder.joinpath(*other.split("."))
+        file = next(filter(Path.is_file, (stem / "__init__.py", stem.with_name(f"{stem.name}.py"))), None)
+        if file is None or other in texts or other == module.__name__:
+            continue
+        try:
+            body = [_without_notes(statement) for statement in ast.parse(file.read_bytes()).body]
+        except SyntaxError:
+            continue
+        code = [one for one in body if not (isinstance(one, ast.Expr) and isinstance(one.value, ast.Constant))]
+        texts[other] = "\n".join(map(ast.unparse, code))
+        pending += _imported(code, other if file.name == "__init__.py" else other.rpartition(".")[0])
+    return digest(f"{other} {texts[other]}" for other in sorted(texts)) if texts else ""
+
+
+def _imported(statements: list[ast.stmt], package: str) -> Iterator[str]:
+    """The names of the modules that the statements may import, with their packages."""
+    for node in (node for statement in statements for node in ast.walk(statement)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            start: list[str] = []
+            if isinstance(node, ast.ImportFrom):
+                start = package.split(".")[: package.count(".") + 2 - node.level] if node.level else []
+                start += node.module.split(".") if node.module else []
+            for alias in node.names:
+                parts = [part for part in start + alias.name.split(".") if part]
+                yield from (".".join(parts[: length + 1]) for length in range(len(parts)))
+
+
 def _compiled(code: CodeType) -> Iterator[str]:
     yield from (code.co_code.hex(), *code.co_names)
     for constant in code.co_consts:
@@ -75,6 +114,10 @@ def _root_name(node: ast.expr) -> Iterator[str]:
 
 
 def _with_all_used(roots: list[ast.stmt], statements: list[ast.stmt]) -> list[str]:
+    return [ast.unparse(statement) for statement in _all_used(roots, statements)]
+
+
+def _all_used(roots: list[ast.stmt], statements: list[ast.stmt]) -> list[ast.stmt]:
     reached, pending = set(roots), list(roots)
     bindings = [(statement, set(_bound(statement))) for statement in statements]
     while pending:
@@ -83,7 +126,7 @@ def _with_all_used(roots: list[ast.stmt], statements: list[ast.stmt]) -> list[st
         new = [statement for statement, bound in bindings if bound & names and statement not in reached]
         reached.update(new)
         pending += new
-    return [ast.unparse(statement) for statement in statements if statement in reached]
+    return [statement for statement in statements if statement in reached]
 
 
 def _without_notes(statement: ast.stmt) -> ast.stmt:

@@ -120,6 +120,18 @@ def test_an_edit_is_noticed_and_a_comment_is_not(project, source):
     assert_holds(project, "out.t", "id v", [(1, 30), (2, 60), (3, 90)])
 
 
+def test_an_edit_to_a_module_that_it_imports_is_noticed(project, source):
+    project.write("helpers/__init__.py", "from .rates import FACTOR")
+    project.write("helpers/rates.py", "FACTOR = 2")
+    write_processor(project, DOUBLED.replace("FACTOR = 2", "from helpers import FACTOR"))
+    run_one(project)
+    project.write("helpers/rates.py", '"Rates."\nFACTOR = 2  # A note')
+    assert project.run("run", "p.yaml", "--json").json["outcome"] == "up_to_date"
+    project.write("helpers/rates.py", "FACTOR = 1 + 2")
+    run_one(project)
+    assert_holds(project, "out.t", "id v", [(1, 30), (2, 60), (3, 90)])
+
+
 def test_a_given_version_decides_alone(project, source):
     write_processor(project, DOUBLED, version=1)
     run_one(project)
