@@ -6,6 +6,8 @@ import os
 import re
 import shlex
 import shutil
+import signal
+import sqlite3
 import subprocess
 import sys
 import textwrap
@@ -132,7 +134,7 @@ class Demo:
         show_output(styled((self.folder / PIPELINE).read_text().partition("\ntests:")[0].rstrip(), DIM))
         self.floeline(f"run {PIPELINE}")
 
-    def apply_a_day(self) -> Cost:
+    def apply_a_day(self) -> None:
         chapter(
             "3. A day passes", "New videos arrive and recent ones gain views. The run reads only what that affects."
         )
@@ -146,7 +148,6 @@ class Demo:
         for name, cost in (("incremental", incremental), ("recompute", full)):
             bar = "█" * max(1, round(40 * cost.bytes_read / max(full.bytes_read, incremental.bytes_read)))
             print(f"  {name:<12}{cost.seconds:>6.2f} s {cost.read:>10} read  {styled(bar, CYAN)}")
-        return incremental
 
     def stop_a_bad_batch(self) -> None:
         chapter("4. A bad batch arrives", "Upstream, a fault has reset the views of three videos to zero.")
@@ -166,21 +167,32 @@ class Demo:
         self.floeline(f"run {PIPELINE}")
         self.floeline(newest_days)
 
-    def run_again(self, usual_seconds: float) -> None:
+    def kill_a_run(self) -> None:
+        """The catalog's lock is held meanwhile, so that the run cannot finish first, however fast the machine."""
+        warehouse = self.folder / "warehouse"
+        old_files = set(warehouse.rglob("*.parquet"))
+        with contextlib.closing(sqlite3.connect(warehouse / "catalog.db")) as catalog:
+            catalog.execute("BEGIN IMMEDIATE")
+            with self.start(f"run {PIPELINE}") as process:
+                while process.poll() is None and set(warehouse.rglob("*.parquet")) <= old_files:
+                    time.sleep(0.01)
+                process.kill()
+                output, _ = process.communicate()
+        if process.returncode != -signal.SIGKILL:
+            sys.exit(f"The run was to be killed, but ended by itself with exit code {process.returncode}:\n{output}")
+        written = len(set(warehouse.rglob("*.parquet")) - old_files)
+        show_output(f"{output}Killed (signal {-process.returncode}; unpublished data files so far: {written})")
+
+    def run_again(self) -> None:
         chapter("5. Running again is always safe", "With nothing new, a run commits nothing.")
         self.floeline(f"run {PIPELINE}")
         print()
-        say("Now load another day, and kill its run part of the way through.")
+        say("Now load another day, and kill its run with kill -9 once it has begun to write.")
         self.save("day-3.csv", self.changes_on(3))
         self.floeline("load raw.videos day-3.csv")
-        started = time.monotonic()
-        with self.start(f"run {PIPELINE}") as process:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(timeout=usual_seconds * 0.7)
-            process.kill()
-            output, _ = process.communicate()
-        show_output(output if process.returncode >= 0 else f"(kill -9 after {time.monotonic() - started:.2f} s)")
-        self.floeline(f"run {PIPELINE}")
+        self.kill_a_run()
+        if "published" not in self.floeline(f"run {PIPELINE}"):
+            sys.exit("The run after the kill found nothing to publish.")
         print()
         say("No lock to clear, and nothing lost or counted twice: each table equals its query, recomputed whole.")
         self.floeline(f"verify {PIPELINE}")
@@ -233,9 +245,9 @@ def main() -> None:
     print(styled("Floeline keeps Iceberg tables equal to your queries, reading only what changed.", BOLD))
     demo = Demo(options.folder.resolve(), options.rows)
     demo.publish_history()
-    incremental = demo.apply_a_day()
+    demo.apply_a_day()
     demo.stop_a_bad_batch()
-    demo.run_again(incremental.seconds)
+    demo.run_again()
     demo.suggest_next_steps()
     demo.offer_the_page()
 

@@ -105,4 +105,5 @@ def test_the_demo(project):
     assert demo.returncode == 0, demo.stdout + demo.stderr
     for text in ("(incremental)", "no_more_likes_than_views of", "failed on 3 rows", "nothing to do", "equal to its"):
         assert text in demo.stdout
+    assert "Killed (signal 9" in demo.stdout
     assert "1 passed" in project.run("test", CHECKOUT / "examples/videos").stderr
