@@ -32,11 +32,21 @@ bool wants_gzip(const iceberg::TableMetadata& metadata) {
 MetadataFile::MetadataFile(const Context& context, io::Storage& storage, iceberg::TableMetadata metadata,
                            std::optional<iceberg::MetadataLogEntry> previous)
     : context_(context), storage_(storage) {
-  const bool gzip = wants_gzip(metadata);
-  location_ = metadata.metadata_location(fmt::format("{:05}-{}{}.metadata.json",
-                                                     previous ? version_after(previous->location) : 0,
-                                                     context.random.uuid(), gzip ? ".gz" : ""));
+  const std::int64_t version = previous ? version_after(previous->location) : 0;
   extend_log(metadata, std::move(previous));
+  write(std::move(metadata), version);
+}
+
+MetadataFile::MetadataFile(const Context& context, io::Storage& storage, iceberg::TableMetadata metadata,
+                           const std::string& previous_location)
+    : context_(context), storage_(storage) {
+  write(std::move(metadata), version_after(previous_location));
+}
+
+void MetadataFile::write(iceberg::TableMetadata metadata, std::int64_t version) {
+  const bool gzip = wants_gzip(metadata);
+  location_ = metadata.metadata_location(
+      fmt::format("{:05}-{}{}.metadata.json", version, context_.random.uuid(), gzip ? ".gz" : ""));
   const std::string json = iceberg::serialize_metadata(metadata);
   if (std::ssize(json) > iceberg::kMaxMetadataBytes) {
     throw Error(ErrorKind::Unsupported, "The table's metadata would grow past {}",
@@ -45,9 +55,9 @@ MetadataFile::MetadataFile(const Context& context, io::Storage& storage, iceberg
   }
   metadata_ = std::make_shared<const iceberg::TableMetadata>(std::move(metadata));
   if (gzip) {
-    storage.write(location_, io::compress(io::Codec::Gzip, json));
+    storage_.write(location_, io::compress(io::Codec::Gzip, json));
   } else {
-    storage.write(location_, json);
+    storage_.write(location_, json);
   }
 }
 

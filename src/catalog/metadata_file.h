@@ -12,6 +12,9 @@ class MetadataFile {
   /// Writes the file durably. `previous` is the file it replaces, and goes into the metadata log.
   MetadataFile(const Context& context, io::Storage& storage, iceberg::TableMetadata metadata,
                std::optional<iceberg::MetadataLogEntry> previous);
+  /// The same, but `previous_location` gives only the version, and is left out of the log.
+  MetadataFile(const Context& context, io::Storage& storage, iceberg::TableMetadata metadata,
+               const std::string& previous_location);
   ~MetadataFile();
   MetadataFile(const MetadataFile&) = delete;
   MetadataFile& operator=(const MetadataFile&) = delete;
@@ -25,6 +28,7 @@ class MetadataFile {
   void remove_superseded();
 
  private:
+  void write(iceberg::TableMetadata metadata, std::int64_t version);
   void extend_log(iceberg::TableMetadata& metadata, std::optional<iceberg::MetadataLogEntry> previous);
   void remove_or_warn(const std::string& location);
 

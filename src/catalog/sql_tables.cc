@@ -1,6 +1,7 @@
 #include "catalog/sql_tables.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include <fmt/format.h>
 
@@ -50,13 +51,18 @@ std::optional<std::string> SqlTables::metadata_location(const TableName& name) {
   return first_value(select_tables("metadata_location", kIsNamed, {catalog_name_, name.name_space, name.table}));
 }
 
-std::vector<TableName> SqlTables::names() {
-  std::vector<TableName> names;
-  for (auto& row : select_tables("table_namespace, table_name", "catalog_name = ?1", {catalog_name_})) {
-    names.push_back({std::move(row[0]), std::move(row[1])});
+std::vector<std::pair<TableName, std::string>> SqlTables::metadata_locations() {
+  std::vector<std::pair<TableName, std::string>> tables;
+  for (auto& row :
+       select_tables("table_namespace, table_name, metadata_location", "catalog_name = ?1", {catalog_name_})) {
+    tables.emplace_back(TableName{std::move(row[0]), std::move(row[1])}, std::move(row[2]));
   }
-  std::ranges::sort(names);
-  return names;
+  std::ranges::sort(tables);
+  return tables;
+}
+
+std::vector<TableName> SqlTables::names() {
+  return metadata_locations() | std::views::keys | std::ranges::to<std::vector>();
 }
 
 std::optional<std::string> SqlTables::namespace_location(const std::string& name_space) {

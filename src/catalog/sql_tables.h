@@ -13,8 +13,9 @@ class SqlTables {
   SqlTables(std::string catalog_name, std::unique_ptr<SqlConnection> connection)
       : catalog_name_(std::move(catalog_name)), connection_(std::move(connection)) {}
 
-  /// These three create nothing.
+  /// These four create nothing.
   std::optional<std::string> metadata_location(const TableName& name);
+  std::vector<std::pair<TableName, std::string>> metadata_locations();
   std::vector<TableName> names();
   std::optional<std::string> namespace_location(const std::string& name_space);
 

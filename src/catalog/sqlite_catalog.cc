@@ -1,6 +1,7 @@
 #include "catalog/sqlite_catalog.h"
 
 #include "base/text.h"
+#include "catalog/moved_tables.h"
 #include "catalog/sql_catalog.h"
 #include "catalog/sqlite_connection.h"
 
@@ -12,9 +13,11 @@ std::shared_ptr<Catalog> open_sqlite_catalog(const Context& context, const Sqlit
     throw Error(ErrorKind::Config, "The catalog '{}' names no usable database file", printable(options.name))
         .with_hint("Set its uri, such as sqlite:///warehouse/catalog.db.");
   }
-  return open_sql_catalog(context, options.name, options.warehouse,
-                          std::make_unique<SqliteConnection>(options.path, options.busy_timeout_ms),
-                          std::move(storage));
+  auto catalog = open_sql_catalog(
+      context, options.name, options.warehouse,
+      std::make_unique<SqliteConnection>(options.path, options.busy_timeout_ms, &context.stop_requested),
+      std::move(storage));
+  return options.path == ":memory:" ? catalog : guard_against_copies(context, options, catalog);
 }
 
 }  // namespace floeline::catalog

@@ -14,6 +14,10 @@ struct SqliteCatalogOptions {
   std::string warehouse;
   /// How long to wait for another client's lock before giving up with Transient.
   int busy_timeout_ms = 30'000;
+  /// The folder that relative settings start at, if there is one. A copy of it takes along the tables within.
+  std::string project;
+  /// " --config FILE", if the commands that messages suggest need that.
+  std::string config_flag;
 };
 
 /// The catalog that PyIceberg's SqlCatalog and Java's JdbcCatalog also open, in either of their table layouts.

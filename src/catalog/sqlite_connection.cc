@@ -27,8 +27,22 @@ bool database_exists(const std::string& path) {
 
 }  // namespace
 
-SqliteConnection::SqliteConnection(std::string path, int busy_timeout_ms)
-    : path_(std::move(path)), busy_timeout_ms_(busy_timeout_ms), handle_(nullptr, sqlite3_close_v2) {}
+SqliteConnection::SqliteConnection(std::string path, int busy_timeout_ms, const std::atomic<bool>* stop_requested)
+    : path_(std::move(path)),
+      busy_timeout_ms_(busy_timeout_ms),
+      stop_requested_(stop_requested),
+      handle_(nullptr, sqlite3_close_v2) {}
+
+// SQLite's own wait cannot be cut short by a signal.
+int SqliteConnection::wait_for_lock(void* connection, int attempts) {
+  constexpr int kStepMs = 5;
+  const auto& self = *static_cast<const SqliteConnection*>(connection);
+  if (self.is_stopped() || attempts >= self.busy_timeout_ms_ / kStepMs) {
+    return 0;
+  }
+  sqlite3_sleep(kStepMs);
+  return 1;
+}
 
 void SqliteConnection::open() {
   if (const std::size_t slash = path_.rfind('/'); slash != std::string::npos && slash > 0) {
@@ -37,10 +51,11 @@ void SqliteConnection::open() {
   // Some builds of SQLite would read a name that starts with "file:" as a URI with options.
   const std::string name = path_.starts_with("file:") ? "./" + path_ : path_;
   sqlite3* handle = nullptr;
-  int status = sqlite3_open_v2(name.c_str(), &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, nullptr);
+  int status = sqlite3_open_v2(
+      name.c_str(), &handle, only_reads_ ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, nullptr);
   handle_.reset(handle);
   if (status == SQLITE_OK) {
-    sqlite3_busy_timeout(handle, busy_timeout_ms_);
+    sqlite3_busy_handler(handle, wait_for_lock, this);
     // A commit is the removal of the journal, and only EXTRA makes that removal durable.
     status = sqlite3_exec(handle, "PRAGMA synchronous = EXTRA", nullptr, nullptr, nullptr);
   }
@@ -93,7 +108,30 @@ std::vector<std::string> SqliteConnection::columns_of(std::string_view table) {
 }
 
 // IMMEDIATE waits for the lock. A transaction that reads first would fail at once when it came to write.
-void SqliteConnection::begin() { run("BEGIN IMMEDIATE", {}); }
+void SqliteConnection::begin() {
+  run("BEGIN IMMEDIATE", {});
+  try {
+    note_path(path_);
+  } catch (const Error&) {
+    roll_back();
+    throw;
+  }
+}
+
+void SqliteConnection::note_path(const std::string& path) {
+  run("CREATE TABLE IF NOT EXISTS floeline_paths (path TEXT PRIMARY KEY)", {});
+  run("INSERT OR IGNORE INTO floeline_paths VALUES (?1)", {path});
+}
+
+std::vector<std::string> SqliteConnection::earlier_paths() {
+  std::vector<std::string> paths;
+  if (!columns_of("floeline_paths").empty()) {
+    for (auto& row : run("SELECT path FROM floeline_paths WHERE path <> ?1", {path_})) {
+      paths.push_back(std::move(row[0]));
+    }
+  }
+  return paths;
+}
 
 std::optional<std::string> SqliteConnection::commit() {
   const int status = sqlite3_exec(handle_.get(), "COMMIT", nullptr, nullptr, nullptr);
@@ -122,6 +160,11 @@ Error SqliteConnection::error(int status) const {
   switch (status) {
     case SQLITE_BUSY:
     case SQLITE_LOCKED:
+      if (is_stopped()) {
+        return Error(ErrorKind::Interrupted,
+                     "Stopped by a signal while another program held the lock of the catalog {}", printable(path_, 400))
+            .with_hint("Run it again to finish the work.");
+      }
       return error(ErrorKind::Transient).with_hint("Another program holds its lock. Run it again when that is done.");
     case SQLITE_FULL:
       return error(ErrorKind::Transient).with_hint("Free some space on that disk, then run it again.");

@@ -4,6 +4,7 @@
 
 #include "app/maintain_command.h"
 #include "app/read_commands.h"
+#include "app/relocate_command.h"
 #include "app/run_command.h"
 #include "app/runtime.h"
 #include "app/status_command.h"
@@ -41,7 +42,7 @@ struct TestCommand {
 using Command =
     std::variant<PrintText, InitCommand, pipeline::LoadOptions, app::RunCommand, PublishCommand, RollbackCommand,
                  PlanCommand, VerifyCommand, TestCommand, app::ScanOptions, app::ChangesOptions, app::SqlOptions,
-                 app::MaintainCommand, app::DoctorCommand, app::StatusCommand, ui::UiCommand>;
+                 app::MaintainCommand, app::DoctorCommand, app::StatusCommand, ui::UiCommand, app::RelocateCommand>;
 
 struct Arguments {
   Command command;

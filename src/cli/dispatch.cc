@@ -7,10 +7,12 @@
 #include "app/export_rows.h"
 #include "app/init_command.h"
 #include "app/processors.h"
+#include "base/file_descriptor.h"
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/console.h"
 #include "cli/maintenance_views.h"
+#include "cli/process.h"
 #include "cli/status_views.h"
 #include "cli/views.h"
 #include "config/spark_settings.h"
@@ -46,13 +48,14 @@ int exit_code_of(ErrorKind kind) {
   std::unreachable();
 }
 
-void print_line(const app::Host& host, const std::string& text) {
+/// What kept the line from being printed, if anything did.
+std::optional<Error> try_to_print(const app::Host& host, const std::string& text) {
   if (host.take_result) {
     host.take_result(text);
-    return;
+  } else if (std::fwrite((text + "\n").data(), 1, text.size() + 1, stdout) <= text.size() || std::fflush(stdout) != 0) {
+    return file_error("write", "standard output");
   }
-  std::ignore = std::fwrite((text + "\n").data(), 1, text.size() + 1, stdout);
-  std::ignore = std::fflush(stdout);
+  return std::nullopt;
 }
 
 void show_error(const app::Host& host, Console& console, const Error& error, const pipeline::RunIdentity& run = {}) {
@@ -68,8 +71,17 @@ class Dispatcher {
              const std::atomic<bool>& stop_requested)
       : arguments_(arguments), host_(host), stream_(stream), console_(console), stop_requested_(stop_requested) {}
 
+  /// A result that cannot be printed stops no work, and hides no other failure.
+  int run() {
+    const int code = std::visit(*this, arguments_.command);
+    if (print_failure_) {
+      console_.show(*print_failure_);
+    }
+    return print_failure_ && code == kSuccess ? exit_code_of(ErrorKind::Transient) : code;
+  }
+
   int operator()(const PrintText& command) {
-    print_line(host_, std::string(trim(command.text)));
+    print_line(std::string(trim(command.text)));
     return kSuccess;
   }
 
@@ -123,7 +135,7 @@ class Dispatcher {
     bool is_first = true;
     const auto failure = app::report_status(environment(), command, [&](const signals::PipelineStatus& status) {
       if (!std::exchange(is_first, false) && !arguments_.json) {
-        print_line(host_, "");
+        print_line("");
       }
       show(status);
       stream_.tell([&](signals::Outlet& outlet) { outlet.measured(status); });
@@ -201,6 +213,11 @@ class Dispatcher {
     return kSuccess;
   }
 
+  int operator()(const app::RelocateCommand& command) {
+    show(app::relocate(environment().context, command, arguments_.runtime.config_file, arguments_.runtime.catalog));
+    return kSuccess;
+  }
+
   int operator()(const app::ScanOptions& options) { return emit(app::scan(environment(), options)); }
   int operator()(const app::ChangesOptions& options) { return emit(app::changes(environment(), options)); }
   int operator()(const app::SqlOptions& options) { return emit(app::query(environment(), options)); }
@@ -234,10 +251,16 @@ class Dispatcher {
     return pipeline::in_dependency_order(environment().catalogs, std::move(pipelines));
   }
 
+  void print_line(const std::string& text) {
+    if (std::optional<Error> failure = try_to_print(host_, text)) {
+      print_failure_ = std::move(failure);
+    }
+  }
+
   template <typename Report>
   void show(const Report& report) {
     console_.clear_progress();
-    print_line(host_, arguments_.json ? as_json(report) : as_text(report));
+    print_line(arguments_.json ? as_json(report) : as_text(report));
   }
 
   pipeline::RunResult deliver_after(const config::Pipeline& pipeline, const std::function<pipeline::RunResult()>& run) {
@@ -292,6 +315,7 @@ class Dispatcher {
   const std::atomic<bool>& stop_requested_;
   Events& events_ = stream_.events();
   std::optional<app::Runtime> runtime_;
+  std::optional<Error> print_failure_;
 };
 
 /// What a command's rows are read in.
@@ -330,14 +354,14 @@ int run_command_line(std::span<const char* const> words, const app::Host& host,
   std::optional<Console> console;
   try {
     const Arguments arguments = parse_arguments(words);
-    return std::visit(
-        Dispatcher(arguments, host, stream, console.emplace(clock, stream, arguments.logs_as_json), stop_requested),
-        arguments.command);
+    report_stop_as_json(arguments.logs_as_json);
+    return Dispatcher(arguments, host, stream, console.emplace(clock, stream, arguments.logs_as_json), stop_requested)
+        .run();
   } catch (...) {
     const Error error = current_error();
     // The arguments may not have parsed, and whoever asked for JSON still expects it.
     if (std::ranges::contains(words, std::string_view("--json"))) {
-      print_line(host, as_json(pipeline::RunResult{.error = error}));
+      try_to_print(host, as_json(pipeline::RunResult{.error = error}));
     }
     show_error(host, console ? *console : console.emplace(clock, stream, false), error);
     return exit_code_of(error.kind());

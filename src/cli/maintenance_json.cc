@@ -99,4 +99,16 @@ std::string as_json(const app::DoctorReport& report) {
   return dump_json(json);
 }
 
+std::string as_json(const app::RelocateReport& report) {
+  Json tables = Json::array();
+  for (const auto& [table, move, files] : report.tables) {
+    tables.push_back({{"table", table},
+                      {"from", move.from},
+                      {"to", move.to},
+                      {"rewritten_files", files.rewritten_files},
+                      {"copied_files", files.copied_files}});
+  }
+  return dump_json(Json::object({{"tables", tables}}));
+}
+
 }  // namespace floeline::cli

@@ -132,4 +132,15 @@ std::string as_text(const app::DoctorReport& report) {
   return join(lines, "\n");
 }
 
+std::string as_text(const app::RelocateReport& report) {
+  std::vector<std::string> lines;
+  for (const auto& [table, move, files] : report.tables) {
+    lines.push_back(
+        fmt::format("{}: relocated from {} to {}; {} rewritten{}", table, move.from, move.to,
+                    format_count(files.rewritten_files, "file"),
+                    files.copied_files > 0 ? fmt::format(", {} copied", format_count(files.copied_files)) : ""));
+  }
+  return lines.empty() ? "Nothing to relocate" : join(lines, "\n");
+}
+
 }  // namespace floeline::cli

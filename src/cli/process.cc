@@ -14,11 +14,24 @@ namespace {
 
 std::atomic<bool> was_signalled = false;
 std::atomic<void (*)()> on_first_signal = nullptr;
+std::atomic<bool> stops_in_json = false;
+
+void say_stopped() {
+  constexpr std::string_view kText =
+      "error: Stopped by a signal, without waiting for the work in hand\nhint: Run it again to finish the work.\n";
+  constexpr std::string_view kJson =
+      R"({"level":"error","kind":"interrupted","message":"Stopped by a signal, without waiting for the work in hand",)"
+      R"("hint":"Run it again to finish the work."})"
+      "\n";
+  const std::string_view text = stops_in_json ? kJson : kText;
+  std::ignore = ::write(STDERR_FILENO, text.data(), text.size());
+}
 
 // Ending at any moment is safe, so neither a second signal nor the alarm waits for the work to notice the first.
 void request_stop(int /*signal*/) {
   constexpr unsigned kGraceSeconds = 7;
   if (was_signalled.exchange(true)) {
+    say_stopped();
     std::_Exit(4);
   }
   ::alarm(kGraceSeconds);
@@ -41,6 +54,8 @@ const std::atomic<bool>& stop_on_signals(void (*also)()) {
   std::signal(SIGXFSZ, SIG_IGN);
   return was_signalled;
 }
+
+void report_stop_as_json(bool as_json) { stops_in_json = as_json; }
 
 int run_program(std::span<const char* const> words, std::vector<app::LoadedProcessor> compiled) {
   const app::Host host{.compiled = std::move(compiled),

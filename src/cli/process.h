@@ -13,6 +13,9 @@ namespace floeline::cli {
 /// handler. A second signal, or a few seconds after the first, ends the process.
 const std::atomic<bool>& stop_on_signals(void (*also)() = nullptr);
 
+/// The form of the message with which a signal ends the process.
+void report_stop_as_json(bool as_json);
+
 /// The whole of a native program's main().
 int run_program(std::span<const char* const> words, std::vector<app::LoadedProcessor> compiled = {});
 

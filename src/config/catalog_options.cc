@@ -80,6 +80,12 @@ CatalogKind catalog_kind(const CatalogProperties& properties) {
   return kind;
 }
 
+bool names_sqlite(const CatalogProperties& properties) try {
+  return catalog_kind(properties) == CatalogKind::Sqlite;
+} catch (const Error&) {
+  return false;
+}
+
 std::string warehouse_location(const Setting& setting) {
   std::string location = setting.value();
   const std::string scheme = uri_scheme(location);

@@ -15,6 +15,9 @@ enum class CatalogKind : std::uint8_t { Sqlite, Postgres, Rest };
 /// From `type`, or else from `uri`. Also checks that the keys suit the kind.
 CatalogKind catalog_kind(const CatalogProperties& properties);
 
+/// Whether the catalog is SQLite's. One whose settings are wrong is not.
+bool names_sqlite(const CatalogProperties& properties);
+
 catalog::SqliteCatalogOptions sqlite_options(const CatalogSettings& settings, const std::string& name);
 catalog::PostgresCatalogOptions postgres_options(const CatalogSettings& settings, const std::string& name);
 catalog::RestCatalogOptions rest_options(const CatalogSettings& settings, const std::string& name);

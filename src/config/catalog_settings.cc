@@ -107,6 +107,22 @@ std::optional<std::string> nearest_config_file(fs::path folder) {
   return folder / "floeline.yaml";
 }
 
+/// The search ends at the top of a repository, and before a folder such as /tmp, whose warehouse could be anyone's.
+fs::path nearest_project(const fs::path& working_folder) {
+  std::error_code ignored;
+  for (fs::path folder = working_folder; !is_file(folder / "warehouse/catalog.db"); folder = folder.parent_path()) {
+    const fs::perms above = fs::status(folder.parent_path(), ignored).permissions();
+    if (folder == folder.parent_path() || fs::exists(folder / ".git", ignored) ||
+        (above & fs::perms::sticky_bit) != fs::perms::none) {
+      break;
+    }
+    if (is_file(folder.parent_path() / "warehouse/catalog.db")) {
+      return folder.parent_path();
+    }
+  }
+  return working_folder;
+}
+
 void overlay(CatalogSettings& settings, const CatalogSettings& upper) {
   if (upper.default_catalog) {
     settings.default_catalog = upper.default_catalog;
@@ -181,7 +197,8 @@ CatalogSettings gather_catalog_settings(const std::optional<std::string>& config
     const fs::path working_folder = fs::current_path();
     CatalogSettings settings = pyiceberg_file_settings(working_folder);
     overlay(settings, environment_settings(working_folder));
-    settings.folder = working_folder;
+    settings.folder = nearest_project(working_folder);
+    settings.config_flag = config_file ? " --config " + shell_word(*config_file) : "";
     if (const auto file = find_config_file(config_file)) {
       const Node root = load_yaml(*file);
       if (root.kind != Node::Kind::Null) {

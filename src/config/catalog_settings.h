@@ -35,8 +35,10 @@ struct CatalogSettings {
   /// By name in lower case, since PyIceberg ignores case.
   std::map<std::string, CatalogProperties> catalogs;
   std::optional<Setting> default_catalog;
-  /// That of floeline.yaml, or else the working folder.
+  /// That of floeline.yaml, or else the nearest with a warehouse, or else the working folder.
   std::string folder;
+  /// " --config FILE", if the file was named.
+  std::string config_flag;
 
   /// Throws Config for an unknown name. `default` is always known.
   [[nodiscard]] const CatalogProperties& of(const std::string& name) const;

@@ -43,7 +43,9 @@ catalog::SqliteCatalogOptions sqlite_options(const CatalogSettings& settings, co
   const Setting* uri = find_setting(properties, "uri");
   catalog::SqliteCatalogOptions options{.name = name,
                                         .path = uri != nullptr ? database_path(*uri) : "",
-                                        .warehouse = "file://" + absolute_path(settings.folder, "warehouse")};
+                                        .warehouse = "file://" + absolute_path(settings.folder, "warehouse"),
+                                        .project = settings.folder,
+                                        .config_flag = settings.config_flag};
   // The database lies in the warehouse unless both are given.
   const Setting* warehouse = find_setting(properties, "warehouse");
   if (warehouse != nullptr) {

@@ -89,6 +89,12 @@ const std::string* own_deletes_location(const iceberg::LiveFile& live) {
   return nullptr;
 }
 
+std::map<std::string, PositionSet> read_position_deletes(const Context& context, const iceberg::Table& table,
+                                                         const DataFile& deletes) {
+  const auto sets = read_by_data_file(FileReader(context, table, {.fields = delete_columns()}), deletes);
+  return {sets.begin(), sets.end()};
+}
+
 struct PositionDeleteReader::State {
   State(const Context& context, iceberg::Table source)
       : context(context), table(std::move(source)), reader(context, table, {.fields = delete_columns()}) {}

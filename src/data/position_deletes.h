@@ -9,6 +9,10 @@ namespace floeline::data {
 /// The location of the position deletes that belong to this data file alone, or null.
 const std::string* own_deletes_location(const iceberg::LiveFile& live);
 
+/// All of one position-delete file, by data file.
+std::map<std::string, iceberg::PositionSet> read_position_deletes(const Context& context, const iceberg::Table& table,
+                                                                  const iceberg::DataFile& deletes);
+
 /// Reads position-delete files and deletion vectors. A delete file that covers several data files is read once, and
 /// kept as bitmaps. Thread-safe.
 class PositionDeleteReader {
