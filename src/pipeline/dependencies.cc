@@ -5,6 +5,25 @@
 #include "base/text.h"
 
 namespace floeline::pipeline {
+namespace {
+
+/// Whether a `references` audit of the reader names one of the writer's targets.
+bool refers_to(config::Catalogs& catalogs, const config::Pipeline& reader, const config::Pipeline& writer) {
+  for (const config::Target& target : reader.targets) {
+    for (const config::Audit& audit : target.audits) {
+      const auto* rule = std::get_if<config::ReferencesAudit>(&audit.rule);
+      if (rule != nullptr && std::ranges::any_of(writer.targets, [&](const config::Target& written) {
+            return rule->table.ends_with(written.table.name.to_string()) &&
+                   target_for(catalogs, config::TableRef::parse(rule->table), writer) != nullptr;
+          })) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+}  // namespace
 
 const config::Target* target_for(config::Catalogs& catalogs, const config::TableRef& table,
                                  const config::Pipeline& writer) {
@@ -27,6 +46,18 @@ bool reads_from(config::Catalogs& catalogs, const config::Pipeline& reader, cons
 std::vector<config::Pipeline> in_dependency_order(config::Catalogs& catalogs, std::vector<config::Pipeline> pipelines) {
   std::vector<std::size_t> order;
   std::vector<std::size_t> path;
+  // Whether the pipeline reads, through any others, from one that is being visited.
+  const auto leads_to_path = [&](std::size_t start) {
+    std::vector reached = {start};
+    for (std::size_t i = 0; i < reached.size(); ++i) {
+      for (std::size_t other = 0; other < pipelines.size(); ++other) {
+        if (!std::ranges::contains(reached, other) && reads_from(catalogs, pipelines[reached[i]], pipelines[other])) {
+          reached.push_back(other);
+        }
+      }
+    }
+    return std::ranges::find_first_of(reached, path) != reached.end();
+  };
   const std::function<void(std::size_t)> visit = [&](std::size_t next) {
     if (const auto start = std::ranges::find(path, next); start != path.end()) {
       std::vector<std::string> names;
@@ -40,7 +71,9 @@ std::vector<config::Pipeline> in_dependency_order(config::Catalogs& catalogs, st
     }
     path.push_back(next);
     for (std::size_t other = 0; other < pipelines.size(); ++other) {
-      if (reads_from(catalogs, pipelines[next], pipelines[other])) {
+      // A referenced table is brought up to date first, unless it is made from this one.
+      if (reads_from(catalogs, pipelines[next], pipelines[other]) ||
+          (refers_to(catalogs, pipelines[next], pipelines[other]) && !leads_to_path(other))) {
         visit(other);
       }
     }
