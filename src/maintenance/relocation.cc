@@ -141,7 +141,6 @@ class Relocation {
       map_values(snapshot.summary);
       rewrite_list(snapshot);
     }
-    map_saved_work();
     // Earlier metadata files would lead a reader, or a cleanup, back to the old place.
     files_.supersede(moved_.metadata_location);
     for (const iceberg::MetadataLogEntry& entry : std::exchange(metadata_.metadata_log, {})) {
@@ -210,28 +209,6 @@ class Relocation {
     } else if (json.is_structured()) {
       for (Json& part : json) {
         map_strings(part);
-      }
-    }
-  }
-
-  /// A rerun would publish the files that a killed run recorded, and delete its saved rows, at the old place. The rows
-  /// are kept. Its files are written again, since they may be deletes, which name the old place within.
-  void map_saved_work() {
-    std::vector<std::string> records;
-    for (const char* folder : {"runs", "tasks"}) {
-      table_.storage->list(fmt::format("{}/{}{}", metadata_.location, kOwnFolder, folder),
-                           [&](const io::ListedFile& file) { records.push_back(file.location); });
-    }
-    for (const std::string& location : records) {
-      const std::string_view name = file_name_of(location);
-      if (!(name.ends_with(".json") || name.ends_with(".result")) || name.starts_with("intent-") ||
-          name.starts_with("changes")) {
-        continue;
-      }
-      const std::string text = name.starts_with("rows-") ? table_.storage->read(location, kMaxSavedJsonBytes) : "";
-      table_.storage->remove(location);
-      if (!text.empty()) {
-        table_.storage->write_if_absent(location, map_text(text));
       }
     }
   }

@@ -68,6 +68,7 @@ Journal::Journal(const Context& context, const RunIdentity& run, const TargetTab
       storage_(target.home().storage),
       run_id_(run.id),
       folder_(folder_for(run, target, logic)),
+      data_folder_(target.home().metadata->data_location("")),
       started_ms_(context.clock.now_ms()) {}
 
 std::string Journal::intent_location(int number) const { return fmt::format("{}/intent-{}.json", folder_, number); }
@@ -141,8 +142,14 @@ void Journal::add_rows(data::ChangeSet& changes, const std::string& step, const 
     steps_.clear();
   }
   const std::string name = fmt::format("rows-{}-{}.json", first_split, fingerprint(step).hex());
-  const auto saved = parse_record(is_resuming_ ? read(work_location(name)) : std::nullopt,
-                                  [](const Json& json) { return json.get<data::SavedRows>(); });
+  const auto saved = parse_record(is_resuming_ ? read(work_location(name)) : std::nullopt, [&](const Json& json) {
+    auto rows = json.get<data::SavedRows>();
+    // In a copy of the project, the record names the original's files.
+    for (data::SavedRows::File& file : rows.files) {
+      file.location = work_location(file.location.substr(file.location.rfind('/') + 1));
+    }
+    return rows;
+  });
   if (saved) {
     has_reused_ = true;
     data::restore_rows(changes, *storage_, *saved);
@@ -191,7 +198,10 @@ std::optional<iceberg::FileChanges> Journal::find(const Fingerprint& task) {
     failure_of([&] { size = storage_->open(file.path)->size(); });
     return size == file.size_bytes;
   };
-  if (!files || !std::ranges::all_of(files->added, is_whole)) {
+  // Those of a project's original must not be published in its copy.
+  const auto is_here = [&](const iceberg::DataFile& file) { return file.path.starts_with(data_folder_); };
+  if (!files || !std::ranges::all_of(files->added, is_here) || !std::ranges::all_of(files->removed, is_here) ||
+      !std::ranges::all_of(files->added, is_whole)) {
     return std::nullopt;
   }
   const std::scoped_lock lock(mutex_);

@@ -73,6 +73,7 @@ class Journal final : public engine::WorkLog {
   std::shared_ptr<io::Storage> storage_;
   std::string run_id_;
   std::string folder_;
+  std::string data_folder_;
   std::int64_t started_ms_;
 
   /// How many intents are stored, and the last of them.

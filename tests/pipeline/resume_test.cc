@@ -1,5 +1,7 @@
 // What a rerun reuses of a run that died, and what it must not.
 
+#include <regex>
+
 #include "pipeline/lakehouse.h"
 
 namespace floeline::pipeline {
@@ -40,6 +42,32 @@ TEST_F(Resume, WritesNoFileTwiceAndThenRemovesTheSavedRows) {
   expect_run(true, lake.expected());
   EXPECT_EQ(files_ending(".parquet"), written);
   EXPECT_THAT(files_ending(".rows"), testing::IsEmpty());
+}
+
+TEST_F(Resume, InACopyOfTheProjectLeavesTheOriginalsFilesAlone) {
+  die_after_writing();
+  io::Storage& storage = *lake.world.storage;
+  const auto in_original = [](const std::string& text) {
+    return std::regex_replace(text, std::regex("memory://w/"), "memory://original/");
+  };
+  for (const std::string& location : files_ending("")) {
+    const std::string bytes = storage.read(location, INT32_MAX);
+    storage.write(in_original(location), bytes);
+    if (location.contains("_floeline/runs") && location.ends_with(".json")) {
+      storage.remove(location);
+      storage.write(location, in_original(bytes));
+    }
+  }
+  const std::size_t saved = files_ending(".rows").size();
+  expect_run(true, lake.expected());
+  EXPECT_THAT(files_ending(".rows"),
+              testing::AllOf(testing::SizeIs(saved / 2), testing::Each(testing::HasSubstr("original"))));
+  for (const std::string& location : files_ending(".parquet")) {
+    if (location.contains("original")) {
+      storage.remove(location);
+    }
+  }
+  EXPECT_EQ(lake.rows("out.a"), lake.expected());
 }
 
 TEST_F(Resume, AShortRunRecordsNothing) {
