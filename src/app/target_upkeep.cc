@@ -59,7 +59,8 @@ std::vector<TargetUpkeep::Tables*> TargetUpkeep::find_due(std::span<const RunRes
         continue;
       }
       const auto [entry, is_new] = tables_.try_emplace(&target, Upkeep(target, pipelines_[i].spark));
-      for (config::Target& side : is_new ? pipeline::side_targets(target) : std::vector<config::Target>{}) {
+      for (config::Target& side : is_new ? pipeline::side_targets(pipeline::with_stored_rules(environment_, target))
+                                         : std::vector<config::Target>{}) {
         side.maintenance = target.maintenance;
         side.maintenance->stats_columns.reset();
         entry->second.sides.emplace_back(side.table, Upkeep(side, pipelines_[i].spark));

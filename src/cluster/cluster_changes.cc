@@ -82,8 +82,9 @@ class ClusterChanges final : public engine::Changes {
     if (terms.folds()) {
       // They keep their keys, and so their shards and filter.
       bucket_count_ = shard_count();
+      schema_ = data::without_part_column(std::move(schema_), rules_);
       added_.rows = left("rows", schema_.fields);
-      rules_ = {.identifier = rules_.identifier};
+      rules_ = rules_.after_folding();
     }
     return gained;
   }

@@ -47,8 +47,9 @@ class ClusterEngine final : public engine::Engine {
             .counts = {.inserted = added->estimated_rows()}};
   }
 
-  data::RowDiff diff(const exec::RowSourcePtr& before, const exec::RowSourcePtr& after) override {
-    return cluster::diff(*cluster_, before, after, {});
+  data::RowDiff diff(const exec::RowSourcePtr& before, const exec::RowSourcePtr& after,
+                     std::span<const int> identifier) override {
+    return cluster::diff(*cluster_, before, after, identifier);
   }
 
   exec::RowSourcePtr keep(std::string_view stage, const exec::RowSourcePtr& rows) override {
@@ -102,7 +103,8 @@ class ClusterEngine final : public engine::Engine {
   std::unique_ptr<engine::Changes> new_changes(const iceberg::Table& table, const iceberg::Schema& schema,
                                                data::MergeRules rules, std::int64_t expected_rows,
                                                engine::WorkLog* /*log*/) override {
-    return changes_on(*cluster_, table, schema, std::move(rules), expected_rows);
+    const iceberg::Schema columns = data::with_part_column(schema, rules.lacked_by_part.size());
+    return changes_on(*cluster_, table, columns, std::move(rules), expected_rows);
   }
 
  private:

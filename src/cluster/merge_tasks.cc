@@ -176,7 +176,8 @@ Json recall_task(Workplace& workplace, const Json& task) {
                    {.now_micros = task.at("now"),
                     .oldest_kept_micros = task.at("oldest-kept"),
                     .null_is_absent = task.at("null-is-absent"),
-                    .unavailable_is_absent = task.at("unavailable-is-absent")},
+                    .unavailable_is_absent = task.at("unavailable-is-absent"),
+                    .lacks_columns = !changes->rules().lacked_by_part.empty()},
                    {.tombstones = find("tombstones"), .stored = find("stored"), .sequences = find("sequences")});
   const std::size_t shard = task.at("shard");
   const auto leave = [&](const exec::RowSourcePtr& rows) { return rows ? workplace.leave(*rows, shard) : Spool{}; };

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "commit/table_properties.h"
 #include "iceberg/name_mapping.h"
+#include "iceberg/schema_difference.h"
 
 namespace floeline::commit {
 namespace {
@@ -43,6 +45,7 @@ PendingSnapshot::PendingSnapshot(const Context& context, const Run& run, Partici
 void PendingSnapshot::take_over(const StagedRun& staged) {
   const Snapshot& snapshot = *metadata().snapshot(staged.snapshot_id);
   snapshots_built_.push_back(snapshot.id);
+  participant_.properties = properties_set_by(snapshot);
   is_audited_ = rows_are_same(metadata(), snapshot.parent_id, metadata().head());
   if (head_of(kMainBranch) == snapshot.parent_id) {
     proposal_ = {.state = read_state(metadata(), &snapshot)};
@@ -62,8 +65,10 @@ std::optional<std::string> PendingSnapshot::stage() {
   if (!proposal_) {
     return std::nullopt;
   }
-  snapshot_ = builder_.build(participant_.table, metadata().head(), participant_.schema, proposal_->files,
-                             state_entry(proposal_->state), proposal_->rewrite);
+  iceberg::Properties summary = state_entry(proposal_->state);
+  summary.merge(properties_entry(metadata(), participant_.properties));
+  snapshot_ = builder_.build(participant_.table, metadata().head(), participant_.schema, proposal_->files, summary,
+                             proposal_->rewrite);
   snapshots_built_.push_back(snapshot_->id);
   if (!uses_branch()) {
     return std::nullopt;
@@ -182,8 +187,10 @@ void PendingSnapshot::move_main(catalog::TableCommit& commit) const {
   commit.updates.emplace_back(iceberg::SetRef{.name = kMainBranch, .ref = moved});
 
   iceberg::Properties properties = state_entry(proposal_->state, snapshot_->id);
+  properties.insert_range(participant_.properties);
   if (changes_schema()) {
     commit.updates.emplace_back(iceberg::SetCurrentSchema{participant_.schema.id});
+    commit.updates.append_range(iceberg::layout_updates_for(metadata(), participant_.schema));
     if (iceberg::NameMapping mapping = iceberg::name_mapping_of(metadata()); !mapping.empty()) {
       properties[iceberg::kNameMappingProperty] = iceberg::serialize_extended(std::move(mapping), participant_.schema);
     }

@@ -29,6 +29,8 @@ struct Participant {
   /// What the files are written in. If it is not the table's current schema, it is added, and made current on
   /// publishing.
   iceberg::Schema schema;
+  /// Table properties to set on publishing.
+  iceberg::Properties properties;
   /// Whether the snapshot waits on a branch while it is audited. Otherwise it waits outside the table's metadata.
   bool uses_branch = true;
   /// If set, that run's snapshot is published, as audited. `propose` is called only if main has moved since.

@@ -164,6 +164,8 @@ struct Target {
   std::optional<std::string> sequence_by;
   /// `on_update: patch`
   bool patches = false;
+  /// Whether `on_update` is given at all. Otherwise the table's own holds.
+  bool names_on_update = false;
   /// None to keep them for ever.
   std::optional<std::int64_t> keep_tombstones_ms;
   OnSchemaChange on_schema_change = OnSchemaChange::Add;

@@ -114,6 +114,7 @@ void read_write_rules(const Node& node, Target& target) {
       throw error_at(*sequence_by, "'sequence_by' does not apply to 'write: append', which keeps every row");
     }
   }
+  target.names_on_update = node.find("on_update") != nullptr;
   if (const Node* on_update = node.find("on_update"); on_update && choice_of(*on_update, {"replace", "patch"}) == 1) {
     target.patches = true;
     need_identifier(*on_update, "'on_update: patch'");

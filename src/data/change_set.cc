@@ -220,7 +220,8 @@ void ChangeSet::check_nulls(const Batch& batch, const std::vector<bool>& is_dele
     const bool is_identifier = std::ranges::contains(rules_.identifier, column);
     const bool is_sequence = rules_.sequence == column;
     const arrow::Array& values = *batch->column(column);
-    if (values.null_count() == 0 || !(is_identifier || is_sequence || (field.required && !rules_.rows_are_partial))) {
+    const bool is_whole = !rules_.rows_are_partial && rules_.lacked_by_part.empty();
+    if (values.null_count() == 0 || !(is_identifier || is_sequence || (field.required && is_whole))) {
       continue;
     }
     std::vector<std::int32_t> examples;

@@ -12,6 +12,21 @@ std::vector<iceberg::Field> identifier_fields(const iceberg::Schema& schema, con
   return fields;
 }
 
+iceberg::Schema with_part_column(iceberg::Schema schema, std::size_t part_count) {
+  if (part_count > 1) {
+    schema.fields.push_back(
+        {.id = iceberg::kMaxFieldId, .name = "floeline.part", .type = {.id = iceberg::TypeId::Long}});
+  }
+  return schema;
+}
+
+iceberg::Schema without_part_column(iceberg::Schema schema, const MergeRules& rules) {
+  if (rules.lacked_by_part.size() > 1) {
+    schema.fields.pop_back();
+  }
+  return schema;
+}
+
 void to_json(Json& json, const MergeRules& rules) {
   json = {{"identifier", rules.identifier},
           {"compared", rules.compared},
@@ -21,7 +36,8 @@ void to_json(Json& json, const MergeRules& rules) {
           {"later-wins", rules.later_wins},
           {"rows-are-partial", rules.rows_are_partial},
           {"deletes-yield", rules.deletes_yield},
-          {"is-difference", rules.is_difference}};
+          {"is-difference", rules.is_difference},
+          {"lacked-by-part", rules.lacked_by_part}};
 }
 
 void from_json(const Json& json, MergeRules& rules) {
@@ -33,7 +49,8 @@ void from_json(const Json& json, MergeRules& rules) {
            .later_wins = json.at("later-wins"),
            .rows_are_partial = json.at("rows-are-partial"),
            .deletes_yield = json.at("deletes-yield"),
-           .is_difference = json.at("is-difference")};
+           .is_difference = json.at("is-difference"),
+           .lacked_by_part = json.value("lacked-by-part", std::vector<std::vector<int>>{})};
 }
 
 StubWriter::StubWriter(const MergeRules& rules, std::uint64_t seed, const std::function<exec::Array(int)>& column_at) {

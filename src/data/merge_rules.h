@@ -30,9 +30,19 @@ struct MergeRules {
   bool deletes_yield = false;
   /// Without an identifier: each delete removes one equal stored row, and every other row is added.
   bool is_difference = false;
+  /// Unless it is empty, for each part of the input the columns that it lacks, which keep their stored values. Parts
+  /// apply in order, as if each were merged by itself. Such rows too are folded into whole ones.
+  std::vector<std::vector<int>> lacked_by_part;
 
   [[nodiscard]] bool appends() const { return identifier.empty() && compared.empty(); }
+  /// For the whole rows that folding gives, of which each identifier has one.
+  [[nodiscard]] MergeRules after_folding() const { return {.identifier = identifier, .compared = compared}; }
 };
+
+/// The columns of a change set: the table's and, where the input has several parts, the number of each row's.
+iceberg::Schema with_part_column(iceberg::Schema schema, std::size_t part_count);
+/// The table's again.
+iceberg::Schema without_part_column(iceberg::Schema schema, const MergeRules& rules);
 
 std::vector<iceberg::Field> identifier_fields(const iceberg::Schema& schema, const MergeRules& rules);
 

@@ -37,7 +37,7 @@ class BucketFolder {
   BucketFolder(const PatchInputs& inputs, const Batch& events, const Batch& stored, const Batch& entries)
       : inputs_(inputs),
         rules_(inputs.changes.rules()),
-        fields_(inputs.changes.schema().fields),
+        fields_(without_part_column(inputs.changes.schema(), rules_).fields),
         arrivals_(exec::int64_values(events->columns().back())),
         entries_(entries),
         first_event_(static_cast<std::int32_t>(stored->num_rows())),
@@ -55,14 +55,29 @@ class BucketFolder {
     for (std::int64_t place = 0; sequences_ && place < sequences_->length(); ++place) {
       exec::append_sortable(order_[place], *sequences_, place);
     }
+    if (rules_.lacked_by_part.size() > 1) {
+      parts_ = exec::int64_values(events->column(static_cast<int>(fields_.size())));
+    }
+    for (const std::vector<int>& columns : rules_.lacked_by_part) {
+      std::vector<bool>& is_lacked = is_lacked_.emplace_back(fields_.size());
+      std::ranges::for_each(columns, [&](int column) { is_lacked[column] = true; });
+    }
+    if (rules_.sequence && rules_.ties_by_content) {
+      contents_ = exec::row_fingerprints(exec::columns_of(events, exec::leading_columns(fields_.size())),
+                                         inputs.changes.fingerprint_seed());
+    }
   }
 
   void fold() {
     for (Group& group : group_by_identifier()) {
       std::ranges::sort(group.events, {}, [&](std::int32_t event) {
-        return std::pair(std::string_view(order_[event]), arrivals_[event - first_event_]);
+        const std::string_view content = contents_.empty() ? "" : bytes_of(contents_[event - first_event_]);
+        return std::tuple(part_of(event), std::string_view(order_[event]), content, arrivals_[event - first_event_]);
       });
-      fold_group(group);
+      drop_yielding_deletes(group.events);
+      if (!pass_on_duplicates(group.events)) {
+        fold_group(group);
+      }
     }
   }
 
@@ -137,6 +152,40 @@ class BucketFolder {
     return groups;
   }
 
+  [[nodiscard]] bool is_delete(std::int32_t event) const { return arrivals_[event - first_event_] % 2 == 1; }
+  [[nodiscard]] std::int64_t part_of(std::int32_t event) const {
+    return parts_.empty() ? 0 : parts_[event - first_event_];
+  }
+
+  /// In net changes, a delete beside a row that is no older is one half of an update, and so clears nothing.
+  void drop_yielding_deletes(Places& events) const {
+    if (!rules_.deletes_yield || inputs_.null_is_absent) {
+      return;
+    }
+    const auto newest = std::ranges::find_last_if(events, [&](std::int32_t event) { return !is_delete(event); });
+    if (!newest.empty()) {
+      std::erase_if(events, [&, row = newest.front()](std::int32_t event) {
+        return is_delete(event) && order_[event] <= order_[row];
+      });
+    }
+  }
+
+  /// Two rows of one part that nothing chooses between go on as they are, for the merge to refuse.
+  bool pass_on_duplicates(const Places& events) {
+    const auto first = std::ranges::adjacent_find(events, [&](std::int32_t left, std::int32_t right) {
+      return part_of(left) == part_of(right) && !(rules_.deletes_yield && is_delete(left));
+    });
+    if (rules_.sequence || rules_.later_wins || first == events.end()) {
+      return false;
+    }
+    for (const std::int32_t event : std::span(first, 2)) {
+      // As deletes, they need no value in a required column.
+      row_is_delete_.push_back(true);
+      std::ranges::for_each(picks_, [&](Places& picks) { picks.push_back(event); });
+    }
+    return true;
+  }
+
   [[nodiscard]] bool is_absent(std::size_t column, std::int32_t row) const {
     return (inputs_.null_is_absent && values_[column]->IsNull(row)) ||
            (inputs_.unavailable_is_absent && is_unavailable(*values_[column], row));
@@ -165,16 +214,19 @@ class BucketFolder {
 
   /// False if the event changes nothing.
   bool apply(std::int32_t event, std::vector<Cell>& cells) const {
-    const bool is_delete = arrivals_[event - first_event_] % 2 == 1;
+    const bool row_exists = cells[rules_.identifier.front()].sequence.has_value();
     bool changes = false;
     for (std::size_t column = 0; column < cells.size(); ++column) {
       Cell& cell = cells[column];
       if (cell.sequence && order_[*cell.sequence] > order_[event]) {
         continue;
       }
-      if (is_delete) {
+      if (is_delete(event)) {
         changes |= cell.sequence.has_value();
         cell = {.value = null_, .stored_sequence = cell.stored_sequence};
+      } else if (!is_lacked_.empty() && is_lacked_[part_of(event)][column]) {
+        // The event holds the column's default, for a new row.
+        cell = {.value = row_exists ? cell.value : event, .sequence = event, .stored_sequence = cell.stored_sequence};
       } else if (!is_absent(column, event)) {
         changes = true;
         cell = {.value = event, .sequence = event, .stored_sequence = cell.stored_sequence};
@@ -189,8 +241,13 @@ class BucketFolder {
   void fold_group(const Group& group) {
     std::vector<Cell> cells = stored_cells(group);
     bool is_changed = false;
+    // An earlier part's delete holds against older rows, as its tombstone would.
+    std::string_view deleted_up_to;
     for (const std::int32_t event : group.events) {
-      is_changed |= apply(event, cells);
+      if (order_[event] >= deleted_up_to) {
+        is_changed |= apply(event, cells);
+        deleted_up_to = is_delete(event) ? order_[event] : deleted_up_to;
+      }
     }
     // Every row gives the identifier, so its cell has the row's own sequence.
     const std::optional<std::int32_t> row_sequence = cells[rules_.identifier.front()].sequence;
@@ -224,7 +281,7 @@ class BucketFolder {
 
   const PatchInputs& inputs_;
   const MergeRules& rules_;
-  const std::vector<iceberg::Field>& fields_;
+  std::vector<iceberg::Field> fields_;
   std::span<const std::int64_t> arrivals_;
   Batch entries_;
   /// Each column holds the stored rows, the events, and one NULL. The entries' sequences follow those.
@@ -233,6 +290,11 @@ class BucketFolder {
   std::vector<exec::Array> values_;
   exec::Array sequences_;
   std::vector<std::string> order_;
+  /// For each event, where the rules need them.
+  std::span<const std::int64_t> parts_;
+  std::vector<Fingerprint> contents_;
+  /// By part and column.
+  std::vector<std::vector<bool>> is_lacked_;
 
   std::vector<Places> picks_;
   std::vector<bool> row_is_delete_;

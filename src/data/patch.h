@@ -1,7 +1,8 @@
 #pragma once
 
 // Folds rows that give only some columns into whole ones. Each column keeps the value with the greatest sequence, and
-// a delete clears those up to its own, so the order of arrival decides only ties.
+// a delete clears those up to its own, so the order of arrival decides only ties. Columns that a part of the input
+// lacks are another matter: they keep their value, but take the row's sequence.
 
 #include "data/change_set.h"
 #include "exec/row_buckets.h"

@@ -15,8 +15,10 @@ struct RecallTerms {
   /// As in PatchInputs.
   bool null_is_absent = false;
   bool unavailable_is_absent = false;
+  /// Whether the change set's rules have `lacked_by_part`.
+  bool lacks_columns = false;
 
-  [[nodiscard]] bool folds() const { return null_is_absent || unavailable_is_absent; }
+  [[nodiscard]] bool folds() const { return null_is_absent || unavailable_is_absent || lacks_columns; }
 };
 
 /// Entries with the change set's identifiers, each in one bucket. Null where there are none.

@@ -44,7 +44,11 @@ class Engine {
   virtual data::RowDiff net_changes(const iceberg::Table& table, const iceberg::Snapshot* from,
                                     const iceberg::Snapshot* to, const iceberg::Schema& schema,
                                     std::span<const int> identifier, std::span<const int> key) = 0;
-  virtual data::RowDiff diff(const exec::RowSourcePtr& before, const exec::RowSourcePtr& after) = 0;
+  virtual data::RowDiff diff(const exec::RowSourcePtr& before, const exec::RowSourcePtr& after,
+                             std::span<const int> identifier) = 0;
+  data::RowDiff diff(const exec::RowSourcePtr& before, const exec::RowSourcePtr& after) {
+    return diff(before, after, {});
+  }
 
   /// Reads the rows once, and gives a copy whose estimate is exact.
   virtual exec::RowSourcePtr keep(std::string_view stage, const exec::RowSourcePtr& rows) = 0;

@@ -37,9 +37,9 @@ class LocalChanges final : public Changes {
       withheld_ = std::move(recalled.outdated);
       return {.tombstones = recalled.tombstones};
     }
-    rows_ = std::make_unique<data::ChangeSet>(context_, rows_->schema(), rows_->spec(),
-                                              data::MergeRules{.identifier = rules().identifier},
-                                              recalled.patched->rows->estimated_rows());
+    rows_ =
+        std::make_unique<data::ChangeSet>(context_, data::without_part_column(rows_->schema(), rules()), rows_->spec(),
+                                          rules().after_folding(), recalled.patched->rows->estimated_rows());
     rows_->add(*recalled.patched->rows);
     rows_->finish();
     // The log knows files by the rows that arrived, and these depend on the stored ones too.

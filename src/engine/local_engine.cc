@@ -42,8 +42,9 @@ data::RowDiff LocalEngine::net_changes(const iceberg::Table& table, const iceber
   return data::net_changes(context_, table, from, to, schema, identifier, key);
 }
 
-data::RowDiff LocalEngine::diff(const exec::RowSourcePtr& before, const exec::RowSourcePtr& after) {
-  return data::diff_rows(context_, before, after, {});
+data::RowDiff LocalEngine::diff(const exec::RowSourcePtr& before, const exec::RowSourcePtr& after,
+                                std::span<const int> identifier) {
+  return data::diff_rows(context_, before, after, identifier);
 }
 
 exec::RowSourcePtr LocalEngine::keep(std::string_view stage, const exec::RowSourcePtr& rows) {
@@ -135,10 +136,11 @@ exec::RowSourcePtr LocalEngine::process(const exec::Processor& processor, std::v
 
 std::unique_ptr<Changes> LocalEngine::new_changes(const iceberg::Table& table, const iceberg::Schema& schema,
                                                   data::MergeRules rules, std::int64_t expected_rows, WorkLog* log) {
-  return local_changes(
-      context_,
-      std::make_unique<data::ChangeSet>(context_, schema, table.metadata->spec(), std::move(rules), expected_rows),
-      log);
+  iceberg::Schema columns = data::with_part_column(schema, rules.lacked_by_part.size());
+  return local_changes(context_,
+                       std::make_unique<data::ChangeSet>(context_, std::move(columns), table.metadata->spec(),
+                                                         std::move(rules), expected_rows),
+                       log);
 }
 
 }  // namespace floeline::engine

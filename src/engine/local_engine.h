@@ -16,7 +16,8 @@ class LocalEngine final : public Engine {
   data::RowDiff net_changes(const iceberg::Table& table, const iceberg::Snapshot* from, const iceberg::Snapshot* to,
                             const iceberg::Schema& schema, std::span<const int> identifier,
                             std::span<const int> key) override;
-  data::RowDiff diff(const exec::RowSourcePtr& before, const exec::RowSourcePtr& after) override;
+  data::RowDiff diff(const exec::RowSourcePtr& before, const exec::RowSourcePtr& after,
+                     std::span<const int> identifier) override;
 
   exec::RowSourcePtr keep(std::string_view stage, const exec::RowSourcePtr& rows) override;
   std::vector<data::ValueRanges> ranges(const exec::RowSourcePtr& rows,

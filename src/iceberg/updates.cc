@@ -103,11 +103,18 @@ struct Updater {
     if (!std::ranges::contains(metadata.schemas, update.schema_id, &Schema::id)) {
       return Conflict{fmt::format("Schema {} does not exist", update.schema_id)};
     }
-    if (const auto id = missing_source(metadata, metadata.schema(update.schema_id))) {
-      return Conflict{
-          fmt::format("Schema {} lacks field {}, by which the table is partitioned or sorted", update.schema_id, *id)};
-    }
     metadata.current_schema_id = update.schema_id;
+    return std::nullopt;
+  }
+
+  MaybeConflict operator()(const SetSortOrder& update) const {
+    const auto known = std::ranges::find(metadata.sort_orders, update.order.id, &SortOrder::id);
+    if (known == metadata.sort_orders.end()) {
+      metadata.sort_orders.push_back(update.order);
+    } else if (*known != update.order) {
+      return Conflict{fmt::format("Another sort order has taken the id {}", update.order.id)};
+    }
+    metadata.default_sort_order_id = update.order.id;
     return std::nullopt;
   }
 
@@ -219,6 +226,11 @@ std::expected<TableMetadata, Conflict> apply(const TableMetadata& metadata, std:
     if (auto conflict = std::visit(Updater{after}, update)) {
       return std::unexpected(std::move(*conflict));
     }
+  }
+  if (const auto id = after.current_schema_id == metadata.current_schema_id ? std::nullopt
+                                                                            : missing_source(after, after.schema())) {
+    return std::unexpected(Conflict{fmt::format("Schema {} lacks field {}, by which the table is partitioned or sorted",
+                                                after.current_schema_id, *id)});
   }
   log_main(metadata, after);
   return after;

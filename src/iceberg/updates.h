@@ -38,6 +38,10 @@ struct AddSchema {
 struct SetCurrentSchema {
   int schema_id = 0;
 };
+/// Adds the order, unless the table has it under that id, and makes it the default.
+struct SetSortOrder {
+  SortOrder order;
+};
 /// Conflicts if the sequence number or the first row id has been taken meanwhile, on any branch.
 struct AddSnapshot {
   Snapshot snapshot;
@@ -62,8 +66,8 @@ struct RemoveProperties {
   std::vector<std::string> names;
 };
 
-using Update = std::variant<AddSchema, SetCurrentSchema, AddSnapshot, SetRef, RemoveRef, RemoveSnapshots, SetProperties,
-                            RemoveProperties>;
+using Update = std::variant<AddSchema, SetCurrentSchema, SetSortOrder, AddSnapshot, SetRef, RemoveRef, RemoveSnapshots,
+                            SetProperties, RemoveProperties>;
 
 struct Conflict {
   std::string reason;

@@ -56,6 +56,10 @@ struct UpdateWriter {
   void operator()(const SetCurrentSchema& update) {
     add("set-current-schema", "schema-id", update.schema_id == added_schema_id ? kLastAdded : update.schema_id);
   }
+  void operator()(const SetSortOrder& update) {
+    add("add-sort-order", "sort-order", json_of(update.order));
+    add("set-default-sort-order", "sort-order-id", kLastAdded);
+  }
   void operator()(const AddSnapshot& update) { add("add-snapshot", "snapshot", json_of(update.snapshot)); }
   void operator()(const SetRef& update) {
     SnapshotRef ref = update.ref;
@@ -101,8 +105,7 @@ Json creation_json(const TableMetadata& metadata) {
   writer(SetCurrentSchema{metadata.current_schema_id});
   writer.add("add-spec", "spec", json_of(metadata.spec()));
   writer.add("set-default-spec", "spec-id", kLastAdded);
-  writer.add("add-sort-order", "sort-order", json_of(metadata.sort_order()));
-  writer.add("set-default-sort-order", "sort-order-id", kLastAdded);
+  writer(SetSortOrder{metadata.sort_order()});
   writer.add("set-location", "location", metadata.location);
   writer(SetProperties{metadata.properties});
   Json json;

@@ -212,7 +212,16 @@ std::optional<PipelineState> adopted_state(const RunScope& scope, const TargetPl
 void find_starting_point(const RunScope& scope, TargetPlan& plan) {
   const PipelineState* own = plan.target.state().find(scope.run.pipeline);
   plan.displaced = rivals_of(scope, plan);
-  if (const std::optional<std::string> reason = why_cannot_continue(plan, own)) {
+  std::optional<std::string> reason = why_cannot_continue(plan, own);
+  // Changes are read across a change of type if the old values fit the new one, which only reading them tells.
+  for (const TableUse& use : plan.tables) {
+    const auto* offset = commit::find_offset<TableOffset>(own, use.reader->name());
+    if (!reason && !scope.options.adopt.empty() && plan.mode != WriteMode::Sync && offset != nullptr &&
+        use.reader->is_retyped_since(*offset)) {
+      reason = "a column has changed its type";
+    }
+  }
+  if (reason) {
     if (scope.options.adopt.empty()) {
       throw Error(ErrorKind::Config, "Cannot continue {}: {}", plan.target.name(), *reason)
           .with_hint("{}", choices_for(plan, own));

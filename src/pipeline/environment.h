@@ -2,6 +2,7 @@
 
 #include "base/context.h"
 #include "config/catalogs.h"
+#include "config/pipeline.h"
 
 namespace floeline::cluster {
 class Cluster;
@@ -18,6 +19,7 @@ class Session;
 
 namespace floeline::pipeline {
 
+class PlannedTables;
 class RunObserver;
 class Streams;
 
@@ -41,6 +43,10 @@ struct Environment {
   /// What runs the stages, and the cluster that it uses, if it does. See for_one_run().
   std::shared_ptr<engine::Engine> engine = engine_in_process(context);
   std::shared_ptr<cluster::Cluster> cluster;
+  /// The pipelines of the folder that have yet to run, in order.
+  std::span<const config::Pipeline> later_pipelines;
+  /// If set, sources are read as these tables, where they are among them. For planning only.
+  const PlannedTables* planned = nullptr;
 };
 
 /// With a scheduler, the same environment with an engine on its cluster, which removes what its tasks leave.

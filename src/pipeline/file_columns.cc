@@ -6,6 +6,8 @@
 #include <arrow/type.h>
 
 #include "base/text.h"
+#include "exec/reshape.h"
+#include "sources/name_index.h"
 
 namespace floeline::pipeline {
 
@@ -18,8 +20,9 @@ sources::FileOptions file_options_for(const TargetTable& target, std::span<const
                                .format_version = target.format_version()};
   // A NULL identifier is never quarantined: it stops the run, with examples.
   for (iceberg::Field& field : options.target) {
-    field.required &=
-        std::ranges::none_of(identifier, [&](const auto& name) { return equals_ignoring_case(name, field.name); });
+    field.required &= !target.config().patches && std::ranges::none_of(identifier, [&](const auto& name) {
+      return equals_ignoring_case(name, field.name);
+    });
   }
   // Without a query, an audit's columns are the files' own.
   for (const config::Audit& audit : target.config().is_copy() ? target.config().audits : std::vector<config::Audit>{}) {
@@ -37,6 +40,51 @@ sources::FileOptions file_options_for(const TargetTable& target, std::span<const
     options.not_null.push_back(*target.config().sequence_by);
   }
   return options;
+}
+
+std::vector<FilePart> parts_of(const std::shared_ptr<sources::FileRowSource>& files,
+                               std::span<const iceberg::Field> stored) {
+  std::set<std::string> all(std::from_range, files->schema()->field_names());
+  std::ranges::for_each(stored, [&](const iceberg::Field& field) { all.insert(field.name); });
+  std::vector<FilePart> parts;
+  std::size_t first = 0;
+  std::size_t end = 0;
+  for (const sources::FileHeader& header : files->evidence().headers) {
+    std::vector<std::string> lacked;
+    if (header.columns) {
+      std::ranges::set_difference(all, std::set(std::from_range, *header.columns), std::back_inserter(lacked));
+    }
+    if (parts.empty() || parts.back().lacked != lacked) {
+      parts.push_back({.lacked = std::move(lacked), .has_header = true});
+      first = end;
+    }
+    end += header.split_count;
+    parts.back().rows = exec::split_range(files, first, end - first);
+    parts.back().has_header &= header.columns.has_value();
+  }
+  if (parts.size() <= 1) {
+    parts.resize(1);
+    parts.front().rows = files;
+  }
+  return parts;
+}
+
+/// One odd value in the first file would otherwise put 9 after 10, for good.
+void refuse_guessed_text_sequence(const TargetTable& target, const sources::FileRowSource& files,
+                                  std::span<const iceberg::Field> declared) {
+  const std::string name = target.config().sequence_by.value_or("");
+  const iceberg::Field* inferred = sources::find_field(files.evidence().typed, name);
+  if (inferred != nullptr && inferred->type.id == iceberg::TypeId::String &&
+      std::ranges::none_of(files.evidence().headers, &sources::FileHeader::stores_types) &&
+      sources::find_field(declared, name) == nullptr && sources::find_field(target.stored_fields(), name) == nullptr) {
+    throw Error(ErrorKind::Config,
+                "The values of the sequence column {} show no type but text, in which 9 comes after 10",
+                printable(name))
+        .with_hint(
+            "Declare its type with --column {}:TYPE (columns: in a pipeline), as long, timestamptz or, if that is "
+            "meant, string.",
+            printable(name));
+  }
 }
 
 void tell_of_no_rows(const Context& context, const TargetTable& target) {

@@ -11,6 +11,23 @@ namespace floeline::pipeline {
 sources::FileOptions file_options_for(const TargetTable& target, std::span<const std::string> identifier,
                                       std::vector<iceberg::Field> declared);
 
+/// Consecutive files that lack the same columns.
+struct FilePart {
+  exec::RowSourcePtr rows;
+  /// Those of the source's columns that its files have not, and of `stored` that the source has not. JSON lacks none.
+  std::vector<std::string> lacked;
+  /// Whether its files name their columns.
+  bool has_header = false;
+};
+
+/// At least one. Files with no rows lack nothing.
+std::vector<FilePart> parts_of(const std::shared_ptr<sources::FileRowSource>& files,
+                               std::span<const iceberg::Field> stored);
+
+/// Throws Config if the sequence column is new, and text only because its values show no other type.
+void refuse_guessed_text_sequence(const TargetTable& target, const sources::FileRowSource& files,
+                                  std::span<const iceberg::Field> declared);
+
 /// Says why files with no rows leave the target as it is.
 void tell_of_no_rows(const Context& context, const TargetTable& target);
 

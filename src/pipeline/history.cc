@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include <arrow/type.h>
+
 #include "data/row_diff.h"
+#include "exec/arrow_status.h"
 #include "exec/reshape.h"
 #include "pipeline/columns.h"
 #include "pipeline/publication.h"
@@ -14,7 +17,8 @@ History::History(const Environment& environment, const RunIdentity& run, const T
   const data::RecallTerms terms{.now_micros = run.time_ms * 1000,
                                 .oldest_kept_micros = oldest_kept_micros(),
                                 .null_is_absent = target.config().patches,
-                                .unavailable_is_absent = intent.holds_unavailable};
+                                .unavailable_is_absent = intent.holds_unavailable,
+                                .lacks_columns = !rules_.lacked_by_part.empty()};
   has_folded_ = terms.folds();
   engine::Lookups lookups;
   if (rules_.sequence) {
@@ -41,18 +45,45 @@ History::History(const Environment& environment, const RunIdentity& run, const T
       changed_tables(), [](const SideTable* side) { return side->publication->counts().total() > 0; });
 }
 
-/// What is left from a dropped table says nothing of a new one.
-bool History::is_in_force(const SideTable& side) const { return target_.head() != nullptr && side.table.holds_rows(); }
+/// What is left from a dropped table says nothing of a new one, and values of one sequence column nothing of another.
+bool History::is_in_force(const SideTable& side) const {
+  if (target_.head() == nullptr || !side.table.holds_rows()) {
+    return false;
+  }
+  const iceberg::Schema& stored = side.table.table().metadata->schema();
+  const bool is_tombstones = &side == &*tombstones_;
+  if (stored.find(is_tombstones ? "_deleted_at" : "_sequences") == nullptr) {
+    // It is someone else's, and schema_of() says so.
+    return true;
+  }
+  return is_tombstones
+             ? !target_.changes_sequence() && column_in(side, target_.schema().fields[*rules_.sequence]) != nullptr
+             : !target_.changes_rules();
+}
+
+const iceberg::Field* History::column_in(const SideTable& side, const iceberg::Field& field) const {
+  for (const std::string& name :
+       side.table.exists() ? names_of_field(*target_.table().metadata, field) : std::vector<std::string>{}) {
+    if (const iceberg::Field* known = side.table.table().metadata->schema().find_ignoring_case(name)) {
+      return known;
+    }
+  }
+  return nullptr;
+}
+
+std::string History::name_in(const SideTable& side, const iceberg::Field& field) const {
+  const iceberg::Field* known = column_in(side, field);
+  return known == nullptr ? field.name : known->name;
+}
 
 /// The side table's ids with the target's types, which may have been promoted since.
 iceberg::Schema History::schema_of(const SideTable& side, std::vector<iceberg::Field> fields) const {
-  const iceberg::Schema& stored = side.table.table().metadata->schema();
   for (iceberg::Field& field : fields) {
-    const iceberg::Field* known = stored.find_ignoring_case(field.name);
+    const iceberg::Field* known = column_in(side, field);
     if (known == nullptr || known->type.fields.size() != field.type.fields.size()) {
       throw Error(ErrorKind::Config, "{} has no column {}, so it is not the table that Floeline keeps beside {}",
                   side.table.name(), field.name, target_.name())
-          .with_hint("If the target's column was renamed, rename it there too. Otherwise drop or rename that table.");
+          .with_hint("Drop or rename that table.");
     }
     field = {.id = known->id, .name = field.name, .type = field.type};
     for (std::size_t i = 0; i < field.type.fields.size(); ++i) {
@@ -75,14 +106,27 @@ void History::write(SideTable& side, const exec::RowSourcePtr& rows, bool has_se
   if (rows->estimated_rows() == 0 && !replaces_all) {
     return;
   }
-  for (const iceberg::Field& field : data::identifier_fields(target_.schema(), rules_)) {
-    side.config.identifier.push_back(field.name);
+  // The side table keeps the names that it was made with.
+  std::vector<iceberg::Field> passed_on;
+  std::vector<std::string> names = rows->schema()->field_names();
+  for (std::size_t i = 0; i + 2 < names.size(); ++i) {
+    iceberg::Field& field = passed_on.emplace_back(*target_.schema().find(names[i]));
+    names[i] = field.name = name_in(side, field);
   }
+  const exec::RowSourcePtr renamed =
+      exec::rearrange(rows, exec::unwrap(rows->schema()->WithNames(names)), exec::leading_columns(names.size()));
+  side.config.identifier.assign(names.begin(), names.begin() + std::ssize(rules_.identifier));
   side.config.format_version = target_.format_version();
-  side.config.sequence_by = has_sequence ? target_.config().sequence_by : std::nullopt;
+  if (side.table.exists() && !is_in_force(side)) {
+    // Its rows go, so it can take another sequence column's name and type.
+    side.table.write_as({.name = run_.pipeline, .mode = config::WriteMode::Sync}, side.config);
+  }
+  if (has_sequence) {
+    side.config.sequence_by = name_in(side, target_.schema().fields[*rules_.sequence]);
+  }
   side.table.expect_scattered_updates();
-  side.table.shape_for(*rows->schema(), side.config.identifier, true, target_.schema().fields);
-  side.merge(environment_, run_, rows,
+  side.table.shape_for(*renamed->schema(), side.config.identifier, true, passed_on);
+  side.merge(environment_, run_, renamed,
              {.identifier = side.table.identifier(),
               .sequence = side.table.sequence(),
               .sequence_binds_stored = has_sequence && !replaces_all},
@@ -126,6 +170,9 @@ std::vector<SideTable*> History::changed_tables() {
 bool History::still_applies(const iceberg::Table& table) const {
   const iceberg::TableMetadata& metadata = *table.metadata;
   if (has_folded_ && !commit::rows_are_same(metadata, commit::id_of(target_.head()), metadata.head())) {
+    return false;
+  }
+  if (metadata.property(kWriteRulesProperty, "") != target_.table().metadata->property(kWriteRulesProperty, "")) {
     return false;
   }
   const bool others_have_run =

@@ -3,8 +3,12 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <ranges>
+
+#include <arrow/type.h>
 
 #include "base/text.h"
+#include "exec/reshape.h"
 #include "iceberg/metadata_json.h"
 #include "pipeline/attempts.h"
 #include "pipeline/file_columns.h"
@@ -21,9 +25,27 @@ using config::WriteMode;
 
 constexpr const char* kFilesSource = "files";
 
+/// Whether main is known to have been rolled back to before every load, since its whole history survives.
+bool predates_loads(const TargetTable& target) {
+  const std::vector<const iceberg::Snapshot*> ancestry = target.table().metadata->ancestry(target.head());
+  const iceberg::Snapshot* oldest = ancestry.back();
+  const bool has_state = std::ranges::any_of(
+      ancestry, [](const iceberg::Snapshot* snapshot) { return snapshot->summary.contains(commit::kStateKey); });
+  return !target.holds_rows() || (!has_state && !oldest->parent_id && oldest->sequence_number <= 1);
+}
+
 /// The files to append, with the state that then records them.
-std::vector<std::string> take_new_files(const Context& context, const LoadOptions& options, FileLedger& ledger) {
+std::vector<std::string> take_new_files(const Context& context, const LoadOptions& options, const TargetTable& target,
+                                        bool is_doubtful, FileLedger& ledger) {
   std::vector<std::string> fresh = ledger.take(context, options.files);
+  const auto distinct_files = [&] { return FileLedger(target.table(), nullptr).take(context, options.files).size(); };
+  if (is_doubtful && !options.again && fresh.size() < distinct_files()) {
+    throw Error(ErrorKind::Config,
+                "Some of these files were appended to {} before, but its history was rolled back or has expired since, "
+                "so there is no telling whether it still holds them",
+                target.name())
+        .with_hint("If it does, skip them with --adopt mirror. If not, append them with --again.");
+  }
   if (options.again) {
     return options.files;
   }
@@ -45,17 +67,27 @@ std::map<std::string, std::string> full_paths_of(std::span<const std::string> fi
   return full_paths;
 }
 
-/// The column that this load, or else the latest that gave one, orders rows by. It is kept as the state's logic.
-std::string sequence_to_record(const Context& context, const TargetTable& target, WriteMode mode,
-                               const commit::PipelineState* previous) {
-  const std::string earlier = previous == nullptr ? "" : previous->logic;
-  if (mode == WriteMode::Upsert && !target.config().sequence_by && !earlier.empty()) {
-    context.events.warn(
-        "An earlier load into {} used --sequence-by {}. This one does not, so its rows replace stored ones even if "
-        "they are older.",
-        target.name(), printable(earlier));
+/// The columns of a part that its files have.
+exec::RowSourcePtr own_columns_of(const FilePart& part) {
+  std::vector<int> columns;
+  for (int column = 0; column < part.rows->schema()->num_fields(); ++column) {
+    if (!std::ranges::contains(part.lacked, part.rows->schema()->field(column)->name())) {
+      columns.push_back(column);
+    }
   }
-  return target.config().sequence_by.value_or(earlier);
+  return exec::select_columns(part.rows, std::move(columns));
+}
+
+/// An upsert takes the parts in turn, as if each were loaded by itself.
+void add_rows(const TargetTable& target, const exec::RowSourcePtr& rows, std::span<const FilePart> parts,
+              engine::Changes& changes) {
+  if (target.lacked_by_part().size() <= 1) {
+    changes.add(target.fit(rows));
+    return;
+  }
+  for (std::size_t part = 0; part < parts.size(); ++part) {
+    changes.add(target.fit(own_columns_of(parts[part]), part));
+  }
 }
 
 /// Files with no rows can still empty a table, or give it declared columns.
@@ -86,26 +118,26 @@ void begin_load(const Environment& environment, const RunIdentity& run, const Lo
 
 Attempted attempt_load(const Environment& environment, const LoadOptions& options, const RunIdentity& run) {
   const Context& context = environment.context;
-  TargetTable target(environment, options.target);
+  config::Target config = options.target;
+  TargetTable target(environment, config);
   const std::vector<std::string> identifier = target.identifier_names();
   const WriteMode mode = options.target.write.value_or(identifier.empty() ? WriteMode::Append : WriteMode::Upsert);
   check_write_mode(target, mode, identifier);
+  target.write_as({.name = run.pipeline, .mode = mode, .replaces_rules = options.replaces_rules}, config);
 
   const commit::PipelineState* previous = target.state().find(run.pipeline);
+  if (previous != nullptr && previous->is_doubtful && predates_loads(target)) {
+    previous = nullptr;
+  }
   Intent intent{.ownership = {.whole_table = mode == WriteMode::Sync}};
   if (previous != nullptr) {
-    intent.state = {.offsets = previous->offsets, .is_doubtful = previous->is_doubtful};
+    intent.state = {.offsets = previous->offsets, .is_doubtful = previous->is_doubtful && !options.trusts_mirror};
   }
   std::vector<std::string> files = options.files;
   std::optional<FileLedger> ledger;
   if (mode == WriteMode::Append) {
     ledger.emplace(target.table(), commit::find_offset<commit::FilesOffset>(previous, kFilesSource));
-    files = take_new_files(context, options, *ledger);
-    if (intent.state.is_doubtful && files.size() < options.files.size()) {
-      context.events.warn(
-          "The history of {} was rolled back or has expired, so it may no longer hold the skipped files",
-          target.name());
-    }
+    files = take_new_files(context, options, target, intent.state.is_doubtful, *ledger);
     if (files.empty()) {
       return std::vector{unchanged(target)};
     }
@@ -114,6 +146,7 @@ Attempted attempt_load(const Environment& environment, const LoadOptions& option
   engine::BadRows quarantine(context);
   sources::FileOptions file_options = file_options_for(target, identifier, options.columns);
   file_options.text = options.text;
+  file_options.stored_types_win = mode == WriteMode::Sync && file_options.may_promote;
   if (options.quarantine_bad_rows) {
     file_options.on_bad_row = [&](sources::BadRow row) { quarantine.add(std::move(row)); };
     file_options.bad_row_names = full_paths_of(files);
@@ -126,14 +159,19 @@ Attempted attempt_load(const Environment& environment, const LoadOptions& option
   }
   const exec::RowSourcePtr rows =
       evidence.is_empty ? no_rows_like(*source, [](const std::string&) { return false; }) : source;
+  refuse_guessed_text_sequence(target, *source, options.columns);
+  const std::vector<FilePart> parts = parts_of(source, target.stored_fields());
+  target.expect_lacking({std::from_range, parts | std::views::transform(&FilePart::lacked)});
   target.shape_for(*rows->schema(), identifier, mode == WriteMode::Upsert);
   warn_of_untyped(context, target, evidence.untyped);
-  Journal journal(context, run, target, iceberg::serialize_schema(target.schema()));
+  Journal journal(context, run, target,
+                  fmt::format("{} {} {}", iceberg::serialize_schema(target.schema()), target.sequence().value_or(-1),
+                              config.patches));
   begin_load(environment, run, options, files, ledger, journal);
   environment.engine->work_for({.home = [&] { return target.home(); }, .log = &journal});
   intent.consults_history = mode == WriteMode::Upsert;
   intent.changes = new_changes(environment, target, merge_rules_for(target, mode), rows->estimated_rows(), &journal);
-  naming_target(target.name(), [&] { intent.changes->add(target.fit(rows)); });
+  naming_target(target.name(), [&] { add_rows(target, rows, parts, *intent.changes); });
   environment.engine->collect_bad_rows(quarantine);
   if (ledger) {
     intent.state.offsets[kFilesSource] = ledger->store(context, target.table());
@@ -142,7 +180,6 @@ Attempted attempt_load(const Environment& environment, const LoadOptions& option
     // What was appended is gone, so it may be appended again.
     intent.moves_state = !std::exchange(intent.state, {}).offsets.empty();
   }
-  intent.state.logic = sequence_to_record(context, target, mode, previous);
 
   const std::int64_t good_rows = intent.changes->row_count();
   Publication publication = naming_target(target.name(), [&] {

@@ -14,6 +14,10 @@ struct LoadOptions {
   bool quarantine_bad_rows = false;
   /// Appends files even if they were appended before.
   bool again = false;
+  /// Takes the table to hold the files that the copy of the state in its properties lists.
+  bool trusts_mirror = false;
+  /// Makes its sequence column and on_update, or their absence, the table's.
+  bool replaces_rules = false;
 };
 
 /// Publishes files into any table.

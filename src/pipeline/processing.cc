@@ -95,7 +95,14 @@ void process_part(RunScope& scope, const TargetPlan& plan) {
   const iceberg::Schema given{.fields = data::from_arrow(*result->schema(), plan.target.format_version())};
   std::vector<std::string> missing;
   for (const iceberg::Field& field : fields) {
-    if (result->estimated_rows() > 0 && !field.write_default && given.find_ignoring_case(field.name) == nullptr) {
+    if (result->estimated_rows() == 0 || given.find_ignoring_case(field.name) != nullptr) {
+      continue;
+    }
+    // Only a whole call can keep the column's stored values, or tell that it is to be dropped.
+    if (plan.mode == config::WriteMode::Upsert || plan.target.was_given(field.id)) {
+      throw OtherColumns();
+    }
+    if (!field.write_default) {
       missing.push_back(field.name);
     }
   }

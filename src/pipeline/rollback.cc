@@ -4,6 +4,8 @@
 #include <deque>
 
 #include "base/text.h"
+#include "commit/table_properties.h"
+#include "iceberg/field_names.h"
 #include "pipeline/attempts.h"
 #include "pipeline/file_ledger.h"
 #include "pipeline/pins.h"
@@ -83,7 +85,8 @@ class TargetRollback {
     }
     const Snapshot* old = snapshot_after(goal);
     const commit::TableState old_state = commit::read_state(metadata(), old);
-    target_.take_shape(metadata().schema(), columns_unique_in_both(old_state));
+    const iceberg::Schema schema = schema_to_restore(old);
+    target_.take_shape(schema, columns_unique_in_both(schema, old_state));
     commit::PipelineState restored = old == nullptr ? commit::PipelineState{} : old_state.pipelines.at(pipeline_.name);
     secure_offsets(restored.offsets);
     Intent intent = repeat_changes(environment_, target_, target_.head(), old);
@@ -91,6 +94,12 @@ class TargetRollback {
     intent.state.rolled_back_to = goal.id;
     publication_.emplace(environment_, run_, target_, std::move(intent), nullptr, nullptr, 0).join(participants);
     participants.back().uses_branch = false;
+    // The tombstones go back too, and are in the sequence of their time. Rules that were first recorded since were
+    // in force before as well.
+    if (const auto rules = commit::property_replaced_since(metadata(), commit::id_of(old), kWriteRulesProperty);
+        rules && !rules->empty()) {
+      participants.back().properties[kWriteRulesProperty] = *rules;
+    }
     participants.back().audit = [this](const iceberg::Table& table, const Snapshot&, const auto&) {
       if (!commit::rows_are_same(*table.metadata, target_.head()->id, table.metadata->head())) {
         throw Error(ErrorKind::Transient, "Someone changed {} during the rollback", target_.name())
@@ -143,8 +152,45 @@ class TargetRollback {
     return found->end;
   }
 
-  [[nodiscard]] std::vector<int> columns_unique_in_both(const commit::TableState& old) const {
-    const std::vector<iceberg::Field>& fields = metadata().schema().fields;
+  /// The present schema, unless the pipeline has dropped or replaced a field since. The old rows are then whole only
+  /// with the old fields, and those that the pipeline gave in their place would be NULL.
+  [[nodiscard]] iceberg::Schema schema_to_restore(const Snapshot* old) const {
+    const iceberg::Schema& now = metadata().schema();
+    if (old == nullptr || !old->schema_id || !(is_history_ || target_.state().find(pipeline_.name)->owns_table)) {
+      return now;
+    }
+    const iceberg::Schema& then = metadata().schema(*old->schema_id);
+    const Writer writer{.name = pipeline_.name};
+    const GivenColumns given(environment_.context, target_.table(), target_.state(), writer);
+    const auto without = [](const iceberg::Schema& schema, const auto& is_unwanted) {
+      iceberg::Evolution evolution{.schema = schema};
+      for (const iceberg::NamedField& named : iceberg::named_fields(schema)) {
+        if (evolution.schema.find(named.field->id) != nullptr && is_unwanted(named.field->id)) {
+          iceberg::resolve(evolution, {.field = *named.field});
+        }
+      }
+      return evolution.schema;
+    };
+    const iceberg::Schema own_then =
+        without(then, [&](iceberg::FieldId id) { return now.find(id) == nullptr && !given.has_given(id); });
+    iceberg::Schema restored = iceberg::with_dropped_fields(iceberg::with_earlier_types(now, then), own_then);
+    if (restored == now) {
+      return now;
+    }
+    restored = without(restored, [&](iceberg::FieldId id) {
+      const bool partitions = std::ranges::any_of(metadata().specs, [&](const iceberg::PartitionSpec& spec) {
+        return std::ranges::contains(spec.fields, id, &iceberg::PartitionField::source_id);
+      });
+      return then.find(id) == nullptr && given.has_given(id) && !partitions &&
+             !std::ranges::contains(now.identifier_ids, id);
+    });
+    restored.id = schema_id_for(metadata(), restored);
+    return restored;
+  }
+
+  [[nodiscard]] std::vector<int> columns_unique_in_both(const iceberg::Schema& schema,
+                                                        const commit::TableState& old) const {
+    const std::vector<iceberg::Field>& fields = schema.fields;
     std::vector<int> columns;
     for (int i = 0; i < std::ssize(fields); ++i) {
       if (std::ranges::contains(old.unique_by, fields[i].id)) {
@@ -255,7 +301,7 @@ RunResult rollback(const Environment& environment, const config::Pipeline& pipel
     // After the targets, since history may be ahead of its table but never behind it.
     std::deque<TargetRollback> histories;
     for (const config::Target& config : pipeline.targets) {
-      for (config::Target& side : history_targets(config)) {
+      for (config::Target& side : history_targets(with_stored_rules(environment, config))) {
         histories.emplace_back(environment, pipeline, run, std::move(side), true).join(goal, participants);
       }
     }

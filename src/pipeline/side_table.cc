@@ -48,6 +48,13 @@ std::vector<config::Target> side_targets(const config::Target& target) {
   return targets;
 }
 
+config::Target with_stored_rules(const Environment& environment, config::Target target) {
+  const WriteRules rules = TargetTable(environment, target).stored_rules();
+  target.sequence_by = target.sequence_by ? target.sequence_by : rules.sequence_by;
+  target.patches |= rules.patches();
+  return target;
+}
+
 std::unique_ptr<SideTable> quarantine_table_for(const Environment& environment, const RunIdentity& run,
                                                 const config::Target& target, engine::BadRows& quarantine) {
   auto side = std::make_unique<SideTable>(environment, side_target(target, kQuarantineSuffix));

@@ -19,6 +19,9 @@ std::vector<config::Target> history_targets(const config::Target& target);
 /// All that the target may have, in the order in which they are published, before it.
 std::vector<config::Target> side_targets(const config::Target& target);
 
+/// The target's configuration with the write rules that its table remembers, which may call for more side tables.
+config::Target with_stored_rules(const Environment& environment, config::Target target);
+
 /// A table that Floeline keeps beside a target, and publishes with it.
 struct SideTable {
   SideTable(const Environment& environment, config::Target config);

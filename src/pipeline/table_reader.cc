@@ -5,9 +5,11 @@
 #include <arrow/type.h>
 
 #include "data/arrow_types.h"
+#include "data/conformed_rows.h"
 #include "exec/reshape.h"
 #include "pipeline/columns.h"
 #include "pipeline/observer.h"
+#include "pipeline/planned_tables.h"
 
 namespace floeline::pipeline {
 namespace {
@@ -29,7 +31,9 @@ TableReader::TableReader(const Environment& environment, const config::Source& c
     : engine_(*environment.engine), config_(config) {
   try {
     const config::TableRef& name = this->config().table;
-    table_ = environment.catalogs.of(name).load(name.name);
+    const iceberg::Table* planned =
+        environment.planned == nullptr ? nullptr : environment.planned->find(environment.catalogs, name);
+    table_ = planned != nullptr ? *planned : environment.catalogs.of(name).load(name.name);
     if (environment.observer != nullptr) {
       environment.observer->table_opened(name, table_);
     }
@@ -99,10 +103,33 @@ exec::RowSourcePtr TableReader::whole(const iceberg::Expression& filter,
   return engine_.scan(table_, snapshot_, *schema_, filter, match);
 }
 
+iceberg::Schema TableReader::as_stored_at(const iceberg::Snapshot* snapshot, const iceberg::Schema& schema) const {
+  return snapshot == nullptr || !snapshot->schema_id || snapshot->schema_id == schema.id
+             ? schema
+             : iceberg::with_earlier_types(schema, table_.metadata->schema(*snapshot->schema_id));
+}
+
+bool TableReader::is_retyped_since(const commit::TableOffset& since) const {
+  return may_have_changed(since) && as_stored_at(table_.metadata->snapshot(since.snapshot_id), *schema_) != *schema_;
+}
+
+exec::RowSourcePtr TableReader::rows_at(const iceberg::Snapshot* snapshot, const iceberg::Schema& schema) const {
+  const iceberg::Schema stored = as_stored_at(snapshot, schema);
+  exec::RowSourcePtr rows = engine_.scan(table_, snapshot, stored, {}, std::nullopt);
+  if (stored == schema) {
+    return rows;
+  }
+  std::vector<iceberg::Field> fields = schema.fields;
+  std::ranges::for_each(fields, [](iceberg::Field& field) { field.write_default.reset(); });
+  return data::conformed_rows(
+      std::move(rows), fields,
+      fmt::format("A column of {} has changed its type, and the old rows cannot be given in the "
+                  "new one (--adopt recompute starts again from the present rows)",
+                  table_.name));
+}
+
 exec::RowSourcePtr TableReader::whole_at(const commit::TableOffset& offset) const {
-  return may_have_changed(offset)
-             ? engine_.scan(table_, table_.metadata->snapshot(offset.snapshot_id), *schema_, {}, std::nullopt)
-             : whole();
+  return may_have_changed(offset) ? rows_at(table_.metadata->snapshot(offset.snapshot_id), *schema_) : whole();
 }
 
 const data::RowDiff& TableReader::changes(const commit::TableOffset& since) {
@@ -128,8 +155,13 @@ const data::RowDiff& TableReader::changes(const commit::TableOffset& since, cons
   }
   const iceberg::Snapshot* from = may_have_changed(since) ? table_.metadata->snapshot(since.snapshot_id) : snapshot_;
   const bool reads_all = columns.size() == schema_->fields.size();
-  data::RowDiff diff = reads_all ? engine_.net_changes(table_, from, snapshot_, *schema_, identifier_, narrow_key)
-                                 : engine_.net_changes(table_, from, snapshot_, narrow, {}, narrow_key);
+  const iceberg::Schema& read = reads_all ? *schema_ : narrow;
+  const std::span<const int> identifier = reads_all ? identifier_ : std::span<const int>();
+  // Files cannot tell which rows changed, where the old values of a column are in another field.
+  data::RowDiff diff = from != snapshot_ && as_stored_at(from, read) != read
+                           ? engine_.diff(engine_.keep("Reading rows", rows_at(from, read)),
+                                          engine_.keep("Reading rows", rows_at(snapshot_, read)), identifier)
+                           : engine_.net_changes(table_, from, snapshot_, read, identifier, narrow_key);
   if (!reads_all) {
     diff.removed = widen(diff.removed, *schema_, columns);
     diff.added = widen(diff.added, *schema_, columns);

@@ -44,7 +44,14 @@ class TableReader {
   const data::RowDiff& changes(const commit::TableOffset& since, const std::vector<int>& columns,
                                const std::vector<int>& key = {});
 
+  /// Whether a column has changed its type since then, so that its old values are in another field.
+  [[nodiscard]] bool is_retyped_since(const commit::TableOffset& since) const;
+
  private:
+  [[nodiscard]] iceberg::Schema as_stored_at(const iceberg::Snapshot* snapshot, const iceberg::Schema& schema) const;
+  /// Rows of an earlier snapshot in today's types. Reading them throws Input if an old value does not fit its new type.
+  [[nodiscard]] exec::RowSourcePtr rows_at(const iceberg::Snapshot* snapshot, const iceberg::Schema& schema) const;
+
   engine::Engine& engine_;
   const config::Source& config_;
   iceberg::Table table_;

@@ -9,9 +9,10 @@
 #include "data/arrow_types.h"
 #include "data/change_type.h"
 #include "data/conformed_rows.h"
-#include "iceberg/schema_evolution.h"
+#include "data/merge_rules.h"
 #include "pipeline/columns.h"
 #include "pipeline/observer.h"
+#include "pipeline/result_types.h"
 #include "pipeline/table_definition.h"
 
 namespace floeline::pipeline {
@@ -22,43 +23,14 @@ using iceberg::Schema;
 
 constexpr std::string_view kRows = "the rows to write";
 
-/// SQL knows no fixed length, no variant and no zone on nanoseconds. A column that it only passed on gets them back.
-void restore_type(iceberg::Type& type, const iceberg::Type& source, int format_version) {
-  using enum iceberg::TypeId;
-  const bool lost_kind =
-      (type.id == Binary && (source.id == Fixed || source.id == Geometry || source.id == Geography)) ||
-      (type.id == Struct && source.id == Variant);
-  if (lost_kind && iceberg::minimum_format_version(source) <= format_version) {
-    type = source;
-  } else if (source.id == TimestampTzNs && (type.id == TimestampNs || type.id == Timestamp)) {
-    type.id = type.id == TimestampNs ? TimestampTzNs : TimestampTz;
-  } else if (type.id == source.id && type.fields.size() == source.fields.size()) {
-    for (std::size_t i = 0; i < type.fields.size(); ++i) {
-      restore_type(type.fields[i].type, source.fields[i].type, format_version);
+exec::SchemaPtr with_types_of(const Schema& columns, const arrow::Schema& rows) {
+  arrow::FieldVector fields = rows.fields();
+  for (auto& field : fields) {
+    if (const Field* column = columns.find(field->name())) {
+      field = field->WithType(data::to_arrow(column->type));
     }
   }
-}
-
-Schema columns_of(const arrow::Schema& rows, const Schema* stored, int format_version, bool applies_changes) {
-  Schema incoming;
-  for (const auto& field : rows.fields()) {
-    if (applies_changes && field->name() == data::kChangeTypeColumn) {
-      continue;
-    }
-    if (incoming.find(field->name()) != nullptr) {
-      throw Error(ErrorKind::Config, "The result has two columns named '{}'", printable(field->name()))
-          .with_hint("Rename one with AS, or leave one out with EXCLUDE.");
-    }
-    const Field* known = stored == nullptr ? nullptr : stored->find_ignoring_case(field->name());
-    const bool is_as_stored = known != nullptr && (data::to_arrow(known->type)->Equals(field->type()) ||
-                                                   field->type()->id() == arrow::Type::NA);
-    incoming.fields.push_back(
-        {.name = field->name(), .type = is_as_stored ? known->type : data::from_arrow(*field, format_version)});
-  }
-  if (incoming.fields.empty()) {
-    throw Error(ErrorKind::Input, "The rows to write have no columns");
-  }
-  return incoming;
+  return arrow::schema(std::move(fields));
 }
 
 void check_key_type(const Field& field, std::string_view role, bool allows_floats) {
@@ -77,7 +49,10 @@ void check_key_type(const Field& field, std::string_view role, bool allows_float
 }  // namespace
 
 TargetTable::TargetTable(const Environment& environment, const config::Target& config, bool is_preview)
-    : config_(config), catalog_(environment.catalogs.of(config.table)), is_preview_(is_preview) {
+    : context_(environment.context),
+      config_(config),
+      catalog_(environment.catalogs.of(config.table)),
+      is_preview_(is_preview) {
   if (std::optional<iceberg::Table> found = catalog_.find(config.table.name)) {
     exists_ = true;
     table_ = std::move(*found);
@@ -91,6 +66,59 @@ TargetTable::TargetTable(const Environment& environment, const config::Target& c
     }
     state_ = commit::read_state(*table_.metadata, head());
   }
+}
+
+void TargetTable::write_as(Writer writer, config::Target& config) {
+  ensure(&config == &config_, "a target's rules are settled in its own configuration");
+  writer_ = std::move(writer);
+  stored_rules_ = exists_ ? read_write_rules(*table_.metadata, state_) : std::nullopt;
+  const bool names_sequence = config.sequence_by.has_value();
+  rules_ = obey_write_rules(stored_rules_.value_or(WriteRules{}), writer_, config);
+  inherits_sequence_ = config.sequence_by && !names_sequence;
+}
+
+WriteRules TargetTable::stored_rules() const {
+  return exists_ ? read_write_rules(*table_.metadata, state_).value_or(WriteRules{}) : WriteRules{};
+}
+
+bool TargetTable::changes_sequence() const {
+  return stored_rules_ && !stored_rules_->has_sequence(rules_->sequence_by);
+}
+
+bool TargetTable::changes_rules() const {
+  return changes_sequence() || (stored_rules_ && stored_rules_->patches() != rules_->patches());
+}
+
+std::optional<std::string> TargetTable::rules_to_record() const {
+  if (!rules_ || !(stored_rules_ || rules_->sequence_by || rules_->patches()) || !(exists_ || has_keys_)) {
+    return std::nullopt;
+  }
+  const Schema& schema = has_keys_ ? schema_ : table_.metadata->schema();
+  // A change waits for rows, with which the tables beside the target are emptied.
+  if (!has_keys_ &&
+      (changes_rules() || (rules_->sequence_by && schema.find_ignoring_case(*rules_->sequence_by) == nullptr))) {
+    return std::nullopt;
+  }
+  std::string text = serialize_write_rules(*rules_, schema);
+  return text == table_.metadata->property(kWriteRulesProperty, "") ? std::nullopt : std::optional(std::move(text));
+}
+
+void TargetTable::record_rules() const {
+  const std::optional<std::string> text = rules_to_record();
+  if (!text || head() == nullptr || changes_rules() || !schema_changes_.empty()) {
+    return;
+  }
+  const catalog::TableCommit commit{
+      .name = config_.table.name,
+      .requirements = {iceberg::AssertTableUuid{table_.metadata->uuid},
+                       iceberg::AssertRef{.name = iceberg::kMainBranch, .snapshot_id = head()->id}},
+      .updates = {iceberg::SetProperties{{{kWriteRulesProperty, *text}}}}};
+  // If another commit comes first, the next run tries again.
+  std::ignore = catalog_.commit({&commit, 1});
+}
+
+bool TargetTable::was_given(iceberg::FieldId id) const {
+  return exists_ && GivenColumns(context_, table_, state_, writer_).has_given(id);
 }
 
 bool TargetTable::has_home() const {
@@ -131,20 +159,21 @@ void TargetTable::shape_for(const arrow::Schema& rows, std::span<const std::stri
   schema_changes_.clear();
   missing_columns_.clear();
   applies_changes_ = applies_changes && rows.GetFieldIndex(data::kChangeTypeColumn) >= 0;
-  Schema incoming =
-      columns_of(rows, exists_ ? &table_.metadata->schema() : nullptr, format_version(), applies_changes_);
-  for (Field& field : incoming.fields) {
-    if (std::ranges::count(passed_on, field.name, &Field::name) == 1) {
-      restore_type(field.type, std::ranges::find(passed_on, field.name, &Field::name)->type, format_version());
-    }
-  }
-  exists_ ? evolve(incoming) : prepare(incoming, identifier);
+  const Schema incoming = columns_of(*with_types_of(untyped_, rows), exists_ ? &table_.metadata->schema() : nullptr,
+                                     passed_on, format_version(), applies_changes_);
+  exists_ ? evolve(incoming, identifier) : prepare(incoming, identifier);
   find_keys(incoming, identifier);
+  find_lacked_columns(incoming);
+}
+
+void TargetTable::assume_shape(std::span<const std::string> identifier) {
+  schema_ = table_.metadata->schema();
+  find_keys(schema_, identifier);
 }
 
 bool TargetTable::would_evolve_for(const arrow::Schema& rows) const {
   const iceberg::TableMetadata& metadata = *table_.metadata;
-  const Schema incoming = columns_of(rows, &metadata.schema(), metadata.format_version, false);
+  const Schema incoming = columns_of(rows, &metadata.schema(), {}, metadata.format_version, false);
   return config_.on_schema_change != config::OnSchemaChange::Ignore &&
          !iceberg::evolve(metadata.schema(), incoming.fields, metadata.last_column_id, metadata.format_version)
               .changes.empty();
@@ -174,40 +203,53 @@ void TargetTable::prepare(Schema incoming, std::span<const std::string> identifi
     table_ = catalog_.prepare(config_.table.name, definition);
   }
   schema_ = table_.metadata->schema();
+  if (!writer_.name.empty()) {
+    given_columns_ = GivenColumns(context_, table_, state_, writer_).record(schema_, {});
+  }
 }
 
-void TargetTable::evolve(const Schema& incoming) {
-  const iceberg::TableMetadata& metadata = *table_.metadata;
-  schema_ = metadata.schema();
-  std::vector<const Field*> given;
-  for (const Field& field : incoming.fields) {
-    given.push_back(schema_.find_ignoring_case(field.name));
+void TargetTable::evolve(const Schema& incoming, std::span<const std::string> identifier) {
+  const GivenColumns given(context_, table_, state_, writer_);
+  SchemaChange change =
+      schema_change_for(*table_.metadata, config_, writer_, given,
+                        {.columns = incoming, .lacked = lacked_ ? &*lacked_ : nullptr, .identifier = identifier});
+  schema_ = std::move(change.evolution.schema);
+  schema_changes_ = std::move(change.evolution.changes);
+  replaces_fields_ = change.replaces_fields;
+  if (!writer_.name.empty()) {
+    given_columns_ = std::move(change.record);
   }
+}
+
+void TargetTable::find_lacked_columns(const Schema& incoming) {
+  std::set<const Field*> given;
+  for (const Field& field : incoming.fields) {
+    given.insert(schema_.find_ignoring_case(field.name));
+  }
+  std::vector<std::string> absent;
   for (const Field& field : schema_.fields) {
-    if (!std::ranges::contains(given, &field) && !field.write_default) {
-      missing_columns_.push_back(field.name);
+    if (!given.contains(&field)) {
+      absent.push_back(field.name);
+      if (!field.write_default) {
+        missing_columns_.push_back(field.name);
+      }
     }
   }
-  if (config_.on_schema_change == config::OnSchemaChange::Ignore) {
+  lacked_by_part_.clear();
+  if (writer_.mode != config::WriteMode::Upsert || config_.patches) {
     return;
   }
-  iceberg::Evolution evolution =
-      iceberg::evolve(schema_, incoming.fields, metadata.last_column_id, metadata.format_version);
-  if (evolution.changes.empty()) {
-    return;
+  for (const std::vector<std::string>& names : lacked_.value_or(LackedColumns{absent})) {
+    std::vector<int>& columns = lacked_by_part_.emplace_back();
+    for (const std::string& name : names) {
+      if (const Field* field = schema_.find_ignoring_case(name)) {
+        columns.push_back(static_cast<int>(field - schema_.fields.data()));
+      }
+    }
   }
-  if (config_.on_schema_change == config::OnSchemaChange::Fail) {
-    throw Error(ErrorKind::Config, "The rows do not match the schema of {}. It would have to: {}", name(),
-                printable(join(evolution.changes, "; "), 600))
-        .with_hint("Change the query to match, or set on_schema_change to add or ignore.");
+  if (lacked_by_part_.size() == 1 && lacked_by_part_.front().empty()) {
+    lacked_by_part_.clear();
   }
-  schema_ = std::move(evolution.schema);
-  // A REST catalog gives a schema the id of an equal one, such as one that a failed audit left.
-  const auto equal = std::ranges::find_if(metadata.schemas, [&](const Schema& other) {
-    return other.fields == schema_.fields && other.identifier_ids == schema_.identifier_ids;
-  });
-  schema_.id = equal != metadata.schemas.end() ? equal->id : std::ranges::max(metadata.schemas, {}, &Schema::id).id + 1;
-  schema_changes_ = std::move(evolution.changes);
 }
 
 void TargetTable::find_keys(const Schema& incoming, std::span<const std::string> identifier) {
@@ -235,21 +277,39 @@ void TargetTable::find_keys(const Schema& incoming, std::span<const std::string>
                   name())
           .with_hint("Name the identifier too.");
     }
+    if (inherits_sequence_ && incoming.find_ignoring_case(*config_.sequence_by) == nullptr) {
+      throw Error(ErrorKind::Config, "{} is written with sequence_by: {}, and the rows have no such column", name(),
+                  printable(*config_.sequence_by))
+          .with_hint(
+              "Without it there is no telling which row is newer. Add the column, or to stop ordering the table by it "
+              "for every writer, add --replace-rules this once.");
+    }
     sequence_ = key_column(*config_.sequence_by, "sequence", true);
   }
+  has_keys_ = true;
 }
 
-exec::RowSourcePtr TargetTable::fit(exec::RowSourcePtr rows) const {
-  std::vector<Field> fields = schema_.fields;
+exec::RowSourcePtr TargetTable::fit(exec::RowSourcePtr rows, std::size_t part) const {
+  std::vector<Field> fields = data::with_part_column(schema_, lacked_by_part_.size()).fields;
   for (Field& field : fields) {
     // The change set checks these, since it knows which rows are deletes.
-    field.required =
-        field.required && std::ranges::contains(missing_columns_, field.name) && !applies_changes_ && !config_.patches;
+    field.required = field.required && std::ranges::contains(missing_columns_, field.name) && !applies_changes_ &&
+                     !config_.patches && lacked_by_part_.empty();
     // What a patch leaves out is absent, not the default.
     field.write_default = config_.patches ? std::nullopt : field.write_default;
   }
+  if (lacked_by_part_.size() > 1) {
+    fields.back().write_default = std::to_string(part);
+  }
   if (applies_changes_) {
-    fields.push_back({.name = data::kChangeTypeColumn, .type = {.id = iceberg::TypeId::String}});
+    // One part may have it and another not.
+    fields.push_back(
+        {.name = data::kChangeTypeColumn, .type = {.id = iceberg::TypeId::String}, .write_default = R"("INSERT")"});
+  }
+  if (!untyped_.fields.empty()) {
+    // Only format version 3 has a type for nothing but NULL, and it fits any other.
+    const std::vector<Field> given = data::from_arrow(*with_types_of(untyped_, *rows->schema()), 3);
+    rows = data::conformed_rows(std::move(rows), given, "Writing to " + name());
   }
   return data::conformed_rows(std::move(rows), fields, "Writing to " + name());
 }
@@ -286,11 +346,19 @@ std::vector<std::string> TargetTable::ignored_layout() const {
 }
 
 commit::Participant TargetTable::participant() const {
+  iceberg::Properties properties;
+  if (std::optional<std::string> rules = rules_to_record()) {
+    properties[kWriteRulesProperty] = std::move(*rules);
+  }
+  if (given_columns_ && table_.metadata->property(given_columns_->first, "") != given_columns_->second) {
+    properties.insert(*given_columns_);
+  }
   return {.catalog = &catalog_,
           .name = config_.table.name,
           .table = table_,
           .is_new = !exists_,
           .schema = schema_,
+          .properties = std::move(properties),
           .uses_branch = config_.staging_branch.value_or(true) && !catalog_.is_managed()};
 }
 

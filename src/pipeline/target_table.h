@@ -4,6 +4,7 @@
 #include "config/pipeline.h"
 #include "exec/rows.h"
 #include "pipeline/environment.h"
+#include "pipeline/schema_change.h"
 
 namespace floeline::pipeline {
 
@@ -13,12 +14,23 @@ class TargetTable {
   /// Looks the table up. `config` must outlive this. A preview leaves the catalog alone, and cannot be written to.
   TargetTable(const Environment& environment, const config::Target& config, bool is_preview = false);
 
+  /// Says who writes. The table's write rules then hold, and `config`, which this was made with, gains those that it
+  /// leaves out. Its schema follows the writer's rows as the mode says; with no writer it only ever widens.
+  void write_as(Writer writer, config::Target& config);
+  /// Call it before shape_for(), unless the input lacks exactly the columns that its rows do not have.
+  void expect_lacking(LackedColumns lacked) { lacked_ = std::move(lacked); }
+  /// Likewise, for columns that SQL gives a type only for want of one. Here they have `unknown` in its place.
+  void expect_untyped(std::vector<iceberg::Field> columns) { untyped_ = {.fields = std::move(columns)}; }
+
   /// Settles the schema and the identifier for rows like these: prepares the table if there is none, and otherwise
   /// evolves it as `on_schema_change` says. With `applies_changes`, `_change_type` is an instruction, not a column.
   /// `passed_on` are source columns that may be among the rows. The members below that speak of columns need it. For a
   /// table that exists, it may be called again.
   void shape_for(const arrow::Schema& rows, std::span<const std::string> identifier, bool applies_changes,
                  std::span<const iceberg::Field> passed_on = {});
+
+  /// The same for rows that are taken to have the table's own columns, until a processor has given some.
+  void assume_shape(std::span<const std::string> identifier);
 
   /// Whether shape_for() would change the schema of a table that exists, or refuse to.
   [[nodiscard]] bool would_evolve_for(const arrow::Schema& rows) const;
@@ -28,10 +40,12 @@ class TargetTable {
 
   /// In place of shape_for(), for rows that come from the table's own snapshots.
   void take_shape(iceberg::Schema schema, std::vector<int> identifier);
+  /// Whether the writer's rows have ever had the field.
+  [[nodiscard]] bool was_given(iceberg::FieldId id) const;
 
   /// Such rows in the table's columns and types, with `_change_type` last if it applies. Reading them throws Input if a
-  /// value does not fit.
-  [[nodiscard]] exec::RowSourcePtr fit(exec::RowSourcePtr rows) const;
+  /// value does not fit. `part` is their place in what expect_lacking() was given.
+  [[nodiscard]] exec::RowSourcePtr fit(exec::RowSourcePtr rows, std::size_t part = 0) const;
 
   [[nodiscard]] const config::Target& config() const { return config_; }
   [[nodiscard]] std::string name() const { return config_.table.to_string(); }
@@ -59,6 +73,22 @@ class TargetTable {
   [[nodiscard]] const std::vector<std::string>& schema_changes() const { return schema_changes_; }
   [[nodiscard]] const std::vector<std::string>& missing_columns() const { return missing_columns_; }
 
+  /// As in data::MergeRules.
+  [[nodiscard]] const std::vector<std::vector<int>>& lacked_by_part() const { return lacked_by_part_; }
+  /// Whether the schema drops a field, or gives its name to one of another type.
+  [[nodiscard]] bool replaces_fields() const { return replaces_fields_; }
+
+  /// As the table has them, before this run.
+  [[nodiscard]] WriteRules stored_rules() const;
+  /// Whether this run changes the sequence column, or else on_update, that the table remembers.
+  [[nodiscard]] bool changes_sequence() const;
+  [[nodiscard]] bool changes_rules() const;
+  /// Whether the table has yet to record the write rules that it is published with.
+  [[nodiscard]] bool has_rules_to_record() const { return rules_to_record().has_value(); }
+  /// For a run with nothing to publish: records rules that the table has always been written by, in a commit of their
+  /// own.
+  void record_rules() const;
+
   /// What the configuration asks for that the existing table does not have, such as "partitioning".
   [[nodiscard]] std::vector<std::string> ignored_layout() const;
 
@@ -67,9 +97,12 @@ class TargetTable {
 
  private:
   void prepare(iceberg::Schema incoming, std::span<const std::string> identifier);
-  void evolve(const iceberg::Schema& incoming);
+  void evolve(const iceberg::Schema& incoming, std::span<const std::string> identifier);
+  void find_lacked_columns(const iceberg::Schema& incoming);
+  [[nodiscard]] std::optional<std::string> rules_to_record() const;
   void find_keys(const iceberg::Schema& incoming, std::span<const std::string> identifier);
 
+  const Context& context_;
   const config::Target& config_;
   catalog::Catalog& catalog_;
   bool is_preview_;
@@ -84,6 +117,17 @@ class TargetTable {
   bool applies_changes_ = false;
   std::vector<std::string> schema_changes_;
   std::vector<std::string> missing_columns_;
+  /// Its name is empty until write_as().
+  Writer writer_;
+  std::optional<WriteRules> stored_rules_;
+  std::optional<WriteRules> rules_;
+  bool inherits_sequence_ = false;
+  std::optional<LackedColumns> lacked_;
+  iceberg::Schema untyped_;
+  std::vector<std::vector<int>> lacked_by_part_;
+  bool replaces_fields_ = false;
+  bool has_keys_ = false;
+  std::optional<std::pair<std::string, std::string>> given_columns_;
 };
 
 /// Says nothing if there are no `columns`.

@@ -7,6 +7,10 @@ namespace floeline::pipeline {
 using config::WriteMode;
 
 void check_write_mode(const TargetTable& target, WriteMode mode, std::span<const std::string> identifier) {
+  if (mode != WriteMode::Upsert && target.config().patches) {
+    throw Error(ErrorKind::Config, "Only an upsert can patch the rows of {}", target.name())
+        .with_hint("Give an identifier and upsert, or leave --on-update out.");
+  }
   if (mode == WriteMode::Upsert && identifier.empty()) {
     throw Error(ErrorKind::Config, "An upsert into {} needs an identifier, and the table has none", target.name())
         .with_hint("Name the columns that identify a row with identifier (--identifier).");
@@ -27,7 +31,8 @@ data::MergeRules merge_rules_for(const TargetTable& target, WriteMode mode) {
           .sequence = target.sequence(),
           .sequence_binds_stored = mode == WriteMode::Upsert,
           .later_wins = target.config().patches,
-          .rows_are_partial = target.config().patches};
+          .rows_are_partial = target.config().patches,
+          .lacked_by_part = target.lacked_by_part()};
 }
 
 }  // namespace floeline::pipeline

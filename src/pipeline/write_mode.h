@@ -7,9 +7,6 @@
 
 namespace floeline::pipeline {
 
-/// The name under which loads keep their state. No pipeline can have it.
-constexpr const char* kLoadPipeline = "floeline.load";
-
 /// Throws Config if the mode needs an identifier that there is not, or cannot use a sequence column that there is.
 void check_write_mode(const TargetTable& target, config::WriteMode mode, std::span<const std::string> identifier);
 

@@ -5,6 +5,7 @@
 #include "base/fenced.h"
 #include "base/text.h"
 #include "commit/state.h"
+#include "iceberg/field_names.h"
 #include "sinks/transfer.h"
 
 namespace floeline::sinks {
@@ -21,6 +22,31 @@ constexpr std::int64_t kQuietCheckMs = 60'000;
 
 bool is_at_rest(const Position& position, const Table& table) {
   return !position.move && position.at == id_of(table.metadata->head());
+}
+
+/// Whether a column that the destination was sent has been dropped or has changed its type since. No row need differ
+/// for that, and an index cannot change a field's mapping, so only a resync brings the destination in line.
+bool holds_replaced_column(const Position& position, const Table& table, const config::Sink& config) {
+  const iceberg::TableMetadata& metadata = *table.metadata;
+  const auto schema_at = [&](const iceberg::Snapshot* snapshot) {
+    return snapshot != nullptr && snapshot->schema_id ? &metadata.schema(*snapshot->schema_id) : nullptr;
+  };
+  const iceberg::Schema* now = schema_at(metadata.head());
+  const auto has_lost_from = [&](std::optional<iceberg::SnapshotId> id) {
+    const iceberg::Schema* then = schema_at(metadata.snapshot(id));
+    if (now == nullptr || then == nullptr || then == now) {
+      return false;
+    }
+    iceberg::Schema sent = *then;
+    std::erase_if(sent.fields, [&](const iceberg::Field& field) {
+      return !config.columns.empty() && std::ranges::none_of(config.columns, [&](const std::string& name) {
+        return equals_ignoring_case(name, field.name);
+      });
+    });
+    return std::ranges::any_of(iceberg::named_fields(sent),
+                               [&](const iceberg::NamedField& named) { return now->find(named.field->id) == nullptr; });
+  };
+  return has_lost_from(position.at) || (position.move && has_lost_from(position.move->to));
 }
 
 }  // namespace
@@ -161,6 +187,12 @@ void Follower::take_over(const Table& seen) {
   const std::optional<iceberg::SnapshotId> head = id_of(table.metadata->head());
   if (!position && entry.has_started && !must_resync_) {
     throw needing_resync(ErrorKind::NotFound, kPositionIsGone);
+  }
+  if (position && !must_resync_ && holds_replaced_column(*position, table, config_)) {
+    check_usable(*position, table);
+    context_.events.info("Sink {}: sending every row again, since a column of {} was dropped or changed its type",
+                         printable(config_.name, 300), table.name);
+    must_resync_ = true;
   }
   if (!position || must_resync_) {
     position = {.table_uuid = table.metadata->uuid,

@@ -81,6 +81,9 @@ class FileRows final : public FileRowSource {
       if (const auto names = files_[i]->column_names(); names && (has_content_[i] || evidence_.is_empty)) {
         layout_->check_columns(paths_[i], *names);
       }
+      if (has_content_[i]) {
+        evidence_.headers.push_back(header_of(*files_[i]));
+      }
     }
     std::erase_if(splits_, [&](const Split& split) { return !has_content_[split.file]; });
   }
@@ -132,6 +135,17 @@ class FileRows final : public FileRowSource {
     std::size_t file;
     std::size_t within_file;
   };
+
+  [[nodiscard]] FileHeader header_of(const SourceFile& file) const {
+    FileHeader header{
+        .split_count = file.split_count(), .columns = file.column_names(), .stores_types = !is_text(file)};
+    if (header.columns) {
+      for (std::string& name : *header.columns) {
+        name = layout_->fields()[layout_->position_of(name)].name;
+      }
+    }
+    return header;
+  }
 
   void settle(const Context& context, FileOptions options, std::vector<iceberg::Field> fields) {
     schema_ = layout_.emplace(context, std::move(options), std::move(fields)).schema();

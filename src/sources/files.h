@@ -48,6 +48,16 @@ struct FileOptions {
   io::TextOptions text;
   /// Beside the names above, those that a CSV header may spell with other spacing, as "Video ID" does video_id.
   std::vector<std::string> other_names;
+  /// A type that a file stores comes before the target's, except in the identifier.
+  bool stored_types_win = false;
+};
+
+/// The columns of one file that has content.
+struct FileHeader {
+  std::size_t split_count = 0;
+  /// As the source spells them. None for JSON, in which a field that is left out is NULL.
+  std::optional<std::vector<std::string>> columns;
+  bool stores_types = false;
 };
 
 /// What some files show about their columns.
@@ -60,6 +70,8 @@ struct Evidence {
   bool is_empty = false;
   /// They are empty, and have no header or one with an untyped column. No table can be shaped after them.
   bool lacks_types = false;
+  /// In the order of the splits.
+  std::vector<FileHeader> headers;
 };
 
 class FileRowSource : public exec::RowSource {

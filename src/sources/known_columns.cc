@@ -77,7 +77,11 @@ class KnownColumns {
       return;
     }
     Column& column = columns_[*position];
-    if (column.origin == Origin::Target) {
+    const auto is_this = [&](const std::string& name) { return equals_ignoring_case(name, field.name); };
+    if (column.origin == Origin::Target && options_.stored_types_win &&
+        std::ranges::none_of(options_.identifier, is_this)) {
+      column = {{.name = column.field.name, .type = field.type, .required = column.field.required}, Origin::File, path};
+    } else if (column.origin == Origin::Target) {
       combine(column.field.type, field.type, [&](Type& known, const Type& stored) {
         if (options_.may_promote && iceberg::is_promotion(known, stored, options_.format_version)) {
           known = stored;

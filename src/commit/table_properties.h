@@ -1,0 +1,21 @@
+#pragma once
+
+// Table properties that are set with a snapshot. Its summary records them, so that publishing a staged snapshot sets
+// them too, and a rollback can find what they were.
+
+#include "iceberg/metadata.h"
+
+namespace floeline::commit {
+
+/// The summary's entry for a snapshot that sets `properties` in that table. Empty if they are.
+iceberg::Properties properties_entry(const iceberg::TableMetadata& metadata, const iceberg::Properties& properties);
+
+/// Throws Corrupt if the entry is damaged.
+iceberg::Properties properties_set_by(const iceberg::Snapshot& snapshot);
+
+/// What the property was at `since`, an ancestor of main, if a later snapshot has set it. Empty text if it had no
+/// value.
+std::optional<std::string> property_replaced_since(const iceberg::TableMetadata& metadata,
+                                                   std::optional<iceberg::SnapshotId> since, const std::string& name);
+
+}  // namespace floeline::commit
