@@ -4,6 +4,7 @@ import json
 import os
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Literal, TypedDict, Unpack
 
@@ -37,6 +38,7 @@ def run(
     stage: bool = False,
     resume: bool = False,
     follow: bool = False,
+    at: datetime | str | None = None,
     on_result: Callable[[Result], object] | None = None,
     **options: Unpack[Options],
 ) -> Result:
@@ -45,7 +47,16 @@ def run(
     Gives the last result. `on_result` is given each one as it comes, for a folder or under `follow`. With a `spark`
     session the engine is Spark. A failure is raised as `floeline.Error`, with a processor's exception as its cause.
     """
-    flags = _flags(options, full=full, where=where, adopt=as_list(adopt), stage=stage, resume=resume, follow=follow)
+    flags = _flags(
+        options,
+        full=full,
+        where=where,
+        adopt=as_list(adopt),
+        stage=stage,
+        resume=resume,
+        follow=follow,
+        at=None if at is None else str(at),
+    )
     return _publish("run", flags, [path], engine, spark, on_result)
 
 

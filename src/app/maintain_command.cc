@@ -34,7 +34,7 @@ iceberg::Expression partition_filter(const Context& context, const iceberg::Tabl
   const sql::Query query(session, fmt::format("SELECT * FROM {} WHERE ({}\n)", relation.name, where));
   // Binding it finds a misspelt column.
   session.bind(relation, data::scan_table(context, table, nullptr, schema));
-  session.describe(query.text_at(context.clock.now_ms()));
+  session.describe(query.text());
   iceberg::Expression filter = query.filter_on(relation, schema);
   if (filter.op == iceberg::Expression::Op::True) {
     throw Error(ErrorKind::Usage, "--where {} cannot choose among partitions", shell_word(printable(where, 200)))

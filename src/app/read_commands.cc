@@ -144,8 +144,7 @@ exec::RowStream scan(const Environment& environment, const ScanOptions& options)
   sql::OutputNames(select("*")).refuse_case_clashes(schema);
   session->bind(relation, data::scan_table(environment.context, table, version.snapshot, schema,
                                            {.filter = select("*").filter_on(relation, *version.schema)}));
-  const std::string text =
-      select(options.columns.empty() ? "*" : join(places)).text_at(environment.context.clock.now_ms());
+  const std::string text = select(options.columns.empty() ? "*" : join(places)).text();
   return rows_of(std::move(session), text);
 }
 
@@ -180,8 +179,7 @@ exec::RowStream query(const Environment& environment, const SqlOptions& options)
     const auto [table, ref] = address_of(environment, options, relation);
     session->bind(relation, rows_at(environment, table, ref, query, relation));
   }
-  const std::string text = query.text_at(environment.context.clock.now_ms());
-  return rows_of(std::move(session), text);
+  return rows_of(std::move(session), query.text());
 }
 
 }  // namespace floeline::app

@@ -16,6 +16,9 @@ namespace {
 using pipeline::Environment;
 using pipeline::RunResult;
 
+/// Under --follow, rounds come too often for each to read a table that has not changed.
+constexpr std::int64_t kIdleAuditIntervalMs = 10'000;
+
 std::vector<RunResult> run_round(const Environment& environment, std::span<const config::Pipeline> pipelines,
                                  const pipeline::RunOptions& options, std::deque<pipeline::Delivery>& deliveries,
                                  const std::function<void(const RunResult&)>& report) {
@@ -110,12 +113,16 @@ std::optional<ErrorKind> run_pipelines(const Environment& given, const RunComman
       report(result);
     }
   };
+  std::int64_t audited_ms = environment.context.clock.now_ms();
   while (command.follows && (!failure || failure == ErrorKind::Transient)) {
     // --full, --where and --adopt are asked for once.
     if (!failure) {
       options = {};
     }
     wait_for_round(environment, command.interval_ms, follows_topics && !failure);
+    const std::int64_t now_ms = environment.context.clock.now_ms();
+    options.audits_idle_targets = now_ms - audited_ms >= kIdleAuditIntervalMs;
+    audited_ms = options.audits_idle_targets ? now_ms : audited_ms;
     failure = play_round(report_news);
   }
   return failure;

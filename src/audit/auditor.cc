@@ -59,7 +59,7 @@ sql::Query Auditor::parse(const Audit& audit, const std::string& rows) const {
 
 void Auditor::validate() const {
   for (const Audit& audit : audits_) {
-    naming(audit, [&] { return session_.describe(parse(audit, "target").text_at(now_ms_)); });
+    naming(audit, [&] { return session_.describe(parse(audit, "target").text()); });
   }
 }
 
@@ -69,7 +69,7 @@ bool Auditor::stays_passed(const Audit& audit) const {
     return false;
   }
   const sql::Query query = parse(audit, kWrittenRows.to_sql());
-  return query.relations().size() == 1 && !query.volatility();
+  return query.relations().size() == 1 && !query.volatility() && query.clock_uses().empty();
 }
 
 std::vector<std::string> Auditor::fingerprints() const {
@@ -85,12 +85,12 @@ std::vector<std::string> Auditor::fingerprints() const {
 engine::Tally Auditor::tally(const Audit& audit, const std::string& rows) const {
   const std::optional<SummedRule> summed = as_summed_rule(audit);
   if (!summed) {
-    return engine_.tally(session_, parse(audit, rows).text_at(now_ms_));
+    return engine_.tally(session_, parse(audit, rows).text());
   }
   for (const auto& [name, select] : summed->summaries) {
     session_.bind(name, engine_.query_parts(session_, select));
   }
-  return engine_.tally(session_, sql::Query(session_, summed->failures).text_at(now_ms_));
+  return engine_.tally(session_, sql::Query(session_, summed->failures).text());
 }
 
 std::optional<Failure> Auditor::run(const Audit& audit, const Knowledge& knowledge) const {
@@ -129,7 +129,7 @@ std::vector<Failure> Auditor::examine(const Knowledge& knowledge) const {
 
 engine::Screen Auditor::screen_for(const Audit& audit) const {
   return {.audit = audit.name, .place = place_of(audit), .select = naming(audit, [&] {
-                                                           return parse(audit, kWrittenRows.to_sql()).text_at(now_ms_);
+                                                           return parse(audit, kWrittenRows.to_sql()).text();
                                                          })};
 }
 

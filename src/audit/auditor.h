@@ -29,9 +29,8 @@ struct Failure {
 /// sources, the referenced tables, and engine::kWrittenRows.
 class Auditor {
  public:
-  Auditor(engine::Engine& engine, sql::Session& session, std::span<const config::Audit> audits, std::string table_name,
-          std::int64_t now_ms)
-      : engine_(engine), session_(session), audits_(audits), table_name_(std::move(table_name)), now_ms_(now_ms) {}
+  Auditor(engine::Engine& engine, sql::Session& session, std::span<const config::Audit> audits, std::string table_name)
+      : engine_(engine), session_(session), audits_(audits), table_name_(std::move(table_name)) {}
 
   /// Throws Config for an audit that could never run, before any work is done for it.
   void validate() const;
@@ -60,7 +59,6 @@ class Auditor {
   sql::Session& session_;
   std::span<const config::Audit> audits_;
   std::string table_name_;
-  std::int64_t now_ms_;
 };
 
 }  // namespace floeline::audit

@@ -6,6 +6,7 @@
 #include "cli/completion.h"
 #include "cli/flags.h"
 #include "cli/maintenance_flags.h"
+#include "sources/iso_time.h"
 
 namespace floeline::cli {
 namespace {
@@ -109,17 +110,27 @@ void add_pipeline_path(Flags& flags, std::string& path) {
   flags.text("PIPELINE", "", "A pipeline file, or a folder of them", path)->required();
 }
 
-void add_run_options(Flags& flags, pipeline::RunOptions& options) {
+std::optional<std::int64_t> parse_time_ms(Text text) {
+  return sources::parse_instant(text).transform(
+      [](const sources::Instant& time) { return (time.seconds * 1000) + (time.nanos_of_second / 1'000'000); });
+}
+
+/// Gives --at.
+CLI::Option* add_run_options(Flags& flags, pipeline::RunOptions& options) {
   CLI::Option* full = flags.flag("--full", "Recompute sync targets whole, and publish the difference", options.full);
   flags.text("--where", "PREDICATE", "Recompute the rows of sync targets that pass it", options.where)->excludes(full);
   flags.repeated("--adopt", "HOW", "Start on a table without usable state: recompute, mirror or SOURCE=SNAPSHOT",
                  options.adopt);
+  return flags.value("--at", "TIME", "What now() is in queries and audits. By default, the present", [&](Text text) {
+    options.at_ms =
+        within(parse_time_ms(text), INT64_MIN, INT64_MAX, "--at", text, "a time such as 2026-03-01T00:00:00Z");
+  });
 }
 
 void add_run(Flags& flags, app::RunCommand& run) {
   add_pipeline_path(flags, run.path);
-  add_run_options(flags, run.options);
-  CLI::Option* follow = add_follow(flags, run.follows, run.interval_ms, "1s");
+  CLI::Option* at = add_run_options(flags, run.options);
+  CLI::Option* follow = add_follow(flags, run.follows, run.interval_ms, "1s")->excludes(at);
   CLI::Option* resync =
       flags.repeated("--resync", "SINK", "Send a sink every row again, and delete the rest", run.resync);
   flags.flag("--stage", "Stop on the audited branch, for `floeline publish` to go on from", run.options.stage)

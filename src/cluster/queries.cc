@@ -36,10 +36,14 @@ std::vector<Relation> relations_of(const sql::Session& session, const sql::Query
   return relations;
 }
 
-Json relations_to_json(std::span<const Relation> relations) {
-  Json json = Json::array();
+/// All that a task's session needs: the relations, and the time if a query reads it.
+Json relations_to_json(std::span<const Relation> relations, std::optional<std::int64_t> time_ms) {
+  Json json = {{"bound", Json::array()}};
   for (const auto& [name, rows] : relations) {
-    json.push_back({{"qualifier", name.qualifier}, {"name", name.name}, {"rows", rows->recipe()}});
+    json["bound"].push_back({{"qualifier", name.qualifier}, {"name", name.name}, {"rows", rows->recipe()}});
+  }
+  if (time_ms) {
+    json["time-ms"] = *time_ms;
   }
   return json;
 }
@@ -48,6 +52,7 @@ Json relations_to_json(std::span<const Relation> relations) {
 struct Piece {
   std::string select;
   std::vector<Relation> relations;
+  std::optional<std::int64_t> time_ms;
 };
 
 struct Pieces {
@@ -67,7 +72,7 @@ exec::RowSourcePtr rows_of_pieces(const Pieces& pieces, const exec::SchemaPtr& s
                        {"select", piece.select},
                        {"schema", exec::serialize_schema(*schema)},
                        {"is-ordered", is_ordered},
-                       {"relations", relations_to_json(piece.relations)}});
+                       {"relations", relations_to_json(piece.relations, piece.time_ms)}});
     }
     return {{"op", "concatenate"}, {"schema", exec::serialize_schema(*schema)}, {"parts", std::move(parts)}};
   });
@@ -88,7 +93,10 @@ Pieces by_splits(Cluster& cluster, const Piece& whole, std::size_t relation) {
 class QueryPlanner {
  public:
   QueryPlanner(Cluster& cluster, sql::Session& session, const std::string& select)
-      : cluster_(cluster), session_(session), query_(session, select), whole_{select, relations_of(session, query_)} {}
+      : cluster_(cluster),
+        session_(session),
+        query_(session, select),
+        whole_{select, relations_of(session, query_), session.fixed_time()} {}
 
   [[nodiscard]] std::int64_t input_rows() const {
     return std::ranges::fold_left(whole_.relations, std::int64_t{0},
@@ -281,7 +289,7 @@ engine::Tally tally(Cluster& cluster, sql::Session& session, const std::string& 
   return planner.with_fallback(planner.in_any_order(), [&](const Pieces& pieces) {
     const auto describe = [&](std::size_t i) -> Json {
       const Piece piece = pieces.at(i);
-      return {{"select", piece.select}, {"relations", relations_to_json(piece.relations)}};
+      return {{"select", piece.select}, {"relations", relations_to_json(piece.relations, piece.time_ms)}};
     };
     engine::Tally sum;
     for (const Json& result :
@@ -303,11 +311,15 @@ Json relations_read(sql::Session& session, std::span<const std::string> selects,
     relations.append_range(relations_of(session, sql::Query(session, select)));
   }
   std::erase_if(relations, [&](const Relation& relation) { return relation.name.matches(except); });
-  return relations_to_json(relations);
+  return relations_to_json(relations, session.fixed_time());
 }
 
 void bind_relations(Workplace& workplace, const Json& relations) {
-  for (const Json& relation : relations) {
+  if (relations.contains("time-ms")) {
+    workplace.session().set_time(relations.at("time-ms"));
+    workplace.session().fix_clock();
+  }
+  for (const Json& relation : relations.at("bound")) {
     workplace.session().bind({.qualifier = relation.at("qualifier"), .name = relation.at("name")},
                              open_recipe(workplace, relation.at("rows")));
   }

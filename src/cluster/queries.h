@@ -19,7 +19,7 @@ exec::RowSourcePtr query(Cluster& cluster, sql::Session& session, const std::str
 exec::RowSourcePtr query_parts(Cluster& cluster, sql::Session& session, const std::string& select);
 engine::Tally tally(Cluster& cluster, sql::Session& session, const std::string& select);
 
-/// The session's relations that the queries read, whole, apart from `except`.
+/// The session's relations that the queries read, whole, apart from `except`, and its time.
 Json relations_read(sql::Session& session, std::span<const std::string> selects, const sql::RelationName& except);
 void bind_relations(Workplace& workplace, const Json& relations);
 

@@ -89,6 +89,9 @@ Stored parse_state(const std::string& text) {
                                     .is_doubtful = entry.at("doubtful"),
                                     .is_unchecked = entry.at("unchecked"),
                                     .rolled_back_to = entry.value("rolled-back-to", "")};
+    if (entry.contains("time-ms")) {
+      stored.state.pipelines[name].time_ms = entry.at("time-ms").get<std::int64_t>();
+    }
   }
   return stored;
 }
@@ -185,6 +188,9 @@ std::string serialize_state(const TableState& state, std::optional<SnapshotId> m
                                              {"unchecked", pipeline.is_unchecked},
                                              {"audits", pipeline.audits},
                                              {"offsets", offsets_to_json(pipeline.offsets)}};
+    if (pipeline.time_ms) {
+      entry["time-ms"] = *pipeline.time_ms;
+    }
     if (!pipeline.rolled_back_to.empty()) {
       entry["rolled-back-to"] = pipeline.rolled_back_to;
     }

@@ -70,6 +70,8 @@ struct PipelineState {
   bool is_unchecked = false;
   /// The run that a rollback returned to. While it is set, the pipeline is paused.
   std::string rolled_back_to;
+  /// What `now()` was in the run's SQL.
+  std::optional<std::int64_t> time_ms;
 };
 
 /// Null if there is no state, or it has no offset of that kind for the source.

@@ -168,6 +168,10 @@ void Publication::join(std::vector<commit::Participant>& participants) {
   }
 }
 
+bool Publication::has_news() const {
+  return counts().total() > 0 || intent_.moves_state || !target_.exists() || !target_.schema_changes().empty();
+}
+
 std::optional<commit::Proposal> Publication::propose(const iceberg::Table& table) {
   std::optional<iceberg::FileChanges> files = remap_onto(table);
   written_.reset();
@@ -179,7 +183,7 @@ std::optional<commit::Proposal> Publication::propose(const iceberg::Table& table
     merge_into(table);
     withhold_failing_rows(nullptr);
   }
-  if (counts().total() == 0 && !intent_.moves_state && target_.exists() && target_.schema_changes().empty()) {
+  if (!has_news()) {
     return std::nullopt;
   }
   written_ = {

@@ -64,6 +64,9 @@ class Publication {
 
   [[nodiscard]] const data::ChangeCounts& counts() const { return intent_.changes->counts(); }
 
+  /// Whether it has anything to commit, as main was when it was last merged into.
+  [[nodiscard]] bool has_news() const;
+
   /// After the publisher is done with `participants`.
   [[nodiscard]] TargetResult result(std::span<const commit::Participant> participants) const;
 

@@ -201,8 +201,8 @@ class StagedTable {
     intent.state = own;
     intent.displaced = displaced();
     if (!config_.audits.empty()) {
-      scope_.emplace(environment_, pipeline_, run_, RunOptions{}).as_of = own.offsets;
-      audits_.emplace(environment_, run_, scope_->session, target_, sources_as_staged());
+      scope_.emplace(environment_, pipeline_, run_, RunOptions{.at_ms = own.time_ms}).as_of = own.offsets;
+      audits_.emplace(environment_, scope_->session, target_, sources_as_staged());
     }
     publication_.emplace(environment_, run_, target_, std::move(intent), audits_ ? &*audits_ : nullptr, nullptr, 0)
         .join(merged_);

@@ -37,7 +37,7 @@ class Runner {
     Attempted results = resume(run, *unfinished, sources_have_moved);
     if (results && sources_have_moved) {
       resumed_ = *std::exchange(results, std::nullopt);
-      options_ = {};
+      options_ = {.at_ms = options_.at_ms};
       may_resume_ = false;
     }
     return results;
@@ -92,7 +92,7 @@ RunResult drain_topics(Environment environment, const config::Pipeline& pipeline
   const Traffic traffic_before = context.events.traffic_since();
   RunResult result = run_once(environment, pipeline, options);
   while (!result.error && !options.stage && environment.streams->is_behind(pipeline)) {
-    RunResult next = run_once(environment, pipeline, {});
+    RunResult next = run_once(environment, pipeline, {.at_ms = options.at_ms});
     next.targets = next.targets.empty() ? result.targets : sum_of(result.targets, std::move(next.targets));
     next.data_bytes_read += result.data_bytes_read;
     next.duration_ms += result.duration_ms;

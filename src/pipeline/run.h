@@ -17,6 +17,10 @@ struct RunOptions {
   bool resume = false;
   /// In a folder of pipelines, those with no `sync` target just run as usual under `full` and `where`.
   bool is_one_of_several = false;
+  /// What `now()` is in queries and audits, in place of the time at which the run starts.
+  std::optional<std::int64_t> at_ms;
+  /// Whether audits that read the clock also look at targets that have nothing to publish.
+  bool audits_idle_targets = true;
 };
 
 /// Brings the pipeline's targets up to its sources as they are now.

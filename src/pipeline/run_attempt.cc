@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "base/timed_stage.h"
+#include "pipeline/idle_audits.h"
 #include "pipeline/naming_target.h"
 #include "pipeline/pins.h"
 #include "pipeline/side_table.h"
@@ -19,6 +20,9 @@ std::string fingerprint_of(const RunScope& scope, const TargetPlan& plan) {
   std::vector<std::string> parts = {
       fmt::format("{} {} {}", static_cast<int>(plan.strategy), plan.leaves_stale, plan.is_adopted),
       dump_json(commit::offsets_to_json(plan.previous ? plan.previous->offsets : commit::Offsets{}))};
+  if (scope.options.at_ms) {
+    parts.push_back(std::to_string(*scope.options.at_ms));
+  }
   if (scope.options.where) {
     parts.push_back(fmt::format("{} {}", commit::id_of(plan.target.head()).value_or(0), *scope.options.where));
   }
@@ -62,11 +66,11 @@ void RunAttempt::TargetRun::complete(RunScope& scope) {
   }
 }
 
-RunAttempt::RunAttempt(const Environment& environment, const config::Pipeline& pipeline, RunIdentity run,
+RunAttempt::RunAttempt(const Environment& environment, const config::Pipeline& pipeline, const RunIdentity& run,
                        const RunOptions& options, const std::optional<RunIntent>& resumed)
-    : environment_(for_one_run(environment, pipeline.spark)), scope_(environment_, pipeline, std::move(run), options) {
+    : environment_(for_one_run(environment, pipeline.spark)),
+      scope_(environment_, pipeline, {run.pipeline, run.id, resumed ? resumed->time_ms : run.time_ms}, options) {
   if (resumed) {
-    scope_.run.time_ms = resumed->time_ms;
     scope_.as_of = resumed->offsets;
   }
   check_targets_are_distinct();
@@ -139,6 +143,12 @@ commit::Offsets RunAttempt::offsets() const {
     offsets.emplace(name, reader.offset());
   }
   return offsets;
+}
+
+bool RunAttempt::is_past(const RunIntent& intent) const {
+  const auto follows_clock = [](const TargetRun& target) { return target.plan.time.call.has_value(); };
+  return offsets() != intent.offsets || (!scope_.options.at_ms && intent.time_ms != scope_.run.time_ms &&
+                                         std::ranges::any_of(targets_, follows_clock));
 }
 
 void RunAttempt::begin_journals(const std::optional<RunIntent>& resumed) {
@@ -225,6 +235,9 @@ Attempted RunAttempt::publish() {
       target.early_quarantine =
           quarantine_table_for(scope_.environment, scope_.run, target.plan.config, target.plan.quarantine);
       target.early_quarantine->publication->join(participants);
+    }
+    if (scope_.options.audits_idle_targets && !(target.publication && target.publication->has_news())) {
+      audit_idle_target(scope_, target.plan);
     }
   }
   const commit::Run run{.pipeline = scope_.run.pipeline,

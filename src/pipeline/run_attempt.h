@@ -14,13 +14,14 @@ namespace floeline::pipeline {
 class RunAttempt {
  public:
   /// With `resumed`, the sources and the time are that intent's, and its finished work is reused.
-  RunAttempt(const Environment& environment, const config::Pipeline& pipeline, RunIdentity run,
+  RunAttempt(const Environment& environment, const config::Pipeline& pipeline, const RunIdentity& run,
              const RunOptions& options, const std::optional<RunIntent>& resumed = std::nullopt);
 
   /// What an earlier run left unfinished, if the sources still descend from where it meant to end.
   std::optional<RunIntent> find_unfinished();
-  /// Whether the sources here are past that intent's.
-  [[nodiscard]] bool is_past(const RunIntent& intent) const { return offsets() != intent.offsets; }
+  /// Whether the sources here are past that intent's, or the clock is for a target that follows it.
+  [[nodiscard]] bool is_past(const RunIntent& intent) const;
+
   /// Whether some target can reuse work, and none would be taken back to an earlier offset.
   [[nodiscard]] bool can_resume() const { return can_resume_; }
 

@@ -9,7 +9,9 @@ RunScope::RunScope(const Environment& environment, const config::Pipeline& pipel
       run(std::move(run)),
       options(std::move(options)),
       session(environment.session == nullptr ? own_session.emplace(environment.context) : *environment.session),
-      streams(environment.streams == nullptr ? own_streams.emplace(environment.context) : *environment.streams) {}
+      streams(environment.streams == nullptr ? own_streams.emplace(environment.context) : *environment.streams) {
+  session.set_time(clock_ms());
+}
 
 TableReader& RunScope::reader(const config::Source& source) {
   const auto found = as_of.find(source.name);

@@ -22,6 +22,9 @@ struct RunScope {
   RunScope(const RunScope&) = delete;
   RunScope& operator=(const RunScope&) = delete;
 
+  /// What `now()` is in queries and audits.
+  [[nodiscard]] std::int64_t clock_ms() const { return options.at_ms.value_or(run.time_ms); }
+
   /// The reader of a table source, opened on first use.
   TableReader& reader(const config::Source& source);
   /// Every table source, whole.

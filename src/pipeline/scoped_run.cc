@@ -78,13 +78,13 @@ class ScopedRun {
     plan_.bind_sources(scope_, wanted);
     process_part(scope_, plan_);
     const sql::RelationName produced = internal("produced");
-    scope_.session.bind(produced, run_and_keep(scope_, wanted.text_at(scope_.run.time_ms)));
+    scope_.session.bind(produced, run_and_keep(scope_, wanted.text()));
     const sql::RelationName stored = internal("stored");
     const sql::Query present = passing(stored.to_sql());
     scope_.session.bind(stored, engine_.scan(plan_.target.table(), plan_.target.head(), schema,
                                              present.filter_on(stored, schema), std::nullopt));
 
-    std::vector<int> columns = plan_.target.identifier().empty() ? all_columns(schema) : plan_.target.identifier();
+    std::vector<int> columns = plan_.target.identifier().empty() ? compared_columns(plan_) : plan_.target.identifier();
     std::erase_if(columns, [&](int column) {
       return std::ranges::contains(plan_.target.missing_columns(), schema.fields[column].name);
     });
@@ -93,7 +93,7 @@ class ScopedRun {
       names.push_back(quote_identifier(schema.fields[column].name));
     }
     const std::string both = fmt::format("(SELECT {0} FROM ({1}) UNION ALL SELECT {0} FROM {2})", join(names),
-                                         present.text_at(scope_.run.time_ms), produced.to_sql());
+                                         present.text(), produced.to_sql());
     const std::optional<Keys> keys = collect_keys(names, both, columns, {}, /*seldom_repeat=*/false);
     if (!keys) {
       return false;

@@ -36,6 +36,11 @@ std::optional<Obstacle> why_state_is_not_enough(const RunScope& scope, const Tar
   if (const auto volatility = plan.query.volatility()) {
     return Obstacle{*volatility, "Move it out of the pipeline, into the queries that read the table."};
   }
+  if (has_time_moved(scope, plan)) {
+    return Obstacle{
+        fmt::format("its rows depend on the {}, through {}", plan.time.is_daily ? "date" : "time", *plan.time.call),
+        plan.time.is_daily ? "" : "If the date is enough, use current_date, which recomputes once a day."};
+  }
   if (plan.mode != WriteMode::Sync) {
     return std::nullopt;
   }

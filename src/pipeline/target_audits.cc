@@ -69,13 +69,13 @@ void refuse_references_to_targets(config::Catalogs& catalogs, const config::Pipe
   }
 }
 
-TargetAudits::TargetAudits(const Environment& environment, const RunIdentity& run, sql::Session& session,
-                           const TargetTable& target, std::vector<AuditInput> sources)
+TargetAudits::TargetAudits(const Environment& environment, sql::Session& session, const TargetTable& target,
+                           std::vector<AuditInput> sources)
     : environment_(environment),
       session_(session),
       target_(target),
       sources_(std::move(sources)),
-      auditor_(*environment.engine, session, target.config().audits, target.name(), run.time_ms) {
+      auditor_(*environment.engine, session, target.config().audits, target.name()) {
   for (const config::Audit& audit : target.config().audits) {
     const config::ReferencesAudit* rule = reference_to_table(audit);
     if (rule == nullptr) {

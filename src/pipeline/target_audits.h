@@ -22,7 +22,7 @@ void refuse_references_to_targets(config::Catalogs& catalogs, const config::Pipe
 class TargetAudits {
  public:
   /// Throws Config if an audit could never run. `session` and `target` must outlive this.
-  TargetAudits(const Environment& environment, const RunIdentity& run, sql::Session& session, const TargetTable& target,
+  TargetAudits(const Environment& environment, sql::Session& session, const TargetTable& target,
                std::vector<AuditInput> sources);
 
   [[nodiscard]] std::vector<std::string> fingerprints() const { return auditor_.fingerprints(); }

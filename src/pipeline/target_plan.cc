@@ -30,12 +30,29 @@ auto at_place(const std::string& place, const Action& action) {
   }
 }
 
+/// As at_place(), with the line that DuckDB's message points at, which it counts from the query's first.
+template <typename Action>
+auto at_query(const config::Target& config, const Action& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    const std::size_t colon = config.sql_place.rfind(':');
+    const std::optional<std::int64_t> first = parse_integer(config.sql_place.substr(colon + 1));
+    const std::optional<std::int64_t> line = sql::line_of(error);
+    if (error.kind() != ErrorKind::Config) {
+      throw;
+    }
+    throw error.at(first && line ? fmt::format("{}:{}", config.sql_place.substr(0, colon), *first + *line - 1)
+                                 : config.sql_place);
+  }
+}
+
 sql::Query parse_query(RunScope& scope, const config::Target& config) {
   ensure(!config.python || config.processor, "a target's processor is loaded before it is planned");
   const std::string copy =
       "SELECT * FROM " +
       (config.processor ? kProcessedRows.to_sql() : sql::quote_identifier(scope.pipeline.sources.front().name));
-  return at_place(config.sql_place, [&] { return sql::Query(scope.session, config.sql.value_or(copy)); });
+  return at_query(config, [&] { return sql::Query(scope.session, config.sql.value_or(copy)); });
 }
 
 const config::Source& source_named(const config::Pipeline& pipeline, const config::Target& target,
@@ -173,6 +190,13 @@ exec::SchemaPtr describe_query(RunScope& scope, const TargetPlan& plan) {
   }
 }
 
+void note_source_columns(const RunScope& scope, TargetPlan& plan) {
+  for (const sql::RelationName& relation :
+       plan.copies_topic() ? std::vector<sql::RelationName>{} : plan.query.relations()) {
+    plan.query.note_columns(scope.session.source(relation)->schema()->field_names());
+  }
+}
+
 /// `are_assumed` when they are the table's own, and stand in for those of a processor.
 void shape_target(TargetPlan& plan, const exec::SchemaPtr& columns, bool are_assumed) {
   plan.result_schema = columns;
@@ -224,7 +248,7 @@ void shape_target(TargetPlan& plan, const exec::SchemaPtr& columns, bool are_ass
 
 std::string logic_of(const TargetPlan& plan) {
   std::vector<std::string> parts = {
-      plan.config.processor ? logic_of_processor(*plan.config.processor) : plan.query.canonical_text(),
+      plan.config.processor ? logic_of_processor(*plan.config.processor) : plan.query.canonical_form(),
       std::string(to_string(plan.mode)), iceberg::serialize_schema(plan.target.schema()),
       std::to_string(plan.target.sequence().value_or(-1))};
   for (const int column : plan.target.identifier()) {
@@ -265,7 +289,7 @@ TargetPlan::TargetPlan(RunScope& scope, const config::Target& config, Depth dept
     : config(config),
       target(scope.environment, config, scope.run.is_preview()),
       query(parse_query(scope, config)),
-      text(query.text_at(scope.run.time_ms)),
+      text(query.text()),
       quarantine(scope.environment.context) {
   find_uses(scope, *this);
   at_place(config.place, [&] { choose_write_mode(*this); });
@@ -290,8 +314,13 @@ void TargetPlan::complete(RunScope& scope) {
   untyped->insert(untyped->end(), untyped_in_topics.begin(), untyped_in_topics.end());
   if (!config.processor) {
     bind_sources(scope, query);
-    shape_target(*this, at_place(config.sql_place, [&] { return describe_query(scope, *this); }), false);
+    shape_target(*this, at_query(config, [&] { return describe_query(scope, *this); }), false);
     warn_of_untyped(scope.environment.context, target, *untyped);
+    note_source_columns(scope, *this);
+    at_place(config.sql_place, [&] {
+      time = find_time_dependence(*this);
+      removals = plan_removals(scope, *this);
+    });
   } else if (target.exists()) {
     shape_target(*this, data::to_arrow(target.stored_fields()), true);
   }
@@ -317,7 +346,7 @@ std::unique_ptr<TargetAudits> TargetPlan::audits(RunScope& scope) const {
   for (const TopicUse& use : topics) {
     inputs.push_back({.name = {.name = use.source->name}, .rows = use.rows});
   }
-  return std::make_unique<TargetAudits>(scope.environment, scope.run, scope.session, target, std::move(inputs));
+  return std::make_unique<TargetAudits>(scope.environment, scope.session, target, std::move(inputs));
 }
 
 bool TargetPlan::reads_changes() const { return std::ranges::any_of(tables, &TableUse::reads_changes); }

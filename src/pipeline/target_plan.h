@@ -5,7 +5,9 @@
 #include "engine/bad_rows.h"
 #include "pipeline/file_ledger.h"
 #include "pipeline/journal.h"
+#include "pipeline/removal_plan.h"
 #include "pipeline/run_scope.h"
+#include "pipeline/time_dependence.h"
 #include "sql/output_names.h"
 #include "sql/scope.h"
 
@@ -106,7 +108,7 @@ struct TargetPlan {
   const config::Target& config;
   TargetTable target;
   sql::Query query;
-  /// The query as it runs, at the run's time.
+  /// The query as it was written, fit for use as a subquery.
   std::string text;
   /// The result's columns, and the places of those that go to the target. Null until a new table's processor is called.
   exec::SchemaPtr result_schema;
@@ -117,6 +119,8 @@ struct TargetPlan {
   std::vector<TopicUse> topics;
   engine::BadRows quarantine;
   std::string logic;
+  TimeDependence time;
+  RemovalPlan removals;
 
   /// The state that the run continues from: as published, or as adopted. None if it starts afresh.
   std::optional<commit::PipelineState> previous;

@@ -12,6 +12,7 @@
 #include "exec/reshape.h"
 #include "pipeline/columns.h"
 #include "pipeline/processing.h"
+#include "pipeline/removals.h"
 #include "pipeline/scoped_run.h"
 #include "pipeline/source_pieces.h"
 #include "pipeline/write_mode.h"
@@ -123,7 +124,7 @@ std::optional<std::string> query_in_order_of_arrival(RunScope& scope, const Targ
   const sql::RelationName relation{.name = plan.topics.front().source->name};
   scope.session.bind(relation, exec::with_arrivals(plan.topics.front().rows, std::string(sql::kArrivalColumn)));
   try {
-    const std::string text = sql::with_arrival(scope.session, plan.text, relation);
+    const std::string text = sql::with_arrival(scope.session, plan.query, relation);
     const exec::SchemaPtr numbered = scope.session.describe(text);
     std::vector<std::string> columns;
     bool is_same = numbered->fields().back()->name().starts_with(sql::kArrivalColumn);
@@ -147,25 +148,9 @@ std::optional<std::string> query_in_order_of_arrival(RunScope& scope, const Targ
   return std::nullopt;
 }
 
-/// A delete often has nothing but its key, so a filter or an inner join on any other column drops it.
-void warn_of_lost_deletes(RunScope& scope, const TargetPlan& plan, const engine::Changes& changes) {
-  std::int64_t lost = -changes.delete_count();
-  for (const TopicUse& use : plan.topics) {
-    lost += use.deletes;
-  }
-  if (lost > 0 && !sql::computes_from(plan.query, data::kChangeTypeColumn) &&
-      scope.streams.is_first_mention(plan.target.name() + " loses deletes")) {
-    scope.environment.context.events.warn(
-        "The query for {} filtered out {}, whose rows stay. Let deletes through with OR _change_type = 'DELETE', and "
-        "use LEFT JOIN.",
-        plan.target.name(), format_count(lost, "delete"));
-  }
-}
-
 /// What every upsert of a topic's batch needs, once its rows are added.
-void finish_topic_batch(RunScope& scope, const TargetPlan& plan, Intent& intent) {
+void finish_topic_batch(const TargetPlan& plan, Intent& intent) {
   if (!plan.topics.empty() && plan.mode == WriteMode::Upsert) {
-    warn_of_lost_deletes(scope, plan, *intent.changes);
     intent.holds_unavailable =
         std::ranges::any_of(plan.topics, [](const TopicUse& use) { return !use.unavailable_columns.empty(); });
   }
@@ -185,7 +170,8 @@ Intent topic_batch(RunScope& scope, const TargetPlan& plan) {
   } else {
     add_result(scope, plan, select.value_or(plan.text), *intent.changes);
   }
-  finish_topic_batch(scope, plan, intent);
+  add_removals(scope, plan, *intent.changes);
+  finish_topic_batch(plan, intent);
   return intent;
 }
 
@@ -209,7 +195,8 @@ Intent process_whole(RunScope& scope, TargetPlan& plan) {
   Intent intent{.changes = new_changes(scope, plan, std::move(rules), rows->estimated_rows()),
                 .ownership = {.whole_table = plan.mode == WriteMode::Sync}};
   intent.changes->add(target_part(plan, rows));
-  finish_topic_batch(scope, plan, intent);
+  add_processor_removals(scope, plan, rows, *intent.changes);
+  finish_topic_batch(plan, intent);
   return intent;
 }
 
@@ -226,6 +213,7 @@ Intent recompute_or_batch(RunScope& scope, const TargetPlan& plan) {
     }
   } else {
     add_result(scope, plan, plan.text, *intent.changes);
+    add_removals(scope, plan, *intent.changes);
   }
   return intent;
 }
@@ -257,8 +245,8 @@ data::MergeRules merge_rules_for(const TargetPlan& plan) {
   data::MergeRules rules = merge_rules_for(plan.target, plan.mode);
   // A result over whole tables repeats rows that did not change, and has no order of arrival.
   const bool repeats_rows = plan.mode == WriteMode::Upsert ? !plan.reads_batches() : plan.is_adopted && !plan.previous;
-  if (repeats_rows) {
-    rules.compared = all_columns(plan.target.schema());
+  if (repeats_rows || plan.mode == WriteMode::Sync) {
+    rules.compared = compared_columns(plan);
   }
   rules.ties_by_content = plan.files.empty() && !plan.reads_batches();
   rules.deletes_yield = plan.reads_changes();
@@ -299,7 +287,8 @@ Intent transform(RunScope& scope, TargetPlan& plan) {
                   .audits = audit::Auditor::fingerprint_of(plan.config.audits),
                   .owns_table = plan.mode == WriteMode::Sync,
                   .is_stale = plan.leaves_stale,
-                  .is_unchecked = plan.previous && plan.previous->is_unchecked && !intent.ownership.whole_table};
+                  .is_unchecked = plan.previous && plan.previous->is_unchecked && !intent.ownership.whole_table,
+                  .time_ms = scope.clock_ms()};
   for (const TableUse& use : plan.tables) {
     if (use.is_followed) {
       intent.state.offsets[use.reader->name()] = use.reader->offset();
@@ -319,7 +308,9 @@ Intent transform(RunScope& scope, TargetPlan& plan) {
   intent.moves_state = plan.is_adopted || published == nullptr || published->offsets != intent.state.offsets ||
                        published->logic != plan.logic || published->audits != intent.state.audits ||
                        published->is_doubtful || !published->rolled_back_to.empty() ||
-                       (plan.mode == WriteMode::Sync && published->is_stale != plan.leaves_stale);
+                       (plan.mode == WriteMode::Sync && published->is_stale != plan.leaves_stale) ||
+                       // Otherwise every later run of that day would recompute too.
+                       (plan.time.is_daily && has_time_moved(scope, plan));
   return intent;
 }
 

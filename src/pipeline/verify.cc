@@ -13,7 +13,9 @@
 #include "exec/reshape.h"
 #include "pipeline/columns.h"
 #include "pipeline/processing.h"
+#include "pipeline/rounding_tolerance.h"
 #include "pipeline/transform.h"
+#include "sql/rounding.h"
 
 namespace floeline::pipeline {
 namespace {
@@ -30,30 +32,10 @@ std::optional<std::string> why_not_recomputable(const TargetPlan& plan) {
   if (std::ranges::any_of(plan.files, &FileUse::has_changes)) {
     return "its files have changed since it was published";
   }
+  if (plan.time.call && !plan.previous->time_ms) {
+    return "its rows depend on the time, and the run that published them did not record its own";
+  }
   return plan.result_schema ? plan.query.volatility() : "it has no files";
-}
-
-/// Columns such as `now() AS loaded_at` hold the time of whichever run wrote each row. They are found by their effect.
-std::vector<int> timeless_columns(RunScope& scope, const TargetPlan& plan) {
-  constexpr std::int64_t kElsewhenMs = ((std::int64_t{400} * 24) + 7) * 3'600'000 + 754'321;
-  std::vector<int> columns = all_columns(plan.target.schema());
-  const std::string elsewhen = plan.query.text_at(scope.run.time_ms + kElsewhenMs);
-  if (elsewhen == plan.text) {
-    return columns;
-  }
-  const auto checksums = [&](const std::string& text) {
-    return scope.session.query(fmt::format("SELECT sum(hash(COLUMNS(*)))::VARCHAR FROM ({})", text))();
-  };
-  const exec::Batch now = checksums(plan.text);
-  const exec::Batch then = checksums(elsewhen);
-  for (const int column : plan.result_columns) {
-    const iceberg::Field* stored = plan.target.schema().find_ignoring_case(plan.result_schema->field(column)->name());
-    if (stored != nullptr &&
-        !exec::select_columns(now, {&column, 1})->Equals(*exec::select_columns(then, {&column, 1}))) {
-      std::erase(columns, stored - plan.target.schema().fields.data());
-    }
-  }
-  return columns;
 }
 
 /// The rows whose `key` columns are, or are not, in the set.
@@ -82,33 +64,43 @@ std::shared_ptr<const exec::KeySet> quarantined_keys(RunScope& scope, const Targ
   return engine::key_set_of(*exec::select_columns(rows_by_key(rows, {ordinal}, failing, true), key));
 }
 
+/// The rows that the target should hold, going by one result of its query.
+class Recomputed {
+ public:
+  Recomputed(RunScope& scope, const TargetPlan& plan, const std::string& select)
+      : changes_(new_changes(scope, plan, merge_rules_for(plan), plan.source_rows())) {
+    // No filter is pushed into the scans, so that a fault in finding filters cannot hide itself.
+    plan.bind_sources(scope, sql::Query(scope.session, "SELECT 1"));
+    process_part(scope, plan);
+    add_result(scope, plan, select, *changes_);
+    changes_->finish();
+    // Merging into nothing leaves the rows that win on their sequence value.
+    changes_->merge(plan.target.table(), nullptr, {}, nullptr);
+  }
+
+  [[nodiscard]] exec::RowSourcePtr rows() const { return changes_->rows_to_write(); }
+
+ private:
+  std::unique_ptr<engine::Changes> changes_;
+};
+
 void compare(RunScope& scope, const TargetPlan& plan, Verification& verification) {
   using engine::kSampleRows;
   const Context& context = scope.environment.context;
   const TargetTable& target = plan.target;
-  plan.bind_sources(scope, plan.query);
-  try {
-    process_part(scope, plan);
-  } catch (const OtherColumns&) {
-    verification.skipped = "its processor now gives other columns";
-    return;
-  }
-  const std::vector<int> columns = timeless_columns(scope, plan);
-  const auto changes = new_changes(scope, plan, merge_rules_for(plan), plan.source_rows());
-  add_result(scope, plan, plan.text, *changes);
-  changes->finish();
-  // Merging into nothing leaves the rows that win on their sequence value.
-  changes->merge(target.table(), nullptr, {}, nullptr);
-  exec::RowSourcePtr expected = changes->rows_to_write();
-  exec::RowSourcePtr stored = data::scan_table(context, target.table(), target.head(), target.schema());
+  const Recomputed recomputed(scope, plan, plan.config.sql.value_or(plan.text));
 
   // A quarantined row is rightly absent, or there in an older version.
-  const std::vector<int> key = target.identifier().empty() ? all_columns(target.schema()) : target.identifier();
-  if (const auto audits = plan.audits(scope); plan.config.quarantines()) {
-    const auto withheld = quarantined_keys(scope, *audits, expected, key);
-    expected = rows_by_key(expected, key, withheld, false);
-    stored = rows_by_key(stored, key, withheld, false);
-  }
+  const std::vector<int> columns = compared_columns(plan);
+  const std::vector<int> key = target.identifier().empty() ? columns : target.identifier();
+  const auto audits = plan.audits(scope);
+  const auto withheld = plan.config.quarantines() ? quarantined_keys(scope, *audits, recomputed.rows(), key) : nullptr;
+  const auto comparable = [&](const exec::RowSourcePtr& rows) {
+    return exec::select_columns(withheld ? rows_by_key(rows, key, withheld, false) : rows, columns);
+  };
+  const UnexplainedRows whole{
+      .stored = comparable(data::scan_table(context, target.table(), target.head(), target.schema())),
+      .expected = comparable(recomputed.rows())};
 
   std::vector<int> identifier;
   for (const int column : target.identifier()) {
@@ -117,8 +109,17 @@ void compare(RunScope& scope, const TargetPlan& plan, Verification& verification
       identifier.push_back(static_cast<int>(found - columns.begin()));
     }
   }
-  const data::RowDiff diff = data::diff_rows(context, exec::select_columns(stored, columns),
-                                             exec::select_columns(expected, columns), identifier);
+  data::RowDiff diff = data::diff_rows(context, whole.stored, whole.expected, identifier);
+  if (diff.counts.total() > 0) {
+    std::vector<exec::RowSourcePtr> variants;
+    for (const std::string& select : sql::with_rounding_errors(scope.session, plan.query)) {
+      variants.push_back(exec::materialize(context, "Querying", *comparable(Recomputed(scope, plan, select).rows())));
+    }
+    if (!variants.empty()) {
+      const UnexplainedRows rest = beyond_rounding(context, scope.session, whole, variants);
+      diff = data::diff_rows(context, rest.stored, rest.expected, identifier);
+    }
+  }
   // Only a sync target gives up the rows that leave its query.
   const bool is_exact = plan.mode == WriteMode::Sync;
   verification.differences = diff.counts;
@@ -138,7 +139,8 @@ Verification verify_target(const Environment& environment, const config::Pipelin
     throw Error(ErrorKind::NotFound, "The pipeline {} has not published {}", pipeline.name, target.name())
         .with_hint("Run it first.");
   }
-  RunScope scope(environment, pipeline, {.pipeline = pipeline.name, .time_ms = environment.context.clock.now_ms()}, {});
+  RunScope scope(environment, pipeline, {.pipeline = pipeline.name, .time_ms = environment.context.clock.now_ms()},
+                 {.at_ms = published->time_ms});
   scope.as_of = published->offsets;
   const TargetPlan plan(scope, config);
   if (plan.target.state().find(pipeline.name)->run_id != published->run_id) {
@@ -146,8 +148,12 @@ Verification verify_target(const Environment& environment, const config::Pipelin
         .with_hint("Run it again.");
   }
   Verification verification{.table = target.name(), .skipped = why_not_recomputable(plan)};
-  if (!verification.skipped) {
-    compare(scope, plan, verification);
+  try {
+    if (!verification.skipped) {
+      compare(scope, plan, verification);
+    }
+  } catch (const OtherColumns&) {
+    verification.skipped = "its processor now gives other columns";
   }
   return verification;
 }

@@ -56,6 +56,14 @@ std::string readable(std::string_view message) {
 
 }  // namespace
 
+std::optional<std::int64_t> line_of(const Error& error) {
+  constexpr std::string_view kPointer = "\nLINE ";
+  const std::string_view message = error.message();
+  const std::size_t at = message.find(kPointer);
+  const std::string_view rest = at == std::string_view::npos ? "" : message.substr(at + kPointer.size());
+  return parse_integer(rest.substr(0, rest.find(':')));
+}
+
 Database::SpillFolder::SpillFolder(const Context& context)
     : path(std::filesystem::path(context.spill_dir) /
            fmt::format("floeline-sql-{}-{}", getpid(), context.random.uuid())) {
@@ -76,7 +84,7 @@ Database::Database(const Context& context) : context_(context), spill_folder_(co
   Result result;
   // DuckDB counts 16 bytes for a text of any length, so a larger buffer could hold gigabytes of results.
   duckdb_query(connection_.get(),
-               "SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET streaming_buffer_size = '32KB'",
+               "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET streaming_buffer_size = '32KB'",
                result.address());
   check(result);
 }

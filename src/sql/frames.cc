@@ -59,10 +59,6 @@ void expand_star(const Json& star, const Frame& frame, std::vector<Item>& items)
   }
 }
 
-Json star_of(std::string_view table) {
-  return {{"class", "STAR"}, {"type", "STAR"}, {"relation_name", table}, {"exclude_list", Json::array()}};
-}
-
 }  // namespace
 
 std::vector<Item> expand_select_list(const Json& select_list, const Frame& frame) {
@@ -94,7 +90,7 @@ std::vector<BoundColumn> bind_query(Session& session, const Json& node, const Fr
       query["cte_map"]["map"].push_back(*cte);
     }
   }
-  return session.bound_columns(statement_to_sql(session, {{"node", std::move(query)}}));
+  return session.bound_columns(select_from_tree(query));
 }
 
 std::vector<BoundColumn> bind_table(Session& session, const Json& table, const Frame* frame) {

@@ -1,5 +1,8 @@
 #include "sql/functions.h"
 
+#include <algorithm>
+#include <array>
+
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
@@ -56,7 +59,7 @@ bool calls(const Json& expression, std::string_view list) {
 
 std::string_view present_time_type(const Json& expression) {
   const std::vector<std::string> path = column_path(expression);
-  const bool may_be_keyword = path.size() == 1 && !has(expression, "quoted");
+  const bool may_be_keyword = path.size() == 1 && !has(expression, "is_column");
   for (const TimeSource& source : kTimeSources) {
     if ((may_be_keyword && is_listed(source.keywords, path[0])) || calls(expression, source.functions)) {
       return source.type;
@@ -68,6 +71,19 @@ std::string_view present_time_type(const Json& expression) {
 bool reads_time(const Json& expression) {
   return !present_time_type(expression).empty() ||
          (calls(expression, " age ago ") && member(expression, "children").size() == 1);
+}
+
+std::string call_name(const Json& expression) {
+  const std::vector<std::string> path = column_path(expression);
+  return path.empty() ? printable(text_of(expression, "function_name")) + "()" : path[0];
+}
+
+bool is_constant(const Json& expression) {
+  constexpr std::array<std::string_view, 4> kReadRows = {"STAR", "POSITIONAL_REFERENCE", "WINDOW", "SUBQUERY"};
+  return !contains(expression, [&](const Json& node) {
+    return (class_of(node) == "COLUMN_REF" && !reads_time(node)) || std::ranges::contains(kReadRows, class_of(node)) ||
+           is_aggregate(node) || is_unnest(node) || is_volatile(node);
+  });
 }
 
 bool is_volatile(const Json& expression) { return calls(expression, kVolatile); }

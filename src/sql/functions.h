@@ -14,6 +14,12 @@ std::string_view present_time_type(const Json& expression);
 /// Also true of `ago(x)` and `age(x)`.
 bool reads_time(const Json& expression);
 
+/// For a message: `random()`, or a keyword such as `current_date`.
+std::string call_name(const Json& expression);
+
+/// Whether an expression has one value throughout a run: it reads no row, and calls nothing volatile.
+bool is_constant(const Json& expression);
+
 /// These are true of a call, and look at neither its arguments nor any window over it.
 bool is_volatile(const Json& expression);
 bool is_aggregate(const Json& expression);

@@ -4,16 +4,14 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "sql/functions.h"
 #include "sql/pushdown.h"
 #include "sql/query_text.h"
 #include "sql/syntax.h"
-#include "sql/volatility.h"
 
 namespace floeline::sql {
 namespace {
-
-std::size_t location_of(const Json& node) { return node.value("query_location", std::string::npos); }
 
 Json parse_and_tidy(Session& session, const std::string& text) {
   Json statement = parse_select(session, text);
@@ -22,9 +20,15 @@ Json parse_and_tidy(Session& session, const std::string& text) {
   }
   rewrite(statement, [&](Json& node) {
     expand_method_call(node);
-    if (class_of(node) == "COLUMN_REF" && location_of(node) < text.size() && text[location_of(node)] == '"') {
-      node["quoted"] = true;
+    if (!reads_time(node)) {
+      return;
     }
+    if (equals_ignoring_case(text_of(node, "catalog"), "system") ||
+        equals_ignoring_case(text_of(node, "schema"), "system")) {
+      throw Error(ErrorKind::Config, "With 'system.' before it, {} would not give the run's time", call_name(node))
+          .with_hint("Call it by its plain name.");
+    }
+    session.fix_clock();
   });
   return statement;
 }
@@ -52,15 +56,13 @@ bool combines_rows(const Json& node) {
 
 struct Query::State {
   State(Session& session, const std::string& text)
-      : tree(parse_and_tidy(session, text)),
-        names(tree),
-        canonical_text(statement_to_sql(session, tree)),
-        timed_text(session, text, tree) {}
+      : text(as_subquery(text)), tree(parse_and_tidy(session, text)), names(tree) {}
 
+  std::string text;
   Json tree;
   TableNames names;
-  std::string canonical_text;
-  TimedText timed_text;
+  /// In lower case.
+  std::set<std::string> source_columns;
 };
 
 Query::Query(Session& session, const std::string& text) : state_(std::make_unique<State>(session, text)) {}
@@ -80,11 +82,39 @@ std::vector<RelationName> Query::relations() const {
   return relations;
 }
 
-std::string Query::canonical_text() const { return state_->canonical_text; }
+std::string Query::canonical_form() const { return dump_json(without_layout(state_->tree)); }
 
-std::string Query::text_at(std::int64_t now_ms) const { return state_->timed_text.at(now_ms); }
+const std::string& Query::text() const { return state_->text; }
 
-std::optional<std::string> Query::volatility() const { return find_volatility(state_->tree); }
+void Query::note_columns(std::span<const std::string> names) {
+  for (const std::string& name : names) {
+    state_->source_columns.insert(to_lower(name));
+  }
+  rewrite(state_->tree, [&](Json& node) {
+    if (class_of(node) == "COLUMN_REF" && reads_time(node) && state_->source_columns.contains(column_path(node)[0])) {
+      node["is_column"] = true;
+    }
+  });
+}
+
+std::vector<ClockUse> Query::clock_uses() const {
+  return find_clock_uses(state_->tree, state_->names, state_->source_columns);
+}
+
+std::optional<std::string> Query::volatility() const {
+  std::optional<std::string> reason;
+  contains(state_->tree, [&](const Json& node) {
+    if (is_volatile(node)) {
+      reason = "it calls " + call_name(node);
+    } else if (has(node, "sample")) {
+      reason = "it takes a sample";
+    } else if (reads_outside_world(node)) {
+      reason = "it reads from " + call_name(member(node, "function"));
+    }
+    return reason.has_value();
+  });
+  return reason;
+}
 
 bool Query::aggregates(const RelationName& relation) const {
   Uses uses(state_->names, relation);

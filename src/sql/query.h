@@ -1,7 +1,10 @@
 #pragma once
 
+#include <span>
+
 #include "base/json.h"
 #include "iceberg/expression.h"
+#include "sql/clock_use.h"
 #include "sql/session.h"
 
 namespace floeline::sql {
@@ -18,15 +21,20 @@ class Query {
   /// below.
   [[nodiscard]] std::vector<RelationName> relations() const;
 
-  /// The same for queries that differ only in spacing, comments and the case of keywords.
-  [[nodiscard]] std::string canonical_text() const;
+  /// The same for queries that differ only in spacing, comments and the case of keywords, and for no others.
+  [[nodiscard]] std::string canonical_form() const;
 
-  /// Text to run, fit for use as a subquery, with `now()`, `current_timestamp`, `current_date` and their synonyms
-  /// fixed to the given time. A column with such a name, like `localtime`, must be quoted or qualified.
-  [[nodiscard]] std::string text_at(std::int64_t now_ms) const;
+  /// The text as it was written, less its semicolons, so that it is fit for use as a subquery.
+  [[nodiscard]] const std::string& text() const;
 
-  /// Why the set of result rows can change while the relations stay the same, if it can: the time outside the outermost
-  /// select list, a volatile function such as `random()`, a sample, or a table function that reads the outside world.
+  /// Tells it of a source's columns. DuckDB takes a word such as `localtime` for the clock only if it is none of them.
+  void note_columns(std::span<const std::string> names);
+
+  /// Each place where it reads the session's clock.
+  [[nodiscard]] std::vector<ClockUse> clock_uses() const;
+
+  /// Why the result can change while the relations and the time stay the same, if it can: a volatile function such as
+  /// `random()`, a sample, or a table function that reads the outside world.
   [[nodiscard]] std::optional<std::string> volatility() const;
 
   /// Whether a result row may depend on several rows of `relation`: it is under an aggregate, a window, DISTINCT or
@@ -37,7 +45,7 @@ class Query {
   /// from comparisons of its columns with constants, and is True if there are none.
   [[nodiscard]] iceberg::Expression filter_on(const RelationName& relation, const iceberg::Schema& schema) const;
 
-  /// DuckDB's `json_serialize_sql` form of the statement, with `x.f()` as `f(x)` and quoted column names marked.
+  /// DuckDB's `json_serialize_sql` form of the statement, with `x.f()` as `f(x)`.
   [[nodiscard]] const Json& tree() const;
 
  private:

@@ -1,9 +1,10 @@
 #include "sql/query_text.h"
 
+#include <algorithm>
+
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "sql/functions.h"
 #include "sql/syntax.h"
 
 namespace floeline::sql {
@@ -61,50 +62,62 @@ std::size_t token_length(std::string_view text) {
   return text[0] == '$' && text.substr(i, 1) == "$" ? past(text, text.substr(0, i + 1), i + 1) : i;
 }
 
-void pin_name(Session& session, Json& item) {
-  const bool expands = contains_directly(item, [](const Json& part) { return class_of(part) == "STAR"; });
-  const bool changes = contains(item, reads_time) || contains(item, is_double_constant);
-  if (text_of(item, "alias").empty() && changes && !expands) {
-    item["alias"] = class_of(item) == "COLUMN_REF" ? item["column_names"][0] : Json(default_column_name(session, item));
-  }
+Json& nth_select(Json& statement, std::size_t number) {
+  const Json* found = nullptr;
+  std::size_t next = 0;
+  contains(statement, [&](const Json& node) {
+    found = &node;
+    return type_of(node) == "SELECT_NODE" && next++ == number;
+  });
+  return const_cast<Json&>(*found);
 }
 
-/// Gives result columns whose text will change the names that they have now. A subquery's text is part of such a name,
-/// so the outermost come first.
-void pin_column_names(Session& session, Json& node) {
-  if (type_of(node) == "SELECT_NODE") {
-    for (Json& item : node["select_list"]) {
-      pin_name(session, item);
-    }
-  }
-  for (Json& child : node) {
-    if (child.is_structured()) {
-      pin_column_names(session, child);
-    }
-  }
+bool may_end_select_list(std::string_view rest) {
+  constexpr std::string_view kEndings[] = {")",     "from",   "where", "group", "having", "window", "qualify",  "order",
+                                           "limit", "offset", "fetch", "using", "union",  "except", "intersect"};
+  return rest.empty() || std::ranges::any_of(kEndings, [&](std::string_view word) {
+           return equals_ignoring_case(rest.substr(0, word.size()), word);
+         });
 }
 
-void fix_time(Session& session, Json& node, const std::string& gap) {
-  if (!reads_time(node)) {
-    return;
+bool parses_to(Session& session, const std::string& text, const Json& tree) try {
+  return without_layout(parse_select(session, text)) == tree;
+} catch (const Error& error) {
+  if (error.kind() != ErrorKind::Config) {
+    throw;
   }
-  const auto parse = [&](std::string_view type, std::string_view before = "", std::string_view after = "") {
-    const std::string text = fmt::format("SELECT {}CAST(CAST(epoch_ms(CAST({} AS BIGINT)) AS {}) AS {}){}", before, gap,
-                                         type == "TIMETZ" ? "TIMESTAMPTZ" : "TIMESTAMP", type, after);
-    return parse_select(session, text)["node"]["select_list"][0];
-  };
-  Json fixed;
-  if (const std::string_view type = present_time_type(node); !type.empty()) {
-    fixed = parse(type);
-  } else if (equals_ignoring_case(text_of(node, "function_name"), "ago")) {
-    fixed = parse("TIMESTAMPTZ", "", " - CAST(x AS INTERVAL)");
-    fixed["children"][1]["child"] = node["children"][0];
-  } else {
-    fixed = parse("DATE", "age(CAST(", " AS TIMESTAMP), x)");
-    fixed["children"][1] = node["children"][0];
+  return false;
+}
+
+/// The tree tells only where nodes start, so the parser is asked which of the possible ends is the real one.
+std::string append_to_select_list(Session& session, const std::string& text, std::size_t select,
+                                  std::string_view column) {
+  Json wanted = parse_select(session, text);
+  Json& items = nth_select(wanted, select)["select_list"];
+  std::size_t start = 0;
+  walk(items, [&](const Json& node) {
+    start = location_of(node) < text.size() ? std::max(start, location_of(node)) : start;
+    return true;
+  });
+  if (start == 0) {
+    // A bare FROM has no select list, and passes every column on.
+    return text;
   }
-  fixed["alias"] = node["alias"];
-  node = std::move(fixed);
+  items.push_back({{"class", "COLUMN_REF"}, {"type", "COLUMN_REF"}, {"column_names", Json::array({column})}});
+  wanted = without_layout(std::move(wanted));
+  for (std::size_t end = start; end <= text.size(); ++end) {
+    if (!may_end_select_list(std::string_view(text).substr(end))) {
+      continue;
+    }
+    // The list may end in a comma already.
+    for (const char* separator : {",", ""}) {
+      std::string longer = fmt::format("{}{} {} {}", text.substr(0, end), separator, column, text.substr(end));
+      if (parses_to(session, longer, wanted)) {
+        return longer;
+      }
+    }
+  }
+  throw Error(ErrorKind::Config, "The end of a select list was not found");
 }
 
 }  // namespace
@@ -123,28 +136,12 @@ std::string as_subquery(std::string_view text) {
   return ends_in_comment ? kept + "\n" : kept;
 }
 
-TimedText::TimedText(Session& session, const std::string& text, const Json& statement) {
-  if (!contains(statement, reads_time)) {
-    pieces_.push_back(as_subquery(text));
-    return;
+std::string append_to_select_lists(Session& session, std::string text, const std::set<std::size_t>& selects,
+                                   std::string_view column) {
+  for (const std::size_t select : selects) {
+    text = append_to_select_list(session, text, select, column);
   }
-  std::string marker = "the time";
-  for (const std::string dumped = dump_json(statement); dumped.contains(marker);) {
-    marker += std::to_string(marker.size());
-  }
-  const std::string gap = quote_literal(marker);
-  Json fixed = statement;
-  pin_column_names(session, fixed);
-  rewrite(fixed, [&](Json& node) { fix_time(session, node, gap); });
-
-  const std::string sql = statement_to_sql(session, fixed);
-  for (std::size_t start = 0; start <= sql.size();) {
-    const std::size_t end = std::min(sql.find(gap, start), sql.size());
-    pieces_.push_back(sql.substr(start, end - start));
-    start = end + gap.size();
-  }
+  return text;
 }
-
-std::string TimedText::at(std::int64_t now_ms) const { return join(pieces_, std::to_string(now_ms)); }
 
 }  // namespace floeline::sql

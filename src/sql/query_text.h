@@ -1,6 +1,10 @@
 #pragma once
 
-#include "base/json.h"
+// Changes to a query's text that leave the rest of it as it was written.
+
+#include <set>
+#include <string>
+
 #include "sql/session.h"
 
 namespace floeline::sql {
@@ -8,17 +12,9 @@ namespace floeline::sql {
 /// The text of one statement without its semicolons, and safe to follow with more SQL.
 std::string as_subquery(std::string_view text);
 
-/// A query's text with a gap wherever it reads the time.
-class TimedText {
- public:
-  /// `statement` is the tree of `text`, with method calls expanded.
-  TimedText(Session& session, const std::string& text, const Json& statement);
-
-  [[nodiscard]] std::string at(std::int64_t now_ms) const;
-
- private:
-  /// What stands between the gaps.
-  std::vector<std::string> pieces_;
-};
+/// The text with `column` at the end of some select lists, numbered in the order in which walk() meets them. Throws
+/// Config if it cannot be done.
+std::string append_to_select_lists(Session& session, std::string text, const std::set<std::size_t>& selects,
+                                   std::string_view column);
 
 }  // namespace floeline::sql

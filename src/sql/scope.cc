@@ -60,16 +60,26 @@ std::vector<std::string> bind_types(Session& session, std::span<const std::strin
   return types;
 }
 
+std::optional<std::string> to_sql(Session& session, const Tie& tie) {
+  if (class_of(tie.expression) == "COLUMN_REF") {
+    return quote_identifier(*tie.source_column);
+  }
+  // A row on which it fails gives no result row, or else fails the query.
+  return expression_to_sql(session, tie.expression).transform([](const std::string& sql) {
+    return "TRY(" + sql + ")";
+  });
+}
+
 std::vector<ScopeColumn> scope_columns(Session& session, const Prover::Proof& proof, const RelationName& source) {
   std::vector<ScopeColumn> candidates;
   std::vector<std::string> expressions;
   for (int i = 0; i < std::ssize(proof.outputs); ++i) {
     const Tie* tie = common_tie(proof.outputs[i].ties, proof.uses);
-    if (tie != nullptr && !proof.outputs[i].column.exact_type.empty()) {
-      // A row on which it fails gives no result row, or else fails the query.
-      expressions.push_back(class_of(tie->expression) == "COLUMN_REF"
-                                ? quote_identifier(*tie->source_column)
-                                : "TRY(" + expression_to_sql(session, tie->expression) + ")");
+    if (tie == nullptr || proof.outputs[i].column.exact_type.empty()) {
+      continue;
+    }
+    if (std::optional<std::string> expression = to_sql(session, *tie)) {
+      expressions.push_back(std::move(*expression));
       candidates.push_back({i, expressions.back(), tie->source_column, tie->granule_seconds});
     }
   }
@@ -101,11 +111,15 @@ Scope prove(Session& session, const Query& query, const std::vector<BoundColumn>
 }  // namespace
 
 Scope derive_scope(Session& session, const Query& query, const RelationName& source) {
-  const std::vector<BoundColumn> columns = session.bound_columns(query.text_at(0));
   if (const std::optional<std::string> reason = query.volatility()) {
     return {.obstacle = fmt::format("The result can change by itself: {}.", *reason),
             .remedy = "Make its rows depend on the sources alone, and apply that part when the target is read."};
   }
+  return trace_columns(session, query, source);
+}
+
+Scope trace_columns(Session& session, const Query& query, const RelationName& source) {
+  const std::vector<BoundColumn> columns = session.bound_columns(query.text());
   if (contains(query.tree(), is_collation)) {
     return blocked(kCollation, source);
   }

@@ -32,4 +32,7 @@ struct Scope {
 /// Proves what it can from a list of allowed shapes. Every relation of the query must be bound in `session`.
 Scope derive_scope(Session& session, const Query& query, const RelationName& source);
 
+/// The same, even if the query is volatile. It then tells only which source row a result row came from.
+Scope trace_columns(Session& session, const Query& query, const RelationName& source);
+
 }  // namespace floeline::sql

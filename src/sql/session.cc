@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "sql/column_builder.h"
+#include "sql/session_clock.h"
 #include "sql/views.h"
 
 namespace floeline::sql {
@@ -154,7 +155,7 @@ class RunningQuery {
 }  // namespace
 
 struct Session::State {
-  explicit State(const Context& context) : database(context), views(database) {}
+  explicit State(const Context& context) : database(context), views(database), clock(database) {}
 
   void forget(const RelationName& name) {
     std::erase_if(bound, [&](const auto& entry) { return entry.first.matches(name); });
@@ -162,6 +163,7 @@ struct Session::State {
 
   Database database;
   Views views;
+  SessionClock clock;
   /// The columns of each name that is bound to a source. Its view serves any other source with the same ones.
   std::map<RelationName, exec::SchemaPtr> bound;
   std::map<std::string, std::string> answers;
@@ -198,6 +200,12 @@ void Session::define(const RelationName& name, const std::string& select) {
 }
 
 void Session::release_sources() { state_->database.scans().clear(); }
+
+void Session::set_time(std::int64_t time_ms) { state_->clock.set(time_ms); }
+
+void Session::fix_clock() { state_->clock.install(); }
+
+std::optional<std::int64_t> Session::fixed_time() const { return state_->clock.time_ms(); }
 
 exec::SchemaPtr Session::describe(const std::string& select) {
   return ResultColumns(prepare_select(state_->database, select)).schema;

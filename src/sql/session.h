@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/context.h"
+#include "base/error.h"
 #include "exec/rows.h"
 
 namespace floeline::sql {
@@ -25,6 +26,9 @@ struct RelationName {
 /// Users' text as SQL that means just that text.
 std::string quote_identifier(std::string_view name);
 std::string quote_literal(std::string_view text);
+
+/// The line of the query that one of DuckDB's errors points at, from 1.
+std::optional<std::int64_t> line_of(const Error& error);
 
 enum class RowOrder : std::uint8_t {
   /// Sources are scanned on all threads. Only an ORDER BY orders the result.
@@ -60,6 +64,13 @@ class Session {
 
   /// Lets go of every bound source, so that the session can outlive them. Names must be bound again before use.
   void release_sources();
+
+  /// What `now()` and its like give from here on. At first, the time at which the session was opened.
+  void set_time(std::int64_t time_ms);
+  /// Call it before running text that reads the clock. Making a Query does.
+  void fix_clock();
+  /// None if no query has read the clock.
+  [[nodiscard]] std::optional<std::int64_t> fixed_time() const;
 
   /// The result's columns, without running the query. They have the types that data/arrow_types.h lists, wherever one
   /// holds the values: sums of integers are decimal(38, 0), enums and JSON are strings. Intervals and nanosecond times

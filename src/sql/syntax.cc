@@ -9,24 +9,39 @@
 namespace floeline::sql {
 namespace {
 
-std::string print(Session& session, const Json& statement) {
-  return session.call("json_deserialize_sql", dump_json({{"error", false}, {"statements", Json::array({statement})}}));
+std::string serialize(const Json& node) {
+  return dump_json({{"error", false}, {"statements", Json::array({{{"node", node}}})}});
 }
 
-/// DuckDB prints the table of `"a b".*` without quotes, and 1e3 as 1000.0, which it then reads as a decimal.
-void make_printable(Json& node) {
-  if (class_of(node) == "STAR" && !text_of(node, "relation_name").empty()) {
-    node["relation_name"] = quote_identifier(text_of(node, "relation_name"));
+bool is_double_constant(const Json& node) {
+  return class_of(node) == "CONSTANT" && text_of(member(member(node, "value"), "type"), "id") == "DOUBLE";
+}
+
+void cast_from_text(Json& constant, const std::string& text) {
+  constant = {{"class", "CAST"},
+              {"type", "OPERATOR_CAST"},
+              {"try_cast", false},
+              {"alias", text_of(constant, "alias")},
+              {"cast_type", constant["value"]["type"]},
+              {"child", text_constant(text)}};
+}
+
+/// DuckDB limits the depth. It writes a number such as 1e999 as Infinity, which is not JSON.
+Json parse_tree(std::string text) {
+  constexpr std::string_view kKey = R"("value":)";
+  for (const std::string_view word : {"Infinity", "-Infinity"}) {
+    const std::string bare = fmt::format("{}{}", kKey, word);
+    for (std::size_t at = text.find(bare); at != std::string::npos; at = text.find(bare, at)) {
+      text.replace(at + kKey.size(), word.size(), fmt::format(R"("{}")", word));
+    }
   }
-  if (is_double_constant(node)) {
-    Json cast = {{"class", "CAST"}, {"type", "OPERATOR_CAST"}, {"try_cast", false}};
-    cast["alias"] = std::exchange(node["alias"], "");
-    cast["cast_type"] = node["value"]["type"];
-    node["value"]["type"]["id"] = "VARCHAR";
-    node["value"]["value"] = node["value"]["value"].dump();
-    cast["child"] = std::move(node);
-    node = std::move(cast);
-  }
+  Json tree = Json::parse(text);
+  rewrite(tree, [](Json& node) {
+    if (is_double_constant(node) && node["value"]["value"].is_string()) {
+      cast_from_text(node, node["value"]["value"].get<std::string>());
+    }
+  });
+  return tree;
 }
 
 }  // namespace
@@ -35,13 +50,7 @@ Json parse_select(Session& session, const std::string& text) {
   if (text.contains('\0')) {
     throw Error(ErrorKind::Config, "The query holds a NUL character");
   }
-  const std::string serialized = session.call("json_serialize_sql", text);
-  Json parsed;
-  try {
-    parsed = parse_json(serialized);
-  } catch (const Error& error) {
-    throw Error(ErrorKind::Config, "The query is too deeply nested, or has too large a number ({})", error.message());
-  }
+  Json parsed = parse_tree(session.call("json_serialize_sql", text));
   if (text_of(parsed, "error_type") == "parser") {
     // This fails too, with the line and a caret.
     session.describe(text);
@@ -54,10 +63,41 @@ Json parse_select(Session& session, const std::string& text) {
   return std::move(parsed["statements"][0]);
 }
 
-std::string statement_to_sql(Session& session, const Json& statement) {
-  Json copy = statement;
-  rewrite(copy, make_printable);
-  return print(session, copy);
+std::string select_from_tree(const Json& node) {
+  // A table function cannot repeat a column's name, and a subquery gives such names a suffix.
+  const Json outer = select_node(star_of(""), {{"type", "SUBQUERY"}, {"subquery", {{"node", node}}}});
+  return fmt::format("SELECT * FROM json_execute_serialized_sql({})", quote_literal(serialize(outer)));
+}
+
+std::optional<std::string> expression_to_sql(Session& session, const Json& expression) try {
+  Json printable = expression;
+  // DuckDB prints 1e3 as 1000.0, which it then reads as a decimal.
+  rewrite(printable, [](Json& node) {
+    if (is_double_constant(node)) {
+      cast_from_text(node, node["value"]["value"].dump());
+    }
+  });
+  const std::string sql = session.call("json_deserialize_sql", serialize(select_node(printable, {{"type", "EMPTY"}})));
+  const Json items = parse_select(session, sql)["node"]["select_list"];
+  if (without_layout(items) != without_layout(Json::array({printable}))) {
+    return std::nullopt;
+  }
+  return sql.substr(std::string_view("SELECT ").size());
+} catch (const Error& error) {
+  if (error.kind() != ErrorKind::Config) {
+    throw;
+  }
+  return std::nullopt;
+}
+
+Json without_layout(Json tree) {
+  rewrite(tree, [](Json& node) {
+    node.erase("query_location");
+    if (text_of(node, "alias").empty()) {
+      node.erase("alias");
+    }
+  });
+  return tree;
 }
 
 Json select_node(Json item, Json from) {
@@ -68,15 +108,13 @@ Json select_node(Json item, Json from) {
           {"aggregate_handling", "STANDARD_HANDLING"}};
 }
 
-std::string expression_to_sql(Session& session, const Json& expression) {
-  Json copy = expression;
-  rewrite(copy, make_printable);
-  return default_column_name(session, copy);
+Json star_of(std::string_view table) {
+  return {{"class", "STAR"}, {"type", "STAR"}, {"relation_name", table}, {"exclude_list", Json::array()}};
 }
 
-std::string default_column_name(Session& session, const Json& expression) {
-  const std::string sql = print(session, {{"node", select_node(expression, {{"type", "EMPTY"}})}});
-  return sql.substr(std::string_view("SELECT ").size());
+Json text_constant(std::string_view text) {
+  const Json value = {{"type", {{"id", "VARCHAR"}, {"type_info", nullptr}}}, {"is_null", false}, {"value", text}};
+  return {{"class", "CONSTANT"}, {"type", "VALUE_CONSTANT"}, {"value", value}};
 }
 
 const Json& member(const Json& node, std::string_view key) {
@@ -95,9 +133,7 @@ bool has(const Json& node, std::string_view key) {
   return value.is_boolean() ? value.get<bool>() : !value.empty();
 }
 
-bool is_double_constant(const Json& node) {
-  return class_of(node) == "CONSTANT" && text_of(member(member(node, "value"), "type"), "id") == "DOUBLE";
-}
+std::size_t location_of(const Json& node) { return node.value("query_location", std::string::npos); }
 
 void walk(const Json& node, const std::function<bool(const Json&)>& visit) {
   if (node.is_array() || (node.is_object() && visit(node))) {

@@ -1,9 +1,10 @@
 #pragma once
 
-// Reading and writing the trees of DuckDB's `json_serialize_sql`.
+// Reading and building the trees of DuckDB's `json_serialize_sql`.
 
 #include <functional>
 #include <map>
+#include <optional>
 
 #include "base/json.h"
 #include "sql/session.h"
@@ -12,12 +13,17 @@ namespace floeline::sql {
 
 /// The statement of a text that is one SELECT. Throws Config otherwise.
 Json parse_select(Session& session, const std::string& text);
-std::string statement_to_sql(Session& session, const Json& statement);
-std::string expression_to_sql(Session& session, const Json& expression);
-/// What DuckDB calls a computed column that has no alias.
-std::string default_column_name(Session& session, const Json& expression);
+/// A SELECT that hands DuckDB the query's tree itself. Printing a tree as SQL can change its meaning.
+std::string select_from_tree(const Json& node);
+/// The expression as SQL, if that text parses back to the same tree.
+std::optional<std::string> expression_to_sql(Session& session, const Json& expression);
+/// The tree without what two spellings of one query differ in.
+Json without_layout(Json tree);
 /// The tree of `SELECT item FROM from`.
 Json select_node(Json item, Json from);
+/// The tree of `table.*`, or with no table of `*`.
+Json star_of(std::string_view table);
+Json text_constant(std::string_view text);
 
 /// A member, or null if there is none.
 const Json& member(const Json& node, std::string_view key);
@@ -27,7 +33,8 @@ bool has(const Json& node, std::string_view key);
 
 inline std::string_view class_of(const Json& node) { return text_of(node, "class"); }
 inline std::string_view type_of(const Json& node) { return text_of(node, "type"); }
-bool is_double_constant(const Json& node);
+/// Where a node starts in the text, or npos.
+std::size_t location_of(const Json& node);
 
 /// Visits each object, outermost first, and goes into those for which `visit` is true.
 void walk(const Json& node, const std::function<bool(const Json&)>& visit);

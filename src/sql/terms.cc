@@ -76,8 +76,7 @@ bool is_just(const Item& item, const Column& column, const Frame& frame) {
 Term with_members(const Column& column, const Json& names, std::size_t first_member) {
   Term term = term_of(column);
   for (std::size_t i = first_member; i < names.size(); ++i) {
-    const Json value = {{"type", {{"id", "VARCHAR"}, {"type_info", nullptr}}}, {"is_null", false}, {"value", names[i]}};
-    const Json name = {{"class", "CONSTANT"}, {"type", "VALUE_CONSTANT"}, {"value", value}};
+    const Json name = text_constant(names[i].get<std::string>());
     term = {{{"class", "OPERATOR"}, {"type", "STRUCT_EXTRACT"}, {"children", Json::array({term.tree, name})}}};
   }
   return term;

@@ -182,17 +182,13 @@ def test_a_failure_on_a_partial_group_outside_the_scope_is_no_failure(project):
     assert_same_rows(tuples(project, "out.t"), [(1, 2), (2, 1)])
 
 
-def test_the_time_in_the_select_list_is_the_runs_and_stamps_changed_rows_only(project):
+def test_the_time_is_one_value_throughout_a_run(project):
     source = Source(project, "raw.s", "id").append((1,))
     start(project, [source], "SELECT id, now() AS a, current_timestamp AS b, current_date AS day FROM s")
-    (first,) = tuples(project, "out.t")
-    source.append((2,))
-    assert tally(run_one(project)) == ("incremental", 1, 0, 0)
-    old, (_, a, b, day) = sorted(tuples(project, "out.t"))
-    assert old == first
-    assert a == b > first[1]
+    ((_, a, b, day),) = tuples(project, "out.t")
+    assert a == b
     # The run's time has whole milliseconds, and DuckDB's own clock has not.
-    assert a.microsecond % 1000 == first[1].microsecond % 1000 == 0
+    assert a.microsecond % 1000 == 0
     assert day == a.astimezone(UTC).date()
 
 
@@ -200,7 +196,7 @@ def test_the_time_in_the_select_list_is_the_runs_and_stamps_changed_rows_only(pr
     ("sql", "cause"),
     [
         ("SELECT id FROM s WHERE seen < now()", "now()"),
-        ("SELECT id, seen::DATE <= current_date AS past FROM s WHERE past", "current_date"),
+        ("SELECT id, seen <= current_timestamp AS past FROM s WHERE past", "current_timestamp"),
         ("SELECT id FROM s WHERE random() < 2", "random()"),
     ],
 )
@@ -216,7 +212,7 @@ def test_an_upsert_that_depends_on_the_time_recomputes_and_an_append_is_refused(
     source = Source(project, "raw.s", "id", ("seen", pa.timestamp("us"))).append((1, datetime(2000, 1, 1)))
     target = {"table": "out.t", "sql": "SELECT id FROM s WHERE seen < now()"}
     write_pipeline(project, {"s": source.name}, target | {"write": "append"})
-    assert "its rows depend on the time" in refusal(project)
+    assert "rows depend on the time" in refusal(project)
     start(project, [source], target["sql"], write="upsert", identifier=["id"])
     assert tally(run_one(project)) == ("recompute", 0, 0, 0)
 

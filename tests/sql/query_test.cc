@@ -3,6 +3,7 @@
 #include <arrow/type.h>
 
 #include "sql/columns_read.h"
+#include "sql/record_flow.h"
 #include "sql/sql_support.h"
 
 namespace floeline::sql {
@@ -44,7 +45,8 @@ TEST_F(QueryTest, RefusesAllButOneSelect) {
       {"DROP TABLE t", "one SELECT"},
       {"PIVOT t ON a", "IN (...)"},
       {"SELECT $x", "parameters"},
-      {"SELECT " + join(std::vector<std::string>(400, "a"), "+"), "nested"}};
+      {"SELECT " + join(std::vector<std::string>(4000, "a"), "+"), "depth"},
+      {"SELECT system.main.now()", "plain name"}};
   for (const auto& [text, message] : cases) {
     EXPECT_TRUE(fails_with(ErrorKind::Config, message, [&] { const Query query(session, text); })) << text;
   }
@@ -71,21 +73,28 @@ TEST_F(QueryTest, FindsRelationsByTheRulesOfScope) {
 }
 
 TEST_F(QueryTest, CanonicalTextIgnoresOnlyLayout) {
-  const std::string text = Query(session, "SELECT a, 'x' FROM t").canonical_text();
-  EXPECT_EQ(Query(session, "select a,/* b */'x'\nfrom t; -- c").canonical_text(), text);
-  EXPECT_NE(Query(session, "SELECT a, 'X' FROM t").canonical_text(), text);
+  const std::string text = Query(session, "SELECT a, 'x' FROM t").canonical_form();
+  EXPECT_EQ(Query(session, "select a,/* b */'x'\nfrom t; -- c").canonical_form(), text);
+  const std::pair<const char*, const char*> different[] = {
+      {"SELECT 'x' FROM t", "SELECT 'X' FROM t"},
+      {"SELECT 2.", "SELECT 2"},
+      {"SELECT 1e3", "SELECT 1000.0"},
+      {"FROM a CROSS JOIN b RIGHT JOIN c ON x", "FROM a, b RIGHT JOIN c ON x"}};
+  for (const auto& [one, other] : different) {
+    EXPECT_NE(Query(session, one).canonical_form(), Query(session, other).canonical_form()) << one;
+  }
 }
 
-TEST_F(QueryTest, KeepsTextThatDoesNotReadTheTime) {
+TEST_F(QueryTest, KeepsTheTextAsWritten) {
   const std::pair<std::string, std::string> cases[] = {
       {"select  1 ;", "select  1 "},
       {"select 1; -- done;", "select 1 -- done;\n"},
       {R"(select ';', e'\';', $a$;$a$ as "b;" /* /* ; */ ; */;;)",
        R"(select ';', e'\';', $a$;$a$ as "b;" /* /* ; */ ; */)"},
-      {R"(select "localtime" from t)", R"(select "localtime" from t)"},
+      {"select NOW( ), 2.", "select NOW( ), 2."},
   };
   for (const auto& [text, expected] : cases) {
-    EXPECT_EQ(Query(session, text).text_at(0), expected);
+    EXPECT_EQ(Query(session, text).text(), expected);
   }
 }
 
@@ -100,24 +109,50 @@ TEST_F(QueryTest, FixesTheTimeAndKeepsNamesAndTypes) {
   };
   for (const auto& [items, expected] : cases) {
     const Query query(session, "SELECT " + items);
-    EXPECT_EQ(one_row(session, query.text_at(1'709'208'000'123)), expected);
-    EXPECT_EQ(session.describe(query.text_at(5))->ToString(), session.describe("SELECT " + items)->ToString());
+    session.set_time(1'709'208'000'123);
+    EXPECT_EQ(one_row(session, query.text()), expected);
+    EXPECT_EQ(session.describe(query.text())->ToString(),
+              Session(world.context).describe("SELECT " + items)->ToString());
+  }
+}
+
+TEST_F(QueryTest, TellsWhichColumnsOnlyHoldTheTime) {
+  // For each use of the clock: its column, with "=" if it is the whole of that, or "?" if more depends on it.
+  const std::pair<std::string, std::string> cases[] = {
+      {"SELECT a, now() AS n FROM t ORDER BY n", "n="},
+      {"SELECT a, count(*), current_date, now() FROM t GROUP BY ALL", "current_date, now()="},
+      {"SELECT * REPLACE (now() AS a), year(now()) AS y FROM t", "a=, y"},
+      {"SELECT *, now() AS n FROM t UNION SELECT *, now() FROM t", "n=, n="},
+      {"WITH c AS (SELECT a, now() AS n FROM t) SELECT n AS m, a FROM (FROM c)", "m="},
+      {"SELECT age(a, b) FROM t WHERE age(a, b) > c", ""},
+      {"SELECT now() AS n, a FROM t UNION ALL SELECT a, now() FROM t", "?, ?"},
+      {"FROM t WHERE a > ago(INTERVAL 1 DAY)", "?"},
+      {"SELECT a.age() AS n FROM t", "?"},
+      {"SELECT now() AS n FROM t WHERE a < n", "?"},
+      {"SELECT now() AS n, n AS m FROM t", "?"},
+      {"SELECT a < now() AS late FROM t", "?"},
+      {"SELECT count(*) FILTER (a < now()) FROM t", "?"},
+      {"SELECT n, a < n AS late FROM (SELECT a, now() AS n FROM t)", "?"},
+      {"SELECT n, to_json(r) FROM (SELECT now() AS n FROM t) r", "?"},
+      {"SELECT n, COLUMNS(*)::VARCHAR FROM (SELECT now() AS n FROM t)", "?"},
+      {"SELECT n FROM t LEFT JOIN (SELECT a, now() AS n FROM t) USING (a)", "?"},
+      {"FROM (SELECT *, now() AS a FROM t)", "?"},
+      {"WITH c AS (SELECT a, now() AS n FROM t) FROM c WHERE a IN (SELECT a FROM c x(a, m) WHERE a < m)", "?"},
+  };
+  for (const auto& [text, expected] : cases) {
+    Query query(session, text);
+    query.note_columns(std::vector<std::string>{"a", "b", "c"});
+    std::vector<std::string> uses;
+    for (const ClockUse& use : query.clock_uses()) {
+      uses.push_back(use.column.empty() ? "?" : use.column + (use.is_whole_column ? "=" : ""));
+    }
+    EXPECT_EQ(join(uses), expected) << text;
   }
 }
 
 TEST_F(QueryTest, TellsWhatIsVolatile) {
   const std::pair<std::string, bool> cases[] = {
-      {"SELECT a, now() AS n FROM t ORDER BY n", false},
-      {"SELECT a, count(*), current_date FROM t GROUP BY ALL", false},
-      {"SELECT now() FROM t UNION ALL SELECT today() FROM range(3), unnest([1])", false},
-      {"SELECT age(a, b), error('x') FROM t WHERE age(a, b) > c", false},
-      {"FROM t WHERE a > ago(INTERVAL 1 DAY)", true},
-      {"FROM t WHERE a.age() > b", true},
-      {"SELECT now() AS n FROM t WHERE a < n", true},
-      {"SELECT a < now(), count(*) FROM t GROUP BY 1", true},
-      {"SELECT DISTINCT a < now() FROM t", true},
-      {"SELECT count(*) FILTER (a < now()) FROM t", true},
-      {"FROM (SELECT now() FROM t)", true},
+      {"SELECT now(), error('x') FROM range(3), unnest([1])", false},
       {"SELECT uuid() FROM t", true},
       {"FROM t USING SAMPLE 5", true},
       {"FROM t TABLESAMPLE 5%", true},
@@ -125,6 +160,21 @@ TEST_F(QueryTest, TellsWhatIsVolatile) {
   };
   for (const auto& [text, expected] : cases) {
     EXPECT_EQ(Query(session, text).volatility().has_value(), expected) << text;
+  }
+}
+
+TEST_F(QueryTest, AddsTheArrivalAtTheEndOfEachSelectListOnTheWay) {
+  const std::pair<std::string, std::string> cases[] = {
+      {"SELECT 2., 'from' FROM u CROSS JOIN t", "SELECT 2., 'from' , @ FROM u CROSS JOIN t"},
+      {"SELECT a IS DISTINCT FROM (b), -- from\nFROM t", "SELECT a IS DISTINCT FROM (b), -- from\n @ FROM t"},
+      {"FROM (FROM t SELECT (SELECT a FROM u))", "FROM (FROM t SELECT (SELECT a FROM u), @ )"},
+      {"WITH c AS (SELECT a FROM t) FROM c SELECT a", "WITH c AS (SELECT a , @ FROM t) FROM c SELECT a, @ "},
+  };
+  for (auto [text, expected] : cases) {
+    while (expected.contains('@')) {
+      expected.replace(expected.find('@'), 1, kArrivalColumn);
+    }
+    EXPECT_EQ(with_arrival(session, Query(session, text), {"", "t"}), expected);
   }
 }
 
@@ -139,7 +189,8 @@ TEST_F(QueryTest, KnowsEveryFunctionInDuckDbsCatalog) {
       fmt::format("SELECT name FROM functions WHERE stability <> 'CONSISTENT' AND NOT regexp_full_match(name, '{}')",
                   settled));
   const auto reads_changing = [&](const std::string& call) {
-    return Query(session, "FROM t WHERE " + call).volatility().has_value();
+    const Query query(session, "FROM t WHERE " + call);
+    return query.volatility() || !query.clock_uses().empty();
   };
   const auto aggregates = [&](const std::string& call) {
     return Query(session, "SELECT " + call + " FROM t").aggregates({"", "t"});
@@ -153,9 +204,10 @@ TEST_F(QueryTest, KnowsEveryFunctionInDuckDbsCatalog) {
   }
   for (const Row& row : rows_of_query(session, "SELECT name, body FROM functions WHERE type = 'macro'")) {
     const Query body(session, "SELECT " + row[1] + " FROM t WHERE " + row[1]);
-    if (body.volatility() || body.aggregates({"", "t"})) {
+    const bool changes = body.volatility() || !body.clock_uses().empty();
+    if (changes || body.aggregates({"", "t"})) {
       const std::string call = quote_identifier(row[0]) + "(x)";
-      EXPECT_TRUE(body.volatility() ? reads_changing(call) : aggregates(call)) << row[0];
+      EXPECT_TRUE(changes ? reads_changing(call) : aggregates(call)) << row[0];
     }
   }
 }

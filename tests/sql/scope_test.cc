@@ -36,7 +36,7 @@ const Shape kShapes[] = {
     {"SELECT k FROM (FROM s OFFSET 1)", "!LIMIT"},
     {"SELECT k FROM s USING SAMPLE 3", "!sample"},
     {"SELECT k FROM s WHERE random() < 2", "!random"},
-    {"SELECT k FROM s WHERE ts < now()", "!time"},
+    {"SELECT k FROM s WHERE ts < now()", "k"},
     {"SELECT t COLLATE nocase AS t, count(*) FROM s GROUP BY 1", "!collation"},
     {"SELECT k FROM (SELECT k, j, x FROM s) PIVOT (sum(x) FOR j IN (1, 2))", "!PIVOT"},
     {"SELECT k FROM u", "!does not read"},

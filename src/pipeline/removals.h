@@ -1,0 +1,15 @@
+#pragma once
+
+#include "pipeline/target_plan.h"
+
+namespace floeline::pipeline {
+
+/// Adds the deletes that the plan's `removals` call for, after the query's own rows.
+void add_removals(RunScope& scope, const TargetPlan& plan, engine::Changes& changes);
+
+/// The same for a processor over `changes.*`, which gave `produced`. It is called again, on the rows as they were
+/// before their updates.
+void add_processor_removals(RunScope& scope, const TargetPlan& plan, const exec::RowSourcePtr& produced,
+                            engine::Changes& changes);
+
+}  // namespace floeline::pipeline

@@ -1,0 +1,81 @@
+#include "pipeline/time_dependence.h"
+
+#include <algorithm>
+
+#include "iceberg/calendar.h"
+#include "pipeline/columns.h"
+#include "pipeline/target_plan.h"
+
+namespace floeline::pipeline {
+namespace {
+
+constexpr std::int64_t kMsPerDay = 86'400'000;
+
+/// Only a target that is made from whole sources, and may replace its rows, can be computed again for a later time.
+bool can_follow_clock(const TargetPlan& plan) {
+  return plan.mode != config::WriteMode::Append && !plan.reads_batches();
+}
+
+/// Whether the column decides which row this is, or where it is stored.
+bool places_rows(const TargetTable& target, int column) {
+  return std::ranges::contains(target.identifier(), column) || target.sequence() == column ||
+         std::ranges::contains(target.table().metadata->spec().fields, target.schema().fields[column].id,
+                               &iceberg::PartitionField::source_id);
+}
+
+void refuse_dependence(const TargetPlan& plan, const std::string& call) {
+  const bool appends = plan.mode == config::WriteMode::Append;
+  // A log of batches claims no more than what each row was when it came.
+  if (appends && plan.reads_batches()) {
+    return;
+  }
+  throw Error(ErrorKind::Config, "The query's rows depend on the time, through {}, and {}", call,
+              appends ? "an append cannot change the rows that it has added"
+                      : "an upsert of files, records or changes.* sees each row only once")
+      .with_hint(
+          "Move that part to a sync target that reads this table, and follows the clock. To record when a row came, "
+          "select now() as a column of its own.");
+}
+
+}  // namespace
+
+TimeDependence find_time_dependence(const TargetPlan& plan) {
+  const iceberg::Schema& schema = plan.target.schema();
+  const std::vector<sql::ClockUse> uses = plan.query.clock_uses();
+  std::vector<int> columns;
+  for (const sql::ClockUse& use : uses) {
+    const iceberg::Field* field = use.column.empty() ? nullptr : schema.find_ignoring_case(use.column);
+    columns.push_back(field == nullptr ? -1 : static_cast<int>(field - schema.fields.data()));
+  }
+  // Rows need some column to be compared by.
+  const bool has_other_columns =
+      std::ranges::any_of(all_columns(schema), [&](int column) { return !std::ranges::contains(columns, column); });
+  TimeDependence dependence{.is_daily = true};
+  for (std::size_t i = 0; i < uses.size(); ++i) {
+    if (columns[i] >= 0 && has_other_columns &&
+        (!can_follow_clock(plan) || (uses[i].is_whole_column && !places_rows(plan.target, columns[i])))) {
+      dependence.stamps.push_back(columns[i]);
+    } else if (can_follow_clock(plan)) {
+      dependence.call = dependence.call.value_or(uses[i].call);
+      dependence.is_daily &= uses[i].reads_date_only;
+    } else if (uses[i].column.empty()) {
+      refuse_dependence(plan, uses[i].call);
+    }
+  }
+  return dependence;
+}
+
+bool has_time_moved(const RunScope& scope, const TargetPlan& plan) {
+  const std::int64_t step_ms = plan.time.is_daily ? kMsPerDay : 1;
+  const std::optional<std::int64_t> last_ms = plan.previous ? plan.previous->time_ms : std::nullopt;
+  return plan.time.call &&
+         (!last_ms || iceberg::floor_div(*last_ms, step_ms) != iceberg::floor_div(scope.clock_ms(), step_ms));
+}
+
+std::vector<int> compared_columns(const TargetPlan& plan) {
+  std::vector<int> columns = all_columns(plan.target.schema());
+  std::erase_if(columns, [&](int column) { return std::ranges::contains(plan.time.stamps, column); });
+  return columns;
+}
+
+}  // namespace floeline::pipeline

@@ -1,0 +1,33 @@
+#pragma once
+
+// What the clock means to a target.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace floeline::pipeline {
+
+struct RunScope;
+struct TargetPlan;
+
+struct TimeDependence {
+  /// The target's columns that only say when a row was written.
+  std::vector<int> stamps;
+  /// Set if the rest of the result depends on the time: the first call that makes it so.
+  std::optional<std::string> call;
+  /// It depends on the date alone.
+  bool is_daily = false;
+};
+
+/// For a plan whose target has its shape. Throws Config if the result depends on the time and the target's write mode
+/// cannot follow that.
+TimeDependence find_time_dependence(const TargetPlan& plan);
+
+/// Whether the result may differ from that of the last run for the time alone.
+bool has_time_moved(const RunScope& scope, const TargetPlan& plan);
+
+/// The target's columns by which two rows are told apart: all but its stamps.
+std::vector<int> compared_columns(const TargetPlan& plan);
+
+}  // namespace floeline::pipeline
