@@ -1,11 +1,13 @@
 #include "sinks/follower.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "base/fenced.h"
 #include "base/text.h"
 #include "commit/state.h"
 #include "iceberg/field_names.h"
+#include "io/local_storage.h"
 #include "sinks/transfer.h"
 
 namespace floeline::sinks {
@@ -19,6 +21,17 @@ constexpr int kMostTakeovers = 6;
 constexpr std::int64_t kFirstPatienceMs = 2'000;
 /// While nothing is published, the destination is asked only this often whether it is still whole.
 constexpr std::int64_t kQuietCheckMs = 60'000;
+
+/// A project's copy has the UUIDs of its original. That was moved instead if nothing is left of it.
+bool is_copy(const Position& position, const Table& table) {
+  if (!position.table_location.starts_with("file:") || !table.metadata->location.starts_with("file:")) {
+    return false;
+  }
+  const std::string original = io::local_path(position.table_location);
+  std::error_code ignored;
+  return position.table_location != table.metadata->location && std::filesystem::exists(original, ignored) &&
+         !std::filesystem::equivalent(original, io::local_path(table.metadata->location), ignored);
+}
 
 bool is_at_rest(const Position& position, const Table& table) {
   return !position.move && position.at == id_of(table.metadata->head());
@@ -96,7 +109,7 @@ void Follower::enrol() {
 }
 
 void Follower::check_owner(const std::optional<Position>& position, const Table& table) const {
-  if (!position || position->table_uuid == table.metadata->uuid) {
+  if (!position || (position->table_uuid == table.metadata->uuid && !is_copy(*position, table))) {
     return;
   }
   if (position->table_location != table.metadata->location) {
@@ -184,6 +197,9 @@ void Follower::take_over(const Table& seen) {
     throw Fenced("the table was replaced");
   }
   check_owner(position, table);
+  if (position) {
+    position->table_location = table.metadata->location;
+  }
   const std::optional<iceberg::SnapshotId> head = id_of(table.metadata->head());
   if (!position && entry.has_started && !must_resync_) {
     throw needing_resync(ErrorKind::NotFound, kPositionIsGone);

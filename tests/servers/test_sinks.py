@@ -183,6 +183,21 @@ def test_a_staging_copy_cannot_write_into_the_sinks(project, tmp_path, topic, in
     assert_current(project, topic, index)
 
 
+def test_a_copied_project_is_refused_its_originals_sinks_and_a_moved_one_carries_on(project, tmp_path, topic, index):
+    follow(project, topic.sink(), index.sink())
+    hold(project, a=1)
+    run(project)
+    project.close()
+    vars(project).pop("catalog", None)
+    original, project.path = project.path, shutil.copytree(project.path, tmp_path / "copy")
+    project.run("relocate")
+    hold(project, a=2)
+    assert all("follows another table" in sink["error"]["message"] for sink in run(project, expect=2).json["sinks"])
+    shutil.rmtree(original)
+    run(project)
+    assert_current(project, topic, index)
+
+
 def test_a_resync_mends_an_expired_range_and_lost_destinations(project, kafka, topic, index):
     both = ("--resync", topic.name, "--resync", f"opensearch:{index.name}")
 
