@@ -130,7 +130,7 @@ void History::write(SideTable& side, const exec::RowSourcePtr& rows, bool has_se
              {.identifier = side.table.identifier(),
               .sequence = side.table.sequence(),
               .sequence_binds_stored = has_sequence && !replaces_all},
-             replaces_all);
+             {.whole_table = replaces_all});
 }
 
 std::int64_t History::oldest_kept_micros() const {

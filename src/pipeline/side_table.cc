@@ -56,8 +56,12 @@ config::Target with_stored_rules(const Environment& environment, config::Target 
 }
 
 std::unique_ptr<SideTable> quarantine_table_for(const Environment& environment, const RunIdentity& run,
-                                                const config::Target& target, engine::BadRows& quarantine) {
+                                                const config::Target& target, engine::BadRows& quarantine,
+                                                const exec::RowSourcePtr& retried) {
   auto side = std::make_unique<SideTable>(environment, side_target(target, kQuarantineSuffix));
+  if (quarantine.count() == 0 && !side->table.holds_rows()) {
+    return nullptr;
+  }
   const exec::RowSourcePtr rows = quarantine_rows(run, quarantine);
   side->table.shape_for(*rows->schema(), {}, false);
   data::MergeRules rules;
@@ -65,7 +69,12 @@ std::unique_ptr<SideTable> quarantine_table_for(const Environment& environment, 
   for (const char* column : {"pipeline", "source", "line", "reason", "raw"}) {
     rules.compared.push_back(column_index(side->table.schema(), column, "quarantine", side->table.name()));
   }
-  side->merge(environment, run, rows, rules);
+  data::Ownership ownership;
+  if (retried) {
+    ownership.regions.push_back(
+        environment.engine->region(retried, {rules.compared[0], rules.compared[3]}, rules).value());
+  }
+  side->merge(environment, run, rows, rules, std::move(ownership));
   return side;
 }
 
@@ -75,9 +84,9 @@ SideTable::SideTable(const Environment& environment, config::Target config)
 SideTable::~SideTable() = default;
 
 void SideTable::merge(const Environment& environment, const RunIdentity& run, const exec::RowSourcePtr& rows,
-                      data::MergeRules rules, bool replaces_all) {
+                      data::MergeRules rules, data::Ownership ownership) {
   Intent intent{.changes = new_changes(environment, table, std::move(rules), rows->estimated_rows()),
-                .ownership = {.whole_table = replaces_all}};
+                .ownership = std::move(ownership)};
   intent.changes->add(table.fit(rows));
   publication = std::make_unique<Publication>(environment, run, table, std::move(intent), nullptr, nullptr, 0);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "data/merge_rules.h"
+#include "data/ownership.h"
 #include "engine/bad_rows.h"
 #include "pipeline/target_table.h"
 
@@ -27,9 +28,9 @@ struct SideTable {
   SideTable(const Environment& environment, config::Target config);
   ~SideTable();
 
-  /// For a table whose shape is settled. With `replaces_all`, its present rows go.
+  /// For a table whose shape is settled.
   void merge(const Environment& environment, const RunIdentity& run, const exec::RowSourcePtr& rows,
-             data::MergeRules rules, bool replaces_all = false);
+             data::MergeRules rules, data::Ownership ownership);
 
   config::Target config;
   TargetTable table;
@@ -38,8 +39,9 @@ struct SideTable {
 };
 
 /// It gains only the records that it does not hold, so setting one aside twice, as a rerun or a recompute does, is
-/// harmless.
+/// harmless. Its other rows go if their `pipeline` and `reason` are among `retried`.
 std::unique_ptr<SideTable> quarantine_table_for(const Environment& environment, const RunIdentity& run,
-                                                const config::Target& target, engine::BadRows& quarantine);
+                                                const config::Target& target, engine::BadRows& quarantine,
+                                                const exec::RowSourcePtr& retried = nullptr);
 
 }  // namespace floeline::pipeline
