@@ -13,6 +13,37 @@
 namespace floeline::sql {
 namespace {
 
+/// The parts of a node that DuckDB evaluates for only some of the rows in hand.
+std::vector<const Json*> conditional_parts(const Json& node) {
+  const auto is_compound = [](const Json& part) {
+    return class_of(part) == "CONJUNCTION" || class_of(part) == "BETWEEN" || type_of(part).ends_with("_IN");
+  };
+  std::vector<const Json*> parts = {&member(node, "else_expr"), &member(node, "then_expr")};
+  for (const char* filter : {"where_clause", "having", "qualify", "condition", "when_expr"}) {
+    if (contains_directly(member(node, filter), is_compound)) {
+      parts.push_back(&node[filter]);
+    }
+  }
+  const bool coalesces = type_of(node) == "OPERATOR_COALESCE" || text_of(node, "function_name") == "nullif";
+  const Json& alternatives = member(node, coalesces ? "children" : "case_checks");
+  for (std::size_t i = type_of(node) == "FUNCTION" ? 0 : 1; i < alternatives.size(); ++i) {
+    parts.push_back(&alternatives[i]);
+  }
+  return parts;
+}
+
+/// There, DuckDB 1.5.1 gives TRY() the values of other rows, or crashes.
+void refuse_conditional_try(const Json& node) {
+  for (const Json* part : conditional_parts(node)) {
+    if (contains_directly(*part, [](const Json& inner) { return type_of(inner) == "OPERATOR_TRY"; })) {
+      throw Error(
+          ErrorKind::Config,
+          "DuckDB gives wrong values for TRY() in a branch of CASE or COALESCE, or in a filter of several tests")
+          .with_hint("Compute it as a column of a subquery and use that column, or use TRY_CAST.");
+    }
+  }
+}
+
 Json parse_and_tidy(Session& session, const std::string& text) {
   Json statement = parse_select(session, text);
   if (has(statement, "named_param_map")) {
@@ -20,6 +51,7 @@ Json parse_and_tidy(Session& session, const std::string& text) {
   }
   rewrite(statement, [&](Json& node) {
     expand_method_call(node);
+    refuse_conditional_try(node);
     if (!reads_time(node)) {
       return;
     }

@@ -17,6 +17,12 @@ bool is_double_constant(const Json& node) {
   return class_of(node) == "CONSTANT" && text_of(member(member(node, "value"), "type"), "id") == "DOUBLE";
 }
 
+bool is_whole_decimal(const Json& node) {
+  const Json& value = member(node, "value");
+  return class_of(node) == "CONSTANT" && member(member(member(value, "type"), "type_info"), "scale") == 0 &&
+         member(value, "value").is_number_integer();
+}
+
 void cast_from_text(Json& constant, const std::string& text) {
   constant = {{"class", "CAST"},
               {"type", "OPERATOR_CAST"},
@@ -71,9 +77,9 @@ std::string select_from_tree(const Json& node) {
 
 std::optional<std::string> expression_to_sql(Session& session, const Json& expression) try {
   Json printable = expression;
-  // DuckDB prints 1e3 as 1000.0, which it then reads as a decimal.
+  // DuckDB prints 1e3 as the decimal 1000.0, and 2. as the integer 2.
   rewrite(printable, [](Json& node) {
-    if (is_double_constant(node)) {
+    if (is_double_constant(node) || is_whole_decimal(node)) {
       cast_from_text(node, node["value"]["value"].dump());
     }
   });

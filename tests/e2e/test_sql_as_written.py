@@ -24,7 +24,7 @@ def test_a_cross_join_binds_as_tightly_as_written(project):
     write_pipeline(project, sources, {"table": "out.t", "sql": sql.replace(" CROSS JOIN", ",")})
     assert project.run("verify", "p.yaml", "--json", expect=3).json["targets"][0]["extra"] == 1
     assert "query" in run_one(project)["reason"]
-    assert_same_rows(columns(project.rows("out.t"), "id", "s"), [(1, 1), (1, 2), (2, None), (2, None)])
+    assert_same_rows(columns(project.rows("out.t"), "id", "s"), [(1, 1), (1, 2), (2, 1), (2, 2)])
 
 
 def test_odd_numbers_keep_their_types(project):

@@ -150,6 +150,16 @@ TEST_F(QueryTest, TellsWhichColumnsOnlyHoldTheTime) {
   }
 }
 
+TEST_F(QueryTest, RefusesTryWhereDuckDbGetsItWrong) {
+  // When this fails, DuckDB is mended and the refusal can go.
+  EXPECT_NE(one_row(session, "SELECT sum(CASE WHEN i % 3 = 1 THEN TRY(i + 100) END) FROM range(12) t(i)"), "422");
+  for (const char* text : {"SELECT CASE WHEN a THEN TRY(b) END", "SELECT if(a, 1, TRY(b))", "SELECT ifnull(a, TRY(b))",
+                           "FROM t WHERE a AND TRY(b)", "FROM t WHERE TRY(b) IN (1, 2)"}) {
+    EXPECT_TRUE(fails_with(ErrorKind::Config, "TRY()", [&] { const Query query(session, text); })) << text;
+  }
+  EXPECT_NO_THROW(Query(session, "SELECT coalesce(TRY(a), 1), TRY(if(a, b, c)) FROM t WHERE TRY(a) > 1"));
+}
+
 TEST_F(QueryTest, TellsWhatIsVolatile) {
   const std::pair<std::string, bool> cases[] = {
       {"SELECT now(), error('x') FROM range(3), unnest([1])", false},
