@@ -37,6 +37,7 @@ def run(
     adopt: Names = (),
     stage: bool = False,
     resume: bool = False,
+    replace_rules: bool = False,
     follow: bool = False,
     at: datetime | str | None = None,
     on_result: Callable[[Result], object] | None = None,
@@ -57,6 +58,7 @@ def run(
         follow=follow,
         at=None if at is None else str(at),
     )
+    flags += _flags({}, replace_rules=replace_rules)
     return _publish("run", flags, [path], engine, spark, on_result)
 
 
@@ -66,6 +68,8 @@ def load(
     *,
     identifier: Names = (),
     sequence_by: str | None = None,
+    on_update: Literal["replace", "patch"] | None = None,
+    replace_rules: bool = False,
     write: Literal["sync", "upsert", "append"] | None = None,
     columns: Mapping[str, str] | None = None,
     partition_by: Names = (),
@@ -84,6 +88,8 @@ def load(
         options,
         identifier=as_list(identifier),
         sequence_by=sequence_by,
+        on_update=on_update,
+        replace_rules=replace_rules,
         write=write,
         column=[f"{name}:{kind}" for name, kind in (columns or {}).items()],
         partition_by=as_list(partition_by),

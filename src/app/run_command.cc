@@ -34,8 +34,10 @@ std::vector<RunResult> run_round(const Environment& environment, std::span<const
       }
     }
     const auto run = [&] {
+      Environment own = environment;
+      own.later_pipelines = pipelines.subspan(results.size() + 1);
       const bool is_gathering = environment.streams != nullptr && environment.streams->is_gathering(next);
-      return is_gathering ? RunResult{.pipeline = next.name} : pipeline::run(environment, next, options);
+      return is_gathering ? RunResult{.pipeline = next.name} : pipeline::run(own, next, options);
     };
     results.push_back(pipeline::watched(environment, next, [&] {
       return held_back ? RunResult{.pipeline = next.name, .error = held_back} : deliveries[results.size()].around(run);

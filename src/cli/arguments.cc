@@ -77,6 +77,12 @@ void add_load(Flags& flags, pipeline::LoadOptions& load) {
   flags.repeated("FILE", "", "CSV, JSON or Parquet", load.files)->required()->expected(1, -1)->allow_extra_args();
   flags.columns("--identifier", "The columns that identify a row. By default, the table's own", target.identifier);
   flags.text("--sequence-by", "COLUMN", "Among rows with one identifier, the greatest value wins", target.sequence_by);
+  flags.choice("--on-update", {"replace", "patch"}, "Whether NULL overwrites a value. By default, the table's own",
+               [&](std::size_t action) {
+                 target.names_on_update = true;
+                 target.patches = action == 1;
+               });
+  flags.flag("--replace-rules", "Make this --sequence-by and --on-update, or none, the table's", load.replaces_rules);
   flags.choice("--write", {"sync", "upsert", "append"}, "By default, upsert if there is an identifier, else append",
                [&](std::size_t mode) { target.write = static_cast<config::WriteMode>(mode); });
   flags.repeated("--column", "NAME:TYPE", "Declare a column's type", [&](Text text) {
@@ -97,6 +103,8 @@ void add_load(Flags& flags, pipeline::LoadOptions& load) {
   });
   add_text_options(flags, load.text);
   flags.flag("--again", "Append files even if they were appended before", load.again);
+  flags.choice("--adopt", {"mirror"}, "Skip files that were appended before the table's history was cut",
+               [&](std::size_t) { load.trusts_mirror = true; });
   flags.repeated("--partition-by", "EXPR", "For a new table, such as \"month(published_at)\"", target.partition_by);
   flags.repeated("--sort-by", "EXPR", "For a new table, such as \"views desc\"", target.sort_by);
   flags.repeated("--property", "NAME=VALUE", "For a new table", [&](Text text) {
@@ -121,6 +129,8 @@ CLI::Option* add_run_options(Flags& flags, pipeline::RunOptions& options) {
   flags.text("--where", "PREDICATE", "Recompute the rows of sync targets that pass it", options.where)->excludes(full);
   flags.repeated("--adopt", "HOW", "Start on a table without usable state: recompute, mirror or SOURCE=SNAPSHOT",
                  options.adopt);
+  flags.flag("--replace-rules", "Make each target's sequence_by and on_update, or none, its table's",
+             options.replaces_rules);
   return flags.value("--at", "TIME", "What now() is in queries and audits. By default, the present", [&](Text text) {
     options.at_ms =
         within(parse_time_ms(text), INT64_MIN, INT64_MAX, "--at", text, "a time such as 2026-03-01T00:00:00Z");

@@ -153,9 +153,10 @@ class Dispatcher {
 
   int operator()(const PlanCommand& command) {
     const std::vector<config::Pipeline> pipelines = ordered_pipelines(command.path);
+    pipeline::PlannedTables planned;
     for (const config::Pipeline& pipeline : pipelines) {
       show(PlanReport{.pipeline = pipeline.name,
-                      .targets = pipeline::explain(environment(), pipeline, command.options, pipelines)});
+                      .targets = pipeline::explain(environment(), pipeline, command.options, pipelines, planned)});
     }
     return kSuccess;
   }

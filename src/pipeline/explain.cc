@@ -5,6 +5,7 @@
 
 #include <arrow/type.h>
 
+#include "base/text.h"
 #include "iceberg/change_plan.h"
 #include "iceberg/scan_size.h"
 #include "pipeline/dependencies.h"
@@ -72,16 +73,17 @@ SourceExplanation explain_files(const TargetPlan& plan, const FileUse& use) {
   return source;
 }
 
-/// Why the pipeline cannot be planned before one of its siblings has run, if it cannot.
+/// Why the pipeline cannot run before one of its siblings has, if it cannot. Tables in `planned` are taken to exist.
 std::optional<std::string> find_awaited_table(config::Catalogs& catalogs, const config::Pipeline& pipeline,
-                                              std::span<const config::Pipeline> siblings) {
+                                              std::span<const config::Pipeline> siblings,
+                                              const PlannedTables& planned) {
   for (const config::Source& source : pipeline.sources) {
     for (const config::Pipeline& sibling : siblings) {
       if (!is_published_by(catalogs, source, sibling)) {
         continue;
       }
       if (const config::TableRef& table = std::get<config::TableSource>(source.kind).table;
-          !catalogs.of(table).find(table.name)) {
+          planned.find(catalogs, table) == nullptr && !catalogs.of(table).find(table.name)) {
         return fmt::format("{} does not exist until the pipeline {} has run", table.to_string(), sibling.name);
       }
     }
@@ -89,26 +91,134 @@ std::optional<std::string> find_awaited_table(config::Catalogs& catalogs, const 
   return std::nullopt;
 }
 
+/// A query over a topic, or over files of which none is new, cannot be bound. Its names must tell instead.
+void refuse_dropped_names(const RunScope& scope, const TargetPlan& plan) {
+  const sql::OutputNames names(plan.query);
+  std::vector<iceberg::Field> at_hand;
+  std::ranges::for_each(plan.tables, [&](const TableUse& use) { at_hand.append_range(use.reader->schema().fields); });
+  for (const FileUse& use : plan.files) {
+    at_hand.append_range(use.ledger.columns());
+    at_hand.append_range(std::get<config::FileSource>(use.source->kind).columns);
+  }
+  for (const TopicUse& use : plan.topics) {
+    at_hand.append_range(use.feed->config().columns);
+  }
+  for (const TableUse& use : plan.tables) {
+    const config::TableRef& name = use.reader->config().table;
+    const std::optional<iceberg::Table> now = scope.environment.catalogs.of(name).find(name.name);
+    for (const iceberg::Field& field : now ? now->metadata->schema().fields : std::vector<iceberg::Field>{}) {
+      const auto is_namesake = [&](const iceberg::Field& other) {
+        return equals_ignoring_case(other.name, field.name);
+      };
+      const auto is_in_records = [&](const TopicUse& topic) {
+        return std::ranges::any_of(topic.since.columns, is_namesake);
+      };
+      if (names.mentions(field.name) && !names.computes(field.name) && std::ranges::none_of(at_hand, is_namesake) &&
+          std::ranges::none_of(plan.topics, is_in_records)) {
+        throw Error(ErrorKind::Config, "The query names {}, which {} would no longer have", printable(field.name),
+                    name.to_string())
+            .at(plan.config.sql_place);
+      }
+    }
+  }
+}
+
+/// Checks what can be checked of a plan, and notes the schema that it would give its table.
+void settle_plan(RunScope& scope, const TargetPlan& plan, PlannedTables& planned) {
+  if (plan.config.processor) {
+    return;
+  }
+  if (!plan.result_schema) {
+    refuse_dropped_names(scope, plan);
+    return;
+  }
+  // Making them checks them.
+  std::ignore = plan.audits(scope);
+  planned.add(scope.environment.catalogs, plan.target);
+}
+
+Environment planning_against(Environment environment, const PlannedTables& planned) {
+  environment.planned = &planned;
+  return environment;
+}
+
+RunIdentity preview_of(const Environment& environment, const config::Pipeline& pipeline) {
+  return {.pipeline = pipeline.name, .time_ms = environment.context.clock.now_ms()};
+}
+
+/// What keeps the pipeline from being planned against those tables, if anything does. They gain its own.
+std::optional<Error> why_unplannable(const Environment& given, const config::Pipeline& pipeline,
+                                     const RunOptions& options, PlannedTables& planned) {
+  // The run that asks is still using its own session, and nothing here is a part of it.
+  const Environment environment{
+      .context = given.context, .catalogs = given.catalogs, .catalog_flags = given.catalog_flags, .planned = &planned};
+  try {
+    RunScope scope(environment, pipeline, preview_of(environment, pipeline), options);
+    for (const config::Target& config : pipeline.targets) {
+      settle_plan(scope, TargetPlan(scope, config), planned);
+    }
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::Transient || error.kind() == ErrorKind::Interrupted) {
+      throw;
+    }
+    return error;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
-std::vector<TargetExplanation> explain(const Environment& environment, const config::Pipeline& pipeline,
-                                       const RunOptions& options, std::span<const config::Pipeline> siblings) {
-  const std::optional<std::string> awaited = find_awaited_table(environment.catalogs, pipeline, siblings);
-  RunScope scope(environment, pipeline, {.pipeline = pipeline.name, .time_ms = environment.context.clock.now_ms()},
-                 options);
+void check_readers_bind(const Environment& environment, const config::Pipeline& writer,
+                        std::span<const TargetTable* const> tables, const RunOptions& options) {
+  const auto changed = std::ranges::find_if(tables, &TargetTable::replaces_fields);
+  const auto reads = [&](const config::Pipeline& reader, const config::Pipeline* other) {
+    return reads_from(environment.catalogs, reader, *other);
+  };
+  if (changed == tables.end() ||
+      std::ranges::none_of(environment.later_pipelines, [&](const auto& later) { return reads(later, &writer); })) {
+    return;
+  }
+  PlannedTables with_change;
+  PlannedTables without_change;
+  std::ranges::for_each(tables, [&](const TargetTable* table) { with_change.add(environment.catalogs, *table); });
+  std::vector<const config::Pipeline*> affected = {&writer};
+  for (const config::Pipeline& later : environment.later_pipelines) {
+    const std::optional<Error> error = why_unplannable(environment, later, options, with_change);
+    const std::optional<Error> anyway = why_unplannable(environment, later, options, without_change);
+    if (std::ranges::none_of(affected, [&](const config::Pipeline* other) { return reads(later, other); })) {
+      continue;
+    }
+    affected.push_back(&later);
+    // A pipeline that fails in the same way without the change is no reason to hold it back.
+    if (error && error->kind() == ErrorKind::Config && !(anyway && anyway->message() == error->message())) {
+      throw Error(ErrorKind::Config, "{} would {}, and then the pipeline {} could not run. Nothing was published.\n{}",
+                  (*changed)->name(), printable(join((*changed)->schema_changes(), " and "), 400), later.name,
+                  error->message())
+          .with_hint("Change {} to match, or keep the column as it was.", later.file);
+    }
+  }
+}
+
+std::vector<TargetExplanation> explain(const Environment& given, const config::Pipeline& pipeline,
+                                       const RunOptions& options, std::span<const config::Pipeline> siblings,
+                                       PlannedTables& planned) {
+  const Environment environment = planning_against(given, planned);
+  const std::optional<std::string> awaited = find_awaited_table(environment.catalogs, pipeline, siblings, {});
+  const bool can_bind = !find_awaited_table(environment.catalogs, pipeline, siblings, planned);
+  RunScope scope(environment, pipeline, preview_of(environment, pipeline), options);
   std::vector<TargetExplanation> targets;
   for (const config::Target& config : pipeline.targets) {
     if (awaited) {
+      if (can_bind) {
+        settle_plan(scope, TargetPlan(scope, config), planned);
+      }
       const TargetTable table(environment, config);
       targets.push_back(
           {.table = table.name(), .creates_table = !table.exists(), .strategy = "waiting", .reason = *awaited});
       continue;
     }
     const TargetPlan plan(scope, config);
-    if (plan.result_schema && !config.processor) {
-      // Making them checks them.
-      std::ignore = plan.audits(scope);
-    }
+    settle_plan(scope, plan, planned);
     TargetExplanation& target = targets.emplace_back(
         TargetExplanation{.table = plan.target.name(),
                           .mode = plan.mode,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pipeline/planned_tables.h"
 #include "pipeline/run.h"
 
 namespace floeline::pipeline {
@@ -36,8 +37,15 @@ struct TargetExplanation {
   std::vector<SourceExplanation> sources;
 };
 
-/// What run() would read, and why. It writes nothing. `siblings` are the pipelines that would run with this one.
+/// What run() would read, and why. It writes nothing. `siblings` are the pipelines that would run with this one, and
+/// `planned` has the schemas that the earlier of them would give. It gains this one's.
 std::vector<TargetExplanation> explain(const Environment& environment, const config::Pipeline& pipeline,
-                                       const RunOptions& options, std::span<const config::Pipeline> siblings);
+                                       const RunOptions& options, std::span<const config::Pipeline> siblings,
+                                       PlannedTables& planned);
+
+/// For a run of `writer` that is about to publish these tables. If it drops or retypes a column, the environment's
+/// later pipelines are planned against the new schemas. Throws Config, naming a reader that would no longer bind.
+void check_readers_bind(const Environment& environment, const config::Pipeline& writer,
+                        std::span<const TargetTable* const> tables, const RunOptions& options);
 
 }  // namespace floeline::pipeline

@@ -60,9 +60,7 @@ sources::FileOptions options_for(TargetPlan& plan, const FileUse& use, std::span
                          [&](const iceberg::Field& field) { return names.mentions(field.name); });
   }
   options.text = config_of(use).text;
-  for (iceberg::Field& field : options.target) {
-    field.required &= !plan.config.patches;
-  }
+  options.stored_types_win = plan.mode == WriteMode::Sync && options.may_promote;
   options.with_file_column = names.mentions(kFileColumn);
   if (config_of(use).quarantine_bad_rows) {
     options.on_bad_row = [&plan](sources::BadRow row) { plan.quarantine.add(std::move(row)); };
@@ -100,6 +98,7 @@ sources::Evidence open_rows(const RunScope& scope, TargetPlan& plan, FileUse& us
   const bool is_sync = plan.mode == WriteMode::Sync;
   if (paths.empty() && (is_sync || taken.columns().empty())) {
     use.rows = declared_rows(use, std::move(options));
+    use.parts = {{.rows = use.rows}};
     return {};
   }
   // A sync target depends on the present files alone, as long as they have rows.
@@ -112,6 +111,10 @@ sources::Evidence open_rows(const RunScope& scope, TargetPlan& plan, FileUse& us
   }
   const bool has_rows = !use.paths.empty() && !files->evidence().is_empty;
   use.rows = has_rows ? files : no_rows_like(*files, [&](const std::string& name) { return names.mentions(name); });
+  use.parts = has_rows ? parts_of(files, {}) : std::vector<FilePart>{{.rows = use.rows}};
+  if (!plan.computes(names, plan.config.sequence_by.value_or(""))) {
+    refuse_guessed_text_sequence(plan.target, *files, config_of(use).columns);
+  }
   if (use.has_changes) {
     use.ledger.remember(files->evidence().typed);
   }

@@ -21,6 +21,19 @@ std::unique_ptr<History> settle_intent(const Environment& environment, const Run
   return intent.consults_history ? std::make_unique<History>(environment, run, target, intent) : nullptr;
 }
 
+/// The published version of a withheld row stays, and has no value in a field that has just replaced another.
+void refuse_rows_kept_in_old_types(const TargetTable& target, std::int64_t kept_rows) {
+  if (kept_rows > 0 && target.replaces_fields() &&
+      iceberg::with_earlier_types(target.schema(), target.table().metadata->schema()) != target.schema()) {
+    throw Error(
+        ErrorKind::Audit,
+        "A column of {} changes its type, and would be NULL in {} whose new version is quarantined. Nothing was "
+        "published.",
+        target.name(), format_count(kept_rows, "published row"))
+        .with_hint("Mend those rows or filter them out in the query, and run it again.");
+  }
+}
+
 }  // namespace
 
 data::RowLocator* locator_for(const Environment& environment, const TargetTable& target) {
@@ -75,7 +88,9 @@ Publication::Publication(const Environment& environment, const RunIdentity& run,
   merge_into(target_.table());
   if (withhold_failing_rows(quarantine_)) {
     check_quarantine_limit(counts().total() + bad_input, ErrorKind::Audit);
+    const std::int64_t updates = counts().updated;
     merge_into(target_.table());
+    refuse_rows_kept_in_old_types(target_, updates - counts().updated);
   }
   if (quarantine_ != nullptr && quarantine_->count() > 0) {
     quarantine_table_ = quarantine_table_for(environment, run, target.config(), *quarantine_);
@@ -90,12 +105,12 @@ void Publication::tell_of_shape() const {
   }
   // Events and patches often leave fields out.
   if (!intent_.is_streaming && !target_.config().patches && counts().inserted + counts().updated > 0) {
-    warn_of_missing(environment_.context, target_, target_.missing_columns());
-  }
-  if (const auto sequence = target_.sequence(); sequence && !target_.exists() && !intent_.is_streaming &&
-                                                target_.schema().fields[*sequence].type.id == iceberg::TypeId::String) {
-    events.warn("The sequence column {} of {} is text, in which 9 comes after 10",
-                printable(target_.schema().fields[*sequence].name), target_.name());
+    if (target_.lacked_by_part().empty()) {
+      warn_of_missing(environment_.context, target_, target_.missing_columns());
+    } else if (!target_.missing_columns().empty()) {
+      events.info("The rows for {} lack {}, which stored rows keep", target_.name(),
+                  printable(floeline::join(target_.missing_columns()), 200));
+    }
   }
   if (const std::vector<std::string> ignored = target_.ignored_layout();
       target_.exists() && !ignored.empty() &&
@@ -169,7 +184,8 @@ void Publication::join(std::vector<commit::Participant>& participants) {
 }
 
 bool Publication::has_news() const {
-  return counts().total() > 0 || intent_.moves_state || !target_.exists() || !target_.schema_changes().empty();
+  return counts().total() > 0 || intent_.moves_state || !target_.exists() || !target_.schema_changes().empty() ||
+         target_.has_rules_to_record();
 }
 
 std::optional<commit::Proposal> Publication::propose(const iceberg::Table& table) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "commit/table_properties.h"
 #include "engine/local_changes.h"
 #include "pipeline/attempts.h"
 #include "pipeline/columns.h"
@@ -43,6 +44,9 @@ std::optional<commit::StagedRun> waiting_run(const TargetTable& target, const st
   }
   if (metadata.current_schema_id != staged->schema_id) {
     throw stage_again(target, "the table's schema has changed since");
+  }
+  if (commit::property_replaced_since(metadata, metadata.head(branch)->parent_id, kWriteRulesProperty)) {
+    throw stage_again(target, "the table's sequence_by or on_update has changed since");
   }
   return staged;
 }
@@ -236,7 +240,7 @@ RunResult publish_staged(const Environment& environment, const config::Pipeline&
     std::vector<commit::Participant> participants;
     for (const config::Target& config : pipeline.targets) {
       StagedTable& target = targets.emplace_back(environment, pipeline, run, config);
-      for (config::Target& side_config : side_targets(config)) {
+      for (config::Target& side_config : side_targets(with_stored_rules(environment, config))) {
         // History without its target's rows would hold back events that nothing brings again.
         const bool stands_alone = side_config.table.name.table.ends_with(kQuarantineSuffix);
         StagedTable& side = sides.emplace_back(environment, pipeline, run, std::move(side_config));

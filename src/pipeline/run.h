@@ -15,6 +15,8 @@ struct RunOptions {
   bool stage = false;
   /// Runs a pipeline that a rollback has paused.
   bool resume = false;
+  /// Makes each target's sequence_by and on_update, or their absence, its table's.
+  bool replaces_rules = false;
   /// In a folder of pipelines, those with no `sync` target just run as usual under `full` and `where`.
   bool is_one_of_several = false;
   /// What `now()` is in queries and audits, in place of the time at which the run starts.

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "base/timed_stage.h"
+#include "pipeline/explain.h"
 #include "pipeline/idle_audits.h"
 #include "pipeline/naming_target.h"
 #include "pipeline/pins.h"
@@ -220,6 +221,16 @@ void RunAttempt::tell_groups() const {
   }
 }
 
+void RunAttempt::check_readers() const {
+  std::vector<const TargetTable*> tables;
+  for (const TargetRun& target : targets_) {
+    if (target.publication) {
+      tables.push_back(&target.plan.target);
+    }
+  }
+  check_readers_bind(environment_, scope_.pipeline, tables, scope_.options);
+}
+
 Attempted RunAttempt::finish() {
   return unless_work_is_lost(environment_, [this] { return publish(); });
 }
@@ -240,6 +251,7 @@ Attempted RunAttempt::publish() {
       audit_idle_target(scope_, target.plan);
     }
   }
+  check_readers();
   const commit::Run run{.pipeline = scope_.run.pipeline,
                         .id = scope_.run.id,
                         .stops_on_branch = scope_.options.stage,
@@ -248,6 +260,11 @@ Attempted RunAttempt::publish() {
     return std::nullopt;
   }
   tell_groups();
+  for (const TargetRun& target : targets_) {
+    if (!target.publication && !scope_.options.stage) {
+      target.plan.target.record_rules();
+    }
+  }
   environment_.engine->clear();
   std::vector<TargetResult> results;
   for (const auto& [plan, audits, publication, early_quarantine] : targets_) {

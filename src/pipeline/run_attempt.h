@@ -42,6 +42,7 @@ class RunAttempt {
   [[nodiscard]] commit::Offsets offsets() const;
   void check_targets_are_distinct() const;
   void check_options_apply() const;
+  void check_readers() const;
   void begin_journals(const std::optional<RunIntent>& resumed);
   void prepare(TargetRun& target);
   Attempted publish();

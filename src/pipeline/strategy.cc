@@ -47,6 +47,9 @@ std::optional<Obstacle> why_state_is_not_enough(const RunScope& scope, const Tar
   if (scope.options.full) {
     return Obstacle{"--full was given"};
   }
+  if (plan.target.replaces_fields()) {
+    return Obstacle{"a column is dropped or changes its type"};
+  }
   if (plan.previous->is_doubtful) {
     return Obstacle{"the snapshot with this pipeline's state has expired or was rolled back"};
   }
@@ -156,7 +159,8 @@ void choose_strategy(RunScope& scope, TargetPlan& plan) {
     obstacle = why_changes_are_not_enough(scope, plan);
   }
   // A processor's columns are not known before its first call.
-  const bool is_partial = scope.options.where && plan.mode == WriteMode::Sync && plan.result_schema;
+  const bool is_partial =
+      scope.options.where && plan.mode == WriteMode::Sync && plan.result_schema && !plan.target.replaces_fields();
   if (obstacle && !is_partial) {
     plan.strategy = Strategy::Recompute;
     plan.reason = obstacle->reason;

@@ -114,7 +114,8 @@ std::vector<AuditInput> TargetAudits::inputs_for(const iceberg::Table& table, co
                     .rows = engine.scan(table, staged == nullptr ? main : staged, schema, {}, std::nullopt),
                     .address = fmt::format("{}@{}", place, ref)});
   inputs.push_back({.name = {.name = "previous"},
-                    .rows = engine.scan(table, main, schema, {}, std::nullopt),
+                    .rows = engine.scan(table, main, iceberg::with_earlier_types(schema, table.metadata->schema()), {},
+                                        std::nullopt),
                     .address = main == nullptr ? place : fmt::format("{}@{}", place, main_id)});
   inputs.push_back({.name = {.qualifier = "changes", .name = "target"},
                     .rows = staged == nullptr ? no_rows(change_fields)

@@ -12,6 +12,7 @@
 #include "pipeline/file_columns.h"
 #include "pipeline/file_sources.h"
 #include "pipeline/processing.h"
+#include "pipeline/query_columns.h"
 #include "pipeline/strategy.h"
 #include "pipeline/topic_sources.h"
 #include "pipeline/write_mode.h"
@@ -242,7 +243,12 @@ void shape_target(TargetPlan& plan, const exec::SchemaPtr& columns, bool are_ass
     if (!plan.topics.empty() && plan.mode == WriteMode::Upsert) {
       plan.target.expect_scattered_updates();
     }
-    plan.target.shape_for(result, identifier_of(plan), plan.mode == WriteMode::Upsert, columns_passed_on(plan, names));
+    if (are_assumed) {
+      plan.target.assume_shape(identifier_of(plan));
+    } else {
+      plan.target.shape_for(result, identifier_of(plan), plan.mode == WriteMode::Upsert,
+                            columns_passed_on(plan, names));
+    }
   });
 }
 
@@ -287,12 +293,19 @@ void plan_without_query(RunScope& scope, TargetPlan& plan) {
 
 TargetPlan::TargetPlan(RunScope& scope, const config::Target& config, Depth depth)
     : config(config),
-      target(scope.environment, config, scope.run.is_preview()),
+      target(scope.environment, this->config, scope.run.is_preview()),
       query(parse_query(scope, config)),
       text(query.text()),
       quarantine(scope.environment.context) {
   find_uses(scope, *this);
-  at_place(config.place, [&] { choose_write_mode(*this); });
+  at_place(config.place, [&] {
+    choose_write_mode(*this);
+    target.write_as({.name = scope.run.pipeline,
+                     .mode = mode,
+                     .replaces_rules = scope.options.replaces_rules,
+                     .reads_topic = !topics.empty()},
+                    this->config);
+  });
   find_starting_point(scope, *this);
   join_topics(scope, *this);
   if (depth == Depth::Whole) {
@@ -314,7 +327,9 @@ void TargetPlan::complete(RunScope& scope) {
   untyped->insert(untyped->end(), untyped_in_topics.begin(), untyped_in_topics.end());
   if (!config.processor) {
     bind_sources(scope, query);
-    shape_target(*this, at_query(config, [&] { return describe_query(scope, *this); }), false);
+    const exec::SchemaPtr columns = at_query(config, [&] { return describe_query(scope, *this); });
+    examine_result(scope, *this, *columns);
+    shape_target(*this, columns, false);
     warn_of_untyped(scope.environment.context, target, *untyped);
     note_source_columns(scope, *this);
     at_place(config.sql_place, [&] {

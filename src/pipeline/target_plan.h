@@ -3,6 +3,7 @@
 #include <set>
 
 #include "engine/bad_rows.h"
+#include "pipeline/file_columns.h"
 #include "pipeline/file_ledger.h"
 #include "pipeline/journal.h"
 #include "pipeline/removal_plan.h"
@@ -40,6 +41,8 @@ struct FileUse {
   FileLedger ledger;
   bool has_changes = false;
   exec::RowSourcePtr rows;
+  /// The same rows, by their files' headers.
+  std::vector<FilePart> parts;
 };
 
 struct TopicUse {
@@ -105,7 +108,8 @@ struct TargetPlan {
   /// Its rows need not pass through SQL.
   [[nodiscard]] bool copies_topic() const { return !topics.empty() && config.is_copy(); }
 
-  const config::Target& config;
+  /// With the write rules that it leaves to the table.
+  config::Target config;
   TargetTable target;
   sql::Query query;
   /// The query as it was written, fit for use as a subquery.

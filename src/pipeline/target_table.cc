@@ -289,17 +289,22 @@ void TargetTable::find_keys(const Schema& incoming, std::span<const std::string>
   has_keys_ = true;
 }
 
-exec::RowSourcePtr TargetTable::fit(exec::RowSourcePtr rows, std::size_t part) const {
+std::vector<Field> TargetTable::fields_of_part(std::size_t part) const {
   std::vector<Field> fields = data::with_part_column(schema_, lacked_by_part_.size()).fields;
+  if (lacked_by_part_.size() > 1) {
+    fields.back().write_default = std::to_string(part);
+  }
+  return fields;
+}
+
+exec::RowSourcePtr TargetTable::fit(exec::RowSourcePtr rows, std::size_t part) const {
+  std::vector<Field> fields = fields_of_part(part);
   for (Field& field : fields) {
     // The change set checks these, since it knows which rows are deletes.
     field.required = field.required && std::ranges::contains(missing_columns_, field.name) && !applies_changes_ &&
                      !config_.patches && lacked_by_part_.empty();
     // What a patch leaves out is absent, not the default.
     field.write_default = config_.patches ? std::nullopt : field.write_default;
-  }
-  if (lacked_by_part_.size() > 1) {
-    fields.back().write_default = std::to_string(part);
   }
   if (applies_changes_) {
     // One part may have it and another not.

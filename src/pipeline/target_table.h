@@ -47,6 +47,9 @@ class TargetTable {
   /// value does not fit. `part` is their place in what expect_lacking() was given.
   [[nodiscard]] exec::RowSourcePtr fit(exec::RowSourcePtr rows, std::size_t part = 0) const;
 
+  /// The columns of its change set. Conforming rows to them fills in the number of their part.
+  [[nodiscard]] std::vector<iceberg::Field> fields_of_part(std::size_t part) const;
+
   [[nodiscard]] const config::Target& config() const { return config_; }
   [[nodiscard]] std::string name() const { return config_.table.to_string(); }
   [[nodiscard]] bool exists() const { return exists_; }

@@ -74,7 +74,10 @@ bool has_time_moved(const RunScope& scope, const TargetPlan& plan) {
 
 std::vector<int> compared_columns(const TargetPlan& plan) {
   std::vector<int> columns = all_columns(plan.target.schema());
-  std::erase_if(columns, [&](int column) { return std::ranges::contains(plan.time.stamps, column); });
+  // A stamp that takes the place of another column must reach every row.
+  if (!plan.target.replaces_fields()) {
+    std::erase_if(columns, [&](int column) { return std::ranges::contains(plan.time.stamps, column); });
+  }
   return columns;
 }
 

@@ -12,6 +12,7 @@
 #include "exec/reshape.h"
 #include "pipeline/columns.h"
 #include "pipeline/processing.h"
+#include "pipeline/query_columns.h"
 #include "pipeline/removals.h"
 #include "pipeline/scoped_run.h"
 #include "pipeline/source_pieces.h"
@@ -24,12 +25,12 @@ namespace {
 using config::WriteMode;
 
 /// The rows' columns that go to the target, under the query's own names: a subquery may have renamed duplicates.
-exec::RowSourcePtr target_part(const TargetPlan& plan, exec::RowSourcePtr rows) {
+exec::RowSourcePtr target_part(const TargetPlan& plan, exec::RowSourcePtr rows, std::size_t file_part = 0) {
   arrow::FieldVector fields;
   for (const int column : plan.result_columns) {
     fields.push_back(plan.result_schema->field(column));
   }
-  return plan.target.fit(exec::rearrange(std::move(rows), arrow::schema(fields), plan.result_columns));
+  return plan.target.fit(exec::rearrange(std::move(rows), arrow::schema(fields), plan.result_columns), file_part);
 }
 
 /// The relation whose rows arrived in an order that matters, if the target reads one.
@@ -200,12 +201,26 @@ Intent process_whole(RunScope& scope, TargetPlan& plan) {
   return intent;
 }
 
-Intent recompute_or_batch(RunScope& scope, const TargetPlan& plan) {
+/// Files that lack different columns are queried in turn, as if each part came in a run of its own.
+void add_file_parts(RunScope& scope, TargetPlan& plan, engine::Changes& changes) {
+  FileUse& use = plan.files.front();
+  const exec::RowSourcePtr whole = use.rows;
+  for (std::size_t part = 0; part < use.parts.size(); ++part) {
+    use.rows = use.parts[part].rows;
+    plan.bind_sources(scope, plan.query);
+    add_result(scope, plan, plan.text, changes, fmt::format("files {} of {}", part, use.parts.size()), part);
+  }
+  use.rows = whole;
+}
+
+Intent recompute_or_batch(RunScope& scope, TargetPlan& plan) {
   Intent intent{.changes = new_changes(scope, plan, merge_rules_for(plan), plan.source_rows()),
                 .ownership = {.whole_table = plan.mode == WriteMode::Sync}};
   plan.bind_sources(scope, plan.query);
   if (appends_difference(plan)) {
     add_appended(scope, plan, *intent.changes);
+  } else if (plan.target.lacked_by_part().size() > 1) {
+    add_file_parts(scope, plan, *intent.changes);
   } else if (const std::optional<SourcePieces> pieces = cut_into_pieces(scope, plan)) {
     for (std::size_t i = 0; i < pieces->rows.size(); ++i) {
       scope.session.bind(pieces->relation, pieces->rows[i]);
@@ -254,12 +269,12 @@ data::MergeRules merge_rules_for(const TargetPlan& plan) {
 }
 
 void add_result(RunScope& scope, const TargetPlan& plan, const std::string& select, engine::Changes& changes,
-                std::string_view part) {
+                std::string_view part, std::size_t file_part) {
   const data::MergeRules& rules = changes.rules();
   const bool keeps_order = (rules.sequence || (rules.later_wins && !rules.appends())) && !rules.ties_by_content;
   changes.add_step(fmt::format("{}\n{}", part, select), [&] {
     const auto ordered_by = keeps_order ? std::optional(arriving_relation(plan)) : std::nullopt;
-    return target_part(plan, scope.environment.engine->query(scope.session, select, ordered_by));
+    return target_part(plan, scope.environment.engine->query(scope.session, select, ordered_by), file_part);
   });
 }
 
@@ -279,7 +294,7 @@ Intent transform(RunScope& scope, TargetPlan& plan) {
   const Context& context = scope.environment.context;
   // Read once, whatever the query does with them, so that every bad row is found and found once.
   for (FileUse& use : plan.files) {
-    use.rows = scope.environment.engine->keep("Reading files", use.rows);
+    keep_rows(*scope.environment.engine, use);
   }
   scope.environment.engine->collect_bad_rows(plan.quarantine);
   Intent intent = run_query(scope, plan);

@@ -10,9 +10,9 @@ namespace floeline::pipeline {
 Intent transform(RunScope& scope, TargetPlan& plan);
 
 /// Runs `select`, whose columns are the query's, and adds its rows to the change set. If the same text is run
-/// several times over different rows, `part` tells them apart.
+/// several times over different rows, `part` tells them apart. `file_part` is as in TargetTable::fit().
 void add_result(RunScope& scope, const TargetPlan& plan, const std::string& select, engine::Changes& changes,
-                std::string_view part = "");
+                std::string_view part = "", std::size_t file_part = 0);
 
 /// Runs `select` and keeps its rows.
 exec::RowSourcePtr run_and_keep(RunScope& scope, const std::string& select);

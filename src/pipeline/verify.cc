@@ -91,7 +91,10 @@ void compare(RunScope& scope, const TargetPlan& plan, Verification& verification
   const Recomputed recomputed(scope, plan, plan.config.sql.value_or(plan.text));
 
   // A quarantined row is rightly absent, or there in an older version.
-  const std::vector<int> columns = compared_columns(plan);
+  std::vector<int> columns = compared_columns(plan);
+  for (const std::vector<int>& lacked : target.lacked_by_part()) {
+    std::erase_if(columns, [&](int column) { return std::ranges::contains(lacked, column); });
+  }
   const std::vector<int> key = target.identifier().empty() ? columns : target.identifier();
   const auto audits = plan.audits(scope);
   const auto withheld = plan.config.quarantines() ? quarantined_keys(scope, *audits, recomputed.rows(), key) : nullptr;

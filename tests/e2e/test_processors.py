@@ -43,6 +43,16 @@ def totals_of(rows):
     return list(totals.items())
 
 
+def test_the_schema_follows_what_a_processor_gives(project, source):
+    write_processor(project, DOUBLED.replace('"v": scaled', '"k": s["k"], "v": scaled'))
+    run_one(project)
+    write_processor(project, DOUBLED.replace('scaled(s["v"])', 'pc.cast(s["v"], pa.string())'))
+    run_one(project)
+    source.sync((1, 1, 11), (2, 1, 20))
+    assert tally(run_one(project)) == ("incremental", 0, 1, 1)
+    assert sorted(project.rows("out.t"), key=str) == [{"id": 1, "v": "11"}, {"id": 2, "v": "20"}]
+
+
 def test_only_the_changed_scopes_are_given(project, source):
     write_processor(project, TOTALS)
     assert tally(run_one(project)) == ("recompute", 2, 0, 0)

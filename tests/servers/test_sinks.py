@@ -79,6 +79,15 @@ def test_sinks_follow_runs_audits_staging_and_rollback(project, topic, index):
     assert values_by_key(topic) == {"a": [1], "b": [1, 2, 1], "c": [1, None, 1], "d": [2, None]}
 
 
+def test_sinks_follow_a_column_that_is_dropped_or_changes_its_type(project, topic, index):
+    hold(project, a=1, b=2)
+    for select in ["id, v, 1 AS w", "id, v", "id, 'v' || nullif(v, 2) AS v"]:
+        follow(project, topic.sink(), index.sink(), sql=f"SELECT {select} FROM s")
+        assert sent(run(project)) == [(2, 0)] * 2
+        assert_current(project, topic, index)
+    assert sent(run(project)) == [(0, 0)] * 2
+
+
 def as_sent(value):
     """What docs/sinks.md says that a value looks like."""
     match value:
