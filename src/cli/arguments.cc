@@ -234,6 +234,13 @@ class Parser {
     add_engine(add<app::MaintainCommand>("maintain", "Compact tables, and keep their metadata small",
                                          "raw.videos --dry-run", add_maintain));
     add<app::DoctorCommand>("doctor", "Show a table's health, and what would mend it", "raw.videos", add_doctor);
+    add<app::RelocateCommand>(
+        "relocate", "Make a warehouse that was copied or moved whole where it now is", "",
+        [](Flags& flags, app::RelocateCommand& relocate) {
+          flags.repeated("TABLE", "", "Also copy in this table, which lies elsewhere", relocate.tables)
+              ->expected(0, -1)
+              ->allow_extra_args();
+        });
     add<ui::UiCommand>("ui", "Serve a read-only page of pipelines, runs and table health", "pipelines/", add_ui);
     add<PrintText>("schema", "Print the JSON Schema of pipeline files, for editors", "> pipeline.schema.json",
                    [](Flags&, PrintText& schema) { schema.text = app::pipeline_schema(); });
