@@ -29,6 +29,10 @@ bool is_stored_faithfully(const TargetPlan& plan, const sql::ScopeColumn& column
   return stored_type->id() == result.type()->id() || (is_exact_number(*stored_type) && is_exact_number(*result.type()));
 }
 
+Obstacle logic_changed(const TargetPlan& plan) {
+  return {fmt::format("the {} or the table's definition changed", plan.config.processor ? "processor" : "query")};
+}
+
 std::optional<Obstacle> why_state_is_not_enough(const RunScope& scope, const TargetPlan& plan) {
   if (!plan.previous) {
     return Obstacle{plan.is_adopted ? "the table is being adopted" : "this is the first run"};
@@ -40,6 +44,10 @@ std::optional<Obstacle> why_state_is_not_enough(const RunScope& scope, const Tar
     return Obstacle{
         fmt::format("its rows depend on the {}, through {}", plan.time.is_daily ? "date" : "time", *plan.time.call),
         plan.time.is_daily ? "" : "If the date is enough, use current_date, which recomputes once a day."};
+  }
+  // A state with no time is from a release whose fingerprints cannot be compared with these.
+  if (plan.mode == WriteMode::Upsert && plan.previous->time_ms && plan.previous->logic != plan.logic) {
+    return logic_changed(plan);
   }
   if (plan.mode != WriteMode::Sync) {
     return std::nullopt;
@@ -57,8 +65,7 @@ std::optional<Obstacle> why_state_is_not_enough(const RunScope& scope, const Tar
     return Obstacle{"the table's rows were changed by someone else, or only partly recomputed"};
   }
   if (!plan.is_adopted && plan.previous->logic != plan.logic) {
-    return Obstacle{
-        fmt::format("the {} or the table's definition changed", plan.config.processor ? "processor" : "query")};
+    return logic_changed(plan);
   }
   if (std::ranges::any_of(plan.files, &FileUse::has_changes)) {
     return Obstacle{"the files changed, and a sync target reads them all",

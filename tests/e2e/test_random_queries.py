@@ -157,7 +157,5 @@ def test_targets_equal_their_queries(project, seed):
             assert_same_rows(rows, case.answers[number], f"after run {number}, {json.dumps(case.target)}")
     assert strategies["incremental"] > 0
 
-    if seed % 4 != 0:
-        return
-    verified = project.run("verify", "p.yaml", "--json", "--threads", "1", expect=2 if may_read_changes else 0).json
-    assert not any(target.get(count) for target in verified["targets"] for count in ("missing", "different", "extra"))
+    if seed % 4 == 0:
+        assert project.run("verify", "p.yaml", "--json", "--threads", "1").json["outcome"] == "equal"

@@ -27,6 +27,15 @@ def test_a_cross_join_binds_as_tightly_as_written(project):
     assert_same_rows(columns(project.rows("out.t"), "id", "s"), [(1, 1), (1, 2), (2, 1), (2, 2)])
 
 
+def test_an_upsert_over_whole_tables_follows_an_edit_of_its_query(project):
+    Source(project, "raw.s", "id").append((1,))
+    for factor in (2, 3):
+        target = {"table": "out.t", "sql": f"SELECT id, id * {factor} AS n FROM s", "identifier": ["id"]}
+        write_pipeline(project, {"s": "raw.s"}, target | {"write": "upsert"})
+        run(project)
+        assert tuples(project, "out.t") == [(1, factor)]
+
+
 def test_odd_numbers_keep_their_types(project):
     source = Source(project, "raw.s", ("id", pa.int32())).append((2,))
     sql = "SELECT id * 2000000000. AS big, 1e999 AS most, -1e999 AS least, now() AS loaded FROM s"
