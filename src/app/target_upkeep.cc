@@ -58,9 +58,18 @@ std::vector<TargetUpkeep::Tables*> TargetUpkeep::find_due(std::span<const RunRes
       if (!target.maintenance || !is_settled(target, results[i])) {
         continue;
       }
-      const auto [entry, is_new] = tables_.try_emplace(&target, Upkeep(target, pipelines_[i].spark));
-      for (config::Target& side : is_new ? pipeline::side_targets(pipeline::with_stored_rules(environment_, target))
-                                         : std::vector<config::Target>{}) {
+      std::vector<config::Target> sides;
+      try {
+        if (!tables_.contains(&target)) {
+          sides = pipeline::side_targets(pipeline::with_stored_rules(environment_, target));
+        }
+      } catch (const Error& error) {
+        // The run has published, so this must not fail it. The next round asks again.
+        environment_.context.events.warn("Could not maintain {}: {}", target.table.to_string(), error.message());
+        continue;
+      }
+      const auto entry = tables_.try_emplace(&target, Upkeep(target, pipelines_[i].spark)).first;
+      for (config::Target& side : sides) {
         side.maintenance = target.maintenance;
         side.maintenance->stats_columns.reset();
         entry->second.sides.emplace_back(side.table, Upkeep(side, pipelines_[i].spark));
