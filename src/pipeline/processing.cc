@@ -98,8 +98,8 @@ void process_part(RunScope& scope, const TargetPlan& plan) {
     if (result->estimated_rows() == 0 || given.find_ignoring_case(field.name) != nullptr) {
       continue;
     }
-    // Only a whole call can keep the column's stored values, or tell that it is to be dropped.
-    if (plan.mode == config::WriteMode::Upsert || plan.target.was_given(field.id)) {
+    // Only a whole call can keep the column's stored values.
+    if (plan.mode == config::WriteMode::Upsert) {
       throw OtherColumns();
     }
     if (!field.write_default) {

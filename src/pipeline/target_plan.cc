@@ -344,6 +344,12 @@ void TargetPlan::complete(RunScope& scope) {
 }
 
 void TargetPlan::take_columns(const exec::SchemaPtr& columns) {
+  const auto has_same_schema = [](const TableUse& use) { return use.since.schema_id == use.reader->schema().id; };
+  if (mode == WriteMode::Sync && previous && previous->logic == logic && files.empty() &&
+      std::ranges::all_of(tables, has_same_schema)) {
+    // Only the data can have left a column out, as with rows that are made from dicts, so it is NULL and not lost.
+    target.expect_lacking(LackedColumns(1));
+  }
   shape_target(*this, columns, false);
   logic = logic_of(*this);
 }

@@ -117,10 +117,6 @@ void TargetTable::record_rules() const {
   std::ignore = catalog_.commit({&commit, 1});
 }
 
-bool TargetTable::was_given(iceberg::FieldId id) const {
-  return exists_ && GivenColumns(context_, table_, state_, writer_).has_given(id);
-}
-
 bool TargetTable::has_home() const {
   return table_.metadata || foreseen_ || (foreseen_ = catalog_.foresee(config_.table.name));
 }

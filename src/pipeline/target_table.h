@@ -40,8 +40,6 @@ class TargetTable {
 
   /// In place of shape_for(), for rows that come from the table's own snapshots.
   void take_shape(iceberg::Schema schema, std::vector<int> identifier);
-  /// Whether the writer's rows have ever had the field.
-  [[nodiscard]] bool was_given(iceberg::FieldId id) const;
 
   /// Such rows in the table's columns and types, with `_change_type` last if it applies. Reading them throws Input if a
   /// value does not fit. `part` is their place in what expect_lacking() was given.

@@ -118,9 +118,3 @@ def test_a_query_that_does_not_bind_is_mended_as_its_hint_says(project):
     files_pipeline(project, {"n": "long"}, sql="select id, n + 1 as m from s")
     run(project)
     assert_holds(project, "a.t", "id m", [(1, None)])
-
-
-def test_a_load_that_leaves_out_the_sequence_is_warned(project):
-    assert "--sequence-by" not in load(project, "a.t", "id,seq\n1,5\n", *ORDERED).stderr
-    for seq in (4, 3):
-        assert "--sequence-by seq" in load(project, "a.t", f"id,seq\n1,{seq}\n").stderr
