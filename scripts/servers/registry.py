@@ -163,6 +163,7 @@ def kafka(site: Site) -> Server:
         "broker.session.timeout.ms": 3000,
         "broker.heartbeat.interval.ms": 1000,
         "num.partitions": 3,
+        "log.cleaner.backoff.ms": 200,
         "group.initial.rebalance.delay.ms": 0,
         "offsets.topic.num.partitions": 1,
         "offsets.topic.replication.factor": 1,

@@ -83,6 +83,9 @@ class ClusterChanges final : public engine::Changes {
       // They keep their keys, and so their shards and filter.
       bucket_count_ = shard_count();
       schema_ = data::without_part_column(std::move(schema_), rules_);
+      Spools incomplete = cluster_.spools(data::to_arrow(schema_.fields));
+      incomplete.add(results, "incomplete");
+      gained.incomplete = incomplete.all();
       added_.rows = left("rows", schema_.fields);
       rules_ = rules_.after_folding();
     }
@@ -224,7 +227,8 @@ class ClusterChanges final : public engine::Changes {
       task.update({{"now", terms.now_micros},
                    {"oldest-kept", terms.oldest_kept_micros},
                    {"null-is-absent", terms.null_is_absent},
-                   {"unavailable-is-absent", terms.unavailable_is_absent}});
+                   {"unavailable-is-absent", terms.unavailable_is_absent},
+                   {"doubtful-columns", terms.doubtful_columns}});
       for (const auto& [name, rows] : found) {
         task[name] = {{"rows", rows.first.bucket(shard)->recipe()}, {"key", rows.second}};
       }

@@ -177,6 +177,7 @@ Json recall_task(Workplace& workplace, const Json& task) {
                     .oldest_kept_micros = task.at("oldest-kept"),
                     .null_is_absent = task.at("null-is-absent"),
                     .unavailable_is_absent = task.at("unavailable-is-absent"),
+                    .doubtful_columns = task.at("doubtful-columns"),
                     .lacks_columns = !changes->rules().lacked_by_part.empty()},
                    {.tombstones = find("tombstones"), .stored = find("stored"), .sequences = find("sequences")});
   const std::size_t shard = task.at("shard");
@@ -185,7 +186,8 @@ Json recall_task(Workplace& workplace, const Json& task) {
   return {{"withheld", recalled.patched ? Spool{} : leave_ordinals(workplace, std::move(recalled.outdated), shard)},
           {"tombstones", leave(recalled.tombstones)},
           {"rows", leave(patched.rows)},
-          {"sequences", leave(patched.sequences)}};
+          {"sequences", leave(patched.sequences)},
+          {"incomplete", leave(patched.incomplete)}};
 }
 
 Json probe_task(Workplace& workplace, const Json& task) {

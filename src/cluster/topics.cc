@@ -1,5 +1,8 @@
 #include "cluster/topics.h"
 
+#include <cstring>
+
+#include <arrow/array/array_binary.h>
 #include <arrow/record_batch.h>
 
 #include "base/text.h"
@@ -29,6 +32,7 @@ std::vector<Json> fetches_for(Cluster& cluster, const TopicRange& range, const R
                       {"tombstone", options.tombstone},
                       {"columns", options.columns},
                       {"offered", options.offered},
+                      {"identifying", options.identifying},
                       {"from", kafka::Offsets(range.to.size(), kNotRead)},
                       {"to", kafka::Offsets(range.to.size(), kNotRead)}};
   std::vector<Json> fetches;
@@ -55,7 +59,8 @@ RecordOptions record_options_in(const Context& context, const Json& task) {
           .registry = registry.empty() ? nullptr : std::make_shared<sources::SchemaRegistry>(context, registry),
           .tombstone = task.at("tombstone"),
           .columns = task.at("columns"),
-          .offered = task.at("offered")};
+          .offered = task.at("offered"),
+          .identifying = task.at("identifying")};
 }
 
 /// Gives the task's records a chunk at a time.
@@ -95,6 +100,49 @@ void fetch(const Context& context, const Json& task, const std::function<void(co
   }
 }
 
+Json edits_for(const Json& task, const sources::RecordEdits& edits) {
+  const kafka::Offsets from = task.at("from");
+  const kafka::Offsets to = task.at("to");
+  Json own = Json::array();
+  for (const sources::RecordEdit& edit : edits) {
+    if (edit.begin < to.at(edit.partition) && edit.end > from[edit.partition]) {
+      own.push_back(Json::array({edit.partition, edit.begin, edit.end, edit.kind, edit.text}));
+    }
+  }
+  return own;
+}
+
+sources::RecordEdits edits_in(const Json& task) {
+  sources::RecordEdits edits;
+  for (const Json& edit : task.at("edits")) {
+    edits.push_back(
+        {.partition = edit.at(0), .begin = edit.at(1), .end = edit.at(2), .kind = edit.at(3), .text = edit.at(4)});
+  }
+  return edits;
+}
+
+/// Each value holds the marks of one chunk.
+const iceberg::Field& marks_column() {
+  static const iceberg::Field field{.name = "marks", .type = {.id = iceberg::TypeId::Binary}};
+  return field;
+}
+
+exec::SchemaPtr marks_schema() { return data::to_arrow(std::span(&marks_column(), 1)); }
+
+exec::Batch packed(std::span<const sources::EventMark> marks) {
+  const std::string bytes(reinterpret_cast<const char*>(marks.data()), marks.size_bytes());
+  return arrow::RecordBatch::Make(marks_schema(), 1, {data::repeat(marks_column().type, bytes, 1)});
+}
+
+void unpack(const exec::Batch& batch, std::vector<sources::EventMark>& marks) {
+  for (std::int64_t row = 0; row < batch->num_rows(); ++row) {
+    const std::string_view bytes = static_cast<const arrow::BinaryArray&>(*batch->column(0)).GetView(row);
+    for (std::size_t at = 0; at + sizeof(sources::EventMark) <= bytes.size(); at += sizeof(sources::EventMark)) {
+      std::memcpy(&marks.emplace_back(), bytes.data() + at, sizeof(sources::EventMark));
+    }
+  }
+}
+
 }  // namespace
 
 std::shared_ptr<const sources::RecordLayout> survey_records(Cluster& cluster, const TopicRange& range,
@@ -122,13 +170,15 @@ Json survey_task(Workplace& workplace, const Json& task) {
   return {{"shape", survey.shape.to_json()}, {"typed", survey.typed}};
 }
 
-sources::DecodedBatch decode_records(Cluster& cluster, const TopicRange& range, const sources::RecordLayout& layout) {
+sources::DecodedBatch decode_records(Cluster& cluster, const TopicRange& range, const sources::RecordLayout& layout,
+                                     const sources::RecordEdits& edits) {
   engine::BadRows under_an_earlier_layout(cluster.context());
   cluster.collect_bad_rows(under_an_earlier_layout);
 
   std::vector<Json> fetches = fetches_for(cluster, range, layout.options());
   const auto describe = [&](std::size_t task) {
     fetches[task].update({{"fields", layout.fields()},
+                          {"edits", edits_for(fetches[task], edits)},
                           {"sets-aside", range.source.quarantine_bad_rows},
                           {"segment-rows", cluster.least_rows_per_task()}});
     return fetches[task];
@@ -140,12 +190,15 @@ sources::DecodedBatch decode_records(Cluster& cluster, const TopicRange& range, 
     Spools rows = cluster.spools(decoded.rows->schema());
     rows.add(results, "rows");
     decoded.rows = rows.all();
+    Spools marks = cluster.spools(marks_schema());
+    marks.add(results, "marks");
+    exec::for_each_batch(*marks.all(), [&](const exec::Batch& batch) { unpack(batch, decoded.marks); });
   }
   for (const Json& result : results) {
     decoded.wants_other_columns |= result.at("wants-other-columns").get<bool>();
     decoded.deletes += result.at("deletes").get<std::int64_t>();
     decoded.warning = decoded.warning.empty() ? result.at("warning").get<std::string>() : decoded.warning;
-    decoded.unavailable_columns.merge(result.at("unavailable").get<std::set<std::string>>());
+    decoded.unavailable.add({.by_placeholder = result.at("unavailable"), .by_null = result.at("doubtful")});
     for (const Json& row : result.at("bad")) {
       decoded.bad.push_back({.file = row.at(0), .line = row.at(1), .reason = row.at(2), .bytes = row.at(3)});
     }
@@ -158,11 +211,16 @@ Json decode_task(Workplace& workplace, const Json& task) {
   const Context& context = workplace.context();
   const auto layout = sources::RecordLayout::of(record_options_in(context, task), task.at("fields"));
   SpoolWriter rows(context, data::to_arrow(layout->fields()));
+  SpoolWriter marks(context, marks_schema());
+  const sources::RecordEdits edits = edits_in(task);
   sources::DecodedBatch all;
   Json first_bad = Json::array();
   std::int64_t count = 0;
   fetch(context, task, [&](const sources::RecordChunk& chunk) {
-    sources::DecodedRecords decoded = layout->decode(chunk, {});
+    sources::DecodedRecords decoded = layout->decode(chunk, {}, edits);
+    if (!decoded.marks.empty()) {
+      marks.add(0, packed(std::exchange(decoded.marks, {})));
+    }
     all.note(decoded);
     rows.add(std::exchange(count, count + decoded.rows->num_rows()) / task.at("segment-rows").get<std::int64_t>(),
              decoded.rows);
@@ -174,9 +232,14 @@ Json decode_task(Workplace& workplace, const Json& task) {
       }
     }
   });
-  return {
-      {"rows", workplace.leave(rows)}, {"wants-other-columns", all.wants_other_columns}, {"deletes", all.deletes},
-      {"warning", all.warning},        {"unavailable", all.unavailable_columns},         {"bad", std::move(first_bad)}};
+  return {{"rows", workplace.leave(rows)},
+          {"wants-other-columns", all.wants_other_columns},
+          {"deletes", all.deletes},
+          {"warning", all.warning},
+          {"unavailable", all.unavailable.by_placeholder},
+          {"doubtful", all.unavailable.by_null},
+          {"marks", workplace.leave(marks)},
+          {"bad", std::move(first_bad)}};
 }
 
 }  // namespace floeline::cluster

@@ -20,7 +20,8 @@ std::shared_ptr<const sources::RecordLayout> survey_records(Cluster& cluster, co
 
 /// Bad records are left for Cluster::collect_bad_rows() if the source quarantines them, in place of any from before.
 /// Otherwise it gives the first.
-sources::DecodedBatch decode_records(Cluster& cluster, const TopicRange& range, const sources::RecordLayout& layout);
+sources::DecodedBatch decode_records(Cluster& cluster, const TopicRange& range, const sources::RecordLayout& layout,
+                                     const sources::RecordEdits& edits);
 
 Json survey_task(Workplace& workplace, const Json& task);
 Json decode_task(Workplace& workplace, const Json& task);

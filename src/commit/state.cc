@@ -30,10 +30,12 @@ Json to_json(const Offset& offset) {
     return {{"ledger", files->ledger}};
   }
   if (const auto* topic = std::get_if<TopicOffset>(&offset)) {
-    Json json = {{"topic", topic->topic},
-                 {"cluster-id", topic->cluster_id},
-                 {"topic-id", topic->topic_id},
-                 {"next", topic->next}};
+    Json json = {
+        {"topic", topic->topic}, {"cluster-id", topic->cluster_id},       {"topic-id", topic->topic_id},
+        {"next", topic->next},   {"leader-epochs", topic->leader_epochs}, {"caught-up-ms", topic->caught_up_ms}};
+    if (topic->debezium != DebeziumProgress{}) {
+      json["debezium"] = topic->debezium;
+    }
     if (!topic->columns.empty()) {
       json["columns"] = iceberg::json_of(iceberg::Schema{.fields = topic->columns});
     }
@@ -56,7 +58,10 @@ Offset offset_in(const Json& json) {
                        .topic_id = json.at("topic-id"),
                        .next = json.at("next"),
                        .columns = json.contains("columns") ? iceberg::schema_from_json(json.at("columns")).fields
-                                                           : std::vector<iceberg::Field>{}};
+                                                           : std::vector<iceberg::Field>{},
+                       .leader_epochs = json.value("leader-epochs", std::vector<std::int64_t>{}),
+                       .caught_up_ms = json.value("caught-up-ms", std::int64_t{0}),
+                       .debezium = json.value("debezium", DebeziumProgress{})};
   }
   return TableOffset{.table_uuid = json.at("table-uuid"),
                      .snapshot_id = snapshot_id_in(json.at("snapshot-id")),

@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "base/json.h"
+#include "commit/debezium_progress.h"
 #include "iceberg/metadata.h"
 
 namespace floeline::commit {
@@ -40,6 +41,11 @@ struct TopicOffset {
   std::vector<std::int64_t> next;
   /// The columns of earlier records that the query names. It must bind even when a batch lacks them.
   std::vector<iceberg::Field> columns;
+  /// By partition, the leader's epoch when it was read. A record below `next` with a later one has replaced what was.
+  std::vector<std::int64_t> leader_epochs;
+  /// When the topic was last read to its end, or 0 if that is not known.
+  std::int64_t caught_up_ms = 0;
+  DebeziumProgress debezium;
 
   bool operator==(const TopicOffset&) const = default;
 };

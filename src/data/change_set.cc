@@ -227,7 +227,7 @@ void ChangeSet::check_nulls(const Batch& batch, const std::vector<bool>& is_dele
     std::vector<std::int32_t> examples;
     for (std::int32_t row = 0; row < values.length() && examples.size() < kExamples; ++row) {
       // A delete may carry nothing but its key.
-      if (values.IsNull(row) && (is_identifier || is_sequence || !is_delete[row])) {
+      if (values.IsNull(row) && (is_identifier || (is_sequence && !rules_.deletes_lack_sequence) || !is_delete[row])) {
         examples.push_back(row);
       }
     }

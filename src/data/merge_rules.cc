@@ -36,6 +36,7 @@ void to_json(Json& json, const MergeRules& rules) {
           {"later-wins", rules.later_wins},
           {"rows-are-partial", rules.rows_are_partial},
           {"deletes-yield", rules.deletes_yield},
+          {"deletes-lack-sequence", rules.deletes_lack_sequence},
           {"is-difference", rules.is_difference},
           {"lacked-by-part", rules.lacked_by_part}};
 }
@@ -49,6 +50,7 @@ void from_json(const Json& json, MergeRules& rules) {
            .later_wins = json.at("later-wins"),
            .rows_are_partial = json.at("rows-are-partial"),
            .deletes_yield = json.at("deletes-yield"),
+           .deletes_lack_sequence = json.value("deletes-lack-sequence", false),
            .is_difference = json.at("is-difference"),
            .lacked_by_part = json.value("lacked-by-part", std::vector<std::vector<int>>{})};
 }

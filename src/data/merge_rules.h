@@ -28,6 +28,9 @@ struct MergeRules {
   bool rows_are_partial = false;
   /// In net changes, a delete and an insert with one identifier are an update.
   bool deletes_yield = false;
+  /// A delete removes its row whatever their sequence values, and the rows that arrive after it start afresh. It is
+  /// folded with them before any merge.
+  bool deletes_lack_sequence = false;
   /// Without an identifier: each delete removes one equal stored row, and every other row is added.
   bool is_difference = false;
   /// Unless it is empty, for each part of the input the columns that it lacks, which keep their stored values. Parts

@@ -42,7 +42,8 @@ class BucketFolder {
         entries_(entries),
         first_event_(static_cast<std::int32_t>(stored->num_rows())),
         null_(first_event_ + static_cast<std::int32_t>(events->num_rows())),
-        picks_(fields_.size()) {
+        picks_(fields_.size()),
+        incomplete_picks_(fields_.size()) {
     for (int column = 0; column < std::ssize(fields_); ++column) {
       values_.push_back(exec::unwrap(arrow::Concatenate(
           {stored->column(column), events->column(column), repeat_default(fields_[column].type, std::nullopt, 1)})));
@@ -75,6 +76,7 @@ class BucketFolder {
         return std::tuple(part_of(event), std::string_view(order_[event]), content, arrivals_[event - first_event_]);
       });
       drop_yielding_deletes(group.events);
+      start_from_last_delete(group.events);
       if (!pass_on_duplicates(group.events)) {
         fold_group(group);
       }
@@ -88,6 +90,14 @@ class BucketFolder {
     }
     columns.push_back(change_types_of(row_is_delete_));
     return arrow::RecordBatch::Make(schema, std::ssize(row_is_delete_), std::move(columns));
+  }
+
+  [[nodiscard]] Batch incomplete_rows(const exec::SchemaPtr& schema) const {
+    std::vector<exec::Array> columns;
+    for (std::size_t column = 0; column < values_.size(); ++column) {
+      columns.push_back(exec::take(values_[column], incomplete_picks_[column]));
+    }
+    return arrow::RecordBatch::Make(schema, std::ssize(incomplete_picks_.front()), std::move(columns));
   }
 
   [[nodiscard]] Batch entries(const exec::SchemaPtr& schema) const {
@@ -115,6 +125,8 @@ class BucketFolder {
     std::optional<std::int32_t> sequence;
     /// What it was in the stored row.
     std::optional<std::int32_t> stored_sequence;
+    /// Debezium has left the value out, and no earlier row gives it.
+    bool is_unknown = false;
   };
 
   [[nodiscard]] const arrow::MapArray& entry_maps() const {
@@ -170,6 +182,21 @@ class BucketFolder {
     }
   }
 
+  void start_from_last_delete(Places& events) const {
+    if (!rules_.deletes_lack_sequence) {
+      return;
+    }
+    const auto arrival = [&](std::int32_t event) { return arrivals_[event - first_event_]; };
+    const std::int32_t last =
+        std::ranges::max(events, {}, [&](std::int32_t event) { return std::pair(is_delete(event), arrival(event)); });
+    if (is_delete(last)) {
+      std::erase_if(events, [&](std::int32_t event) { return arrival(event) <= arrival(last); });
+      events.insert(events.begin(), last);
+    }
+  }
+
+  [[nodiscard]] bool clears_all(std::int32_t event) const { return rules_.deletes_lack_sequence && is_delete(event); }
+
   /// Two rows of one part that nothing chooses between go on as they are, for the merge to refuse.
   bool pass_on_duplicates(const Places& events) {
     const auto first = std::ranges::adjacent_find(events, [&](std::int32_t left, std::int32_t right) {
@@ -212,13 +239,25 @@ class BucketFolder {
     return cells;
   }
 
+  [[nodiscard]] bool is_doubtful(std::size_t column, std::int32_t event, const Cell& cell) const {
+    return values_[column]->IsNull(event) &&
+           std::ranges::contains(inputs_.doubtful_columns, static_cast<int>(column)) &&
+           (cell.is_unknown || may_be_toasted(*values_[column], cell.value));
+  }
+
+  /// For an absent value. Among patches in any order, the one that gives it may yet come.
+  [[nodiscard]] bool has_nothing_to_keep(std::size_t column, std::int32_t event, const Cell& cell) const {
+    return values_[column]->IsValid(event) && !(inputs_.null_is_absent && rules_.sequence) &&
+           (!cell.sequence || values_[column]->IsNull(cell.value));
+  }
+
   /// False if the event changes nothing.
   bool apply(std::int32_t event, std::vector<Cell>& cells) const {
     const bool row_exists = cells[rules_.identifier.front()].sequence.has_value();
     bool changes = false;
     for (std::size_t column = 0; column < cells.size(); ++column) {
       Cell& cell = cells[column];
-      if (cell.sequence && order_[*cell.sequence] > order_[event]) {
+      if (cell.sequence && order_[*cell.sequence] > order_[event] && !clears_all(event)) {
         continue;
       }
       if (is_delete(event)) {
@@ -229,10 +268,11 @@ class BucketFolder {
         cell = {.value = row_exists ? cell.value : event, .sequence = event, .stored_sequence = cell.stored_sequence};
       } else if (!is_absent(column, event)) {
         changes = true;
-        cell = {.value = event, .sequence = event, .stored_sequence = cell.stored_sequence};
-      } else if (!cell.sequence && !inputs_.null_is_absent) {
-        // With no earlier value to keep, the placeholder tells more than a NULL.
+        const bool is_unknown = is_doubtful(column, event, cell);
+        cell = {.value = event, .sequence = event, .stored_sequence = cell.stored_sequence, .is_unknown = is_unknown};
+      } else if (has_nothing_to_keep(column, event, cell)) {
         cell.value = event;
+        cell.is_unknown = true;
       }
     }
     return changes;
@@ -246,8 +286,14 @@ class BucketFolder {
     for (const std::int32_t event : group.events) {
       if (order_[event] >= deleted_up_to) {
         is_changed |= apply(event, cells);
-        deleted_up_to = is_delete(event) ? order_[event] : deleted_up_to;
+        deleted_up_to = is_delete(event) && !clears_all(event) ? order_[event] : deleted_up_to;
       }
+    }
+    if (std::ranges::any_of(cells, &Cell::is_unknown)) {
+      for (std::size_t column = 0; column < cells.size(); ++column) {
+        incomplete_picks_[column].push_back(cells[column].value);
+      }
+      return;
     }
     // Every row gives the identifier, so its cell has the row's own sequence.
     const std::optional<std::int32_t> row_sequence = cells[rules_.identifier.front()].sequence;
@@ -297,6 +343,7 @@ class BucketFolder {
   std::vector<std::vector<bool>> is_lacked_;
 
   std::vector<Places> picks_;
+  std::vector<Places> incomplete_picks_;
   std::vector<bool> row_is_delete_;
   Places entry_keys_;
   Places entry_offsets_ = {0};
@@ -358,16 +405,18 @@ Patched fold_patches(const Context& context, const PatchInputs& inputs) {
   };
   const auto rows = output_like(*stored);
   const auto new_entries = entries ? output_like(*entries) : nullptr;
+  const auto incomplete = std::make_shared<exec::RowBuckets>(context, stored->schema(), bucket_count);
   exec::run_stage(context, "Patching", bucket_count, [&](std::size_t bucket) {
     const Batch arrived = events.whole(bucket);
     BucketFolder folder(inputs, arrived, stored->whole(bucket), entries ? entries->whole(bucket) : nullptr);
     folder.fold();
     rows->add(bucket, folder.rows(rows->schema()));
+    incomplete->add(bucket, folder.incomplete_rows(incomplete->schema()));
     if (entries) {
       new_entries->add(bucket, folder.entries(new_entries->schema()));
     }
   });
-  return {.rows = rows, .sequences = new_entries};
+  return {.rows = rows, .sequences = new_entries, .incomplete = incomplete};
 }
 
 }  // namespace floeline::data

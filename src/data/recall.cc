@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include <arrow/array/array_base.h>
 #include <arrow/record_batch.h>
 #include <nlohmann/json.hpp>
 
@@ -86,7 +87,9 @@ exec::RowSourcePtr tombstones_of(const Context& context, const ChangeSet& change
     changes.for_each_slice([&](const ChangeSet::Slice& slice) {
       const exec::Batch deletes =
           exec::keep(exec::select_columns(slice.rows, tombstone_places(changes.rules())),
-                     rows_where(slice.rows->num_rows(), [&](std::int32_t row) { return slice.is_delete[row]; }));
+                     rows_where(slice.rows->num_rows(), [&](std::int32_t row) {
+                       return slice.is_delete[row] && slice.rows->column(*changes.rules().sequence)->IsValid(row);
+                     }));
       const exec::Array now = repeat(deleted_at_column().type, now_micros, deletes->num_rows());
       rows->add(0, exec::append_column(deletes, deleted_at_column().name, now));
     });
@@ -138,6 +141,7 @@ Recalled recall(const Context& context, const ChangeSet& changes, const RecallTe
                                             .outdated = outdated,
                                             .null_is_absent = terms.null_is_absent,
                                             .unavailable_is_absent = terms.unavailable_is_absent,
+                                            .doubtful_columns = terms.doubtful_columns,
                                             .stored = std::move(remembered.stored),
                                             .sequences = std::move(remembered.sequences)});
   return recalled;

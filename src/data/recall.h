@@ -15,6 +15,7 @@ struct RecallTerms {
   /// As in PatchInputs.
   bool null_is_absent = false;
   bool unavailable_is_absent = false;
+  std::vector<int> doubtful_columns;
   /// Whether the change set's rules have `lacked_by_part`.
   bool lacks_columns = false;
 

@@ -5,6 +5,8 @@
 
 #include <arrow/array/array_binary.h>
 #include <arrow/array/array_nested.h>
+#include <arrow/array/array_primitive.h>
+#include <arrow/type.h>
 
 #include "data/row_text.h"
 
@@ -14,6 +16,7 @@ namespace {
 /// As JSON without a schema spells bytes, and as the UUID that is made from that name.
 constexpr std::string_view kPlaceholderBase64 = "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==";
 constexpr std::string_view kPlaceholderUuid = "b68a35a7-17ad-35b3-af2a-ae46edb4545a";
+constexpr std::string_view kPlaceholderHstore = R"({"__debezium_unavailable_value":"__debezium_unavailable_value"})";
 
 std::string element_text(const arrow::Array& values, std::int64_t index) {
   std::string text;
@@ -29,6 +32,9 @@ bool items_are_unavailable(const arrow::Array& items, std::int64_t begin, std::i
   }
   return length == std::ssize(kUnavailableText) && items.type_id() != arrow::Type::STRING &&
          std::ranges::all_of(std::views::iota(std::int64_t{0}, length), [&](std::int64_t i) {
+           if (items.type_id() == arrow::Type::DATE32) {
+             return static_cast<const arrow::Date32Array&>(items).Value(begin + i) == kUnavailableText[i];
+           }
            const std::string text = element_text(items, begin + i);
            return text.substr(0, text.find(".0")) == std::to_string(int{kUnavailableText[i]});
          });
@@ -41,7 +47,7 @@ bool is_unavailable(const arrow::Array& column, std::int64_t row) {
     case arrow::Type::STRING:
     case arrow::Type::BINARY: {
       const std::string_view bytes = static_cast<const arrow::BinaryArray&>(column).GetView(row);
-      return bytes == kUnavailableText || bytes == kPlaceholderBase64;
+      return bytes == kUnavailableText || bytes == kPlaceholderBase64 || bytes == kPlaceholderHstore;
     }
     case arrow::Type::LIST: {
       const auto& list = static_cast<const arrow::ListArray&>(column);
@@ -59,6 +65,23 @@ bool is_unavailable(const arrow::Array& column, std::int64_t row) {
 bool holds_unavailable(const arrow::Array& column) {
   return std::ranges::any_of(std::views::iota(std::int64_t{0}, column.length()),
                              [&](std::int64_t row) { return is_unavailable(column, row); });
+}
+
+bool may_be_toasted(const arrow::Array& column, std::int64_t row) {
+  // The largest values of a row go first, until it is under 2 KB.
+  constexpr std::int64_t kLeastBytes = 512;
+  constexpr int kLeastItemBytes = 4;
+  switch (column.IsNull(row) ? arrow::Type::NA : column.type_id()) {
+    case arrow::Type::BINARY:
+      return static_cast<const arrow::BinaryArray&>(column).value_length(row) >= kLeastBytes;
+    case arrow::Type::LIST: {
+      const auto& list = static_cast<const arrow::ListArray&>(column);
+      return std::int64_t{list.value_length(row)} * std::max(list.value_type()->byte_width(), kLeastItemBytes) >=
+             kLeastBytes;
+    }
+    default:
+      return false;
+  }
 }
 
 }  // namespace floeline::data

@@ -12,4 +12,7 @@ constexpr std::string_view kUnavailableText = "__debezium_unavailable_value";
 bool is_unavailable(const arrow::Array& column, std::int64_t row);
 bool holds_unavailable(const arrow::Array& column);
 
+/// Whether the value is large enough for PostgreSQL to have stored it apart from its row.
+bool may_be_toasted(const arrow::Array& column, std::int64_t row);
+
 }  // namespace floeline::data

@@ -37,6 +37,8 @@ struct Lookups {
 struct SideRows {
   exec::RowSourcePtr tombstones;
   exec::RowSourcePtr sequences;
+  /// As in data::Patched.
+  exec::RowSourcePtr incomplete;
 };
 
 /// The rows that a run wants in a table, wherever they are held, on their way into it. The calls come in this order.

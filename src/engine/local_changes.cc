@@ -44,7 +44,9 @@ class LocalChanges final : public Changes {
     rows_->finish();
     // The log knows files by the rows that arrived, and these depend on the stored ones too.
     log_ = nullptr;
-    return {.tombstones = recalled.tombstones, .sequences = recalled.patched->sequences};
+    return {.tombstones = recalled.tombstones,
+            .sequences = recalled.patched->sequences,
+            .incomplete = recalled.patched->incomplete};
   }
 
   void merge(const iceberg::Table& table, const iceberg::Snapshot* base, const data::Ownership& ownership,

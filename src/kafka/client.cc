@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "kafka/msk_iam.h"
 #include "kafka/owned.h"
 
 namespace floeline::kafka {
@@ -64,9 +65,11 @@ void destroy_handle(rd_kafka_t* handle) { rd_kafka_destroy_flags(handle, RD_KAFK
 
 }  // namespace
 
-Client::Client(const Context& context, Role role, const Connection& connection, Properties defaults,
-               const Properties& fixed)
-    : context_(context), brokers_(connection.brokers), handle_(nullptr, destroy_handle) {
+Client::Client(const Context& context, Role role, Connection connection, Properties defaults, const Properties& fixed)
+    : context_(context),
+      brokers_(connection.brokers),
+      tokens_(take_msk_iam(context, connection)),
+      handle_(nullptr, destroy_handle) {
   check_unchanged(fixed, connection.properties);
   defaults.insert({{"bootstrap.servers", brokers_},
                    {"client.id", "floeline"},
@@ -80,6 +83,10 @@ Client::Client(const Context& context, Role role, const Connection& connection, 
   timeout_ms_ = std::stoi(property_of(conf, "socket.timeout.ms"));
   rd_kafka_conf_set_opaque(conf.get(), this);
   rd_kafka_conf_set_log_cb(conf.get(), note_trouble);
+  if (tokens_) {
+    rd_kafka_conf_set_oauthbearer_token_refresh_cb(conf.get(), renew_token);
+    rd_kafka_conf_enable_sasl_queue(conf.get(), 1);
+  }
   Message reason{};
   handle_.reset(rd_kafka_new(role == Role::Consumer ? RD_KAFKA_CONSUMER : RD_KAFKA_PRODUCER, conf.get(), reason.data(),
                              reason.size()));
@@ -88,6 +95,23 @@ Client::Client(const Context& context, Role role, const Connection& connection, 
         .with_hint("Correct `properties`.");
   }
   std::ignore = conf.release();
+  if (tokens_) {
+    // Otherwise tokens are renewed only while someone polls.
+    rd_kafka_error_destroy(rd_kafka_sasl_background_callbacks_enable(handle()));
+  }
+}
+
+void Client::renew_token(rd_kafka_s* handle, const char* /*settings*/, void* opaque) {
+  Message reason{};
+  try {
+    const Token token = static_cast<Client*>(opaque)->tokens_();
+    if (rd_kafka_oauthbearer_set_token(handle, token.value.c_str(), token.expires_at_ms, "floeline", nullptr, 0,
+                                       reason.data(), reason.size()) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+      rd_kafka_oauthbearer_set_token_failure(handle, reason.data());
+    }
+  } catch (const std::exception& failure) {
+    rd_kafka_oauthbearer_set_token_failure(handle, failure.what());
+  }
 }
 
 void Client::note_trouble(const rd_kafka_s* handle, int level, const char* facility, const char* text) {

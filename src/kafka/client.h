@@ -2,6 +2,7 @@
 
 // What consumers and producers share: a librdkafka handle, its settings, and its failures as Errors.
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -27,12 +28,20 @@ struct Topic {
   int partitions = 0;
 };
 
+/// For SASL's OAUTHBEARER.
+struct Token {
+  std::string value;
+  std::int64_t expires_at_ms = 0;
+};
+
+using TokenSource = std::function<Token()>;
+
 class Client {
  public:
   enum class Role : std::uint8_t { Consumer, Producer };
 
   /// The user's properties outrank `defaults`. Exactly-once rests on `fixed`, so contradicting those throws Config.
-  Client(const Context& context, Role role, const Connection& connection, Properties defaults, const Properties& fixed);
+  Client(const Context& context, Role role, Connection connection, Properties defaults, const Properties& fixed);
 
   [[nodiscard]] rd_kafka_s* handle() const { return handle_.get(); }
   /// How long to wait for an answer: `socket.timeout.ms`.
@@ -47,9 +56,11 @@ class Client {
  private:
   /// Called by librdkafka's threads. A timeout alone would not say that a password or a certificate was refused.
   static void note_trouble(const rd_kafka_s* handle, int level, const char* facility, const char* text);
+  static void renew_token(rd_kafka_s* handle, const char* settings, void* opaque);
 
   const Context& context_;
   std::string brokers_;
+  TokenSource tokens_;
   int timeout_ms_ = 0;
   mutable std::mutex mutex_;
   std::string last_trouble_;

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "base/text.h"
 #include "kafka/owned.h"
 
 namespace floeline::kafka {
@@ -12,12 +13,24 @@ constexpr int kRecordsPerPoll = 4096;
 
 Properties consumer_defaults(const std::string& group) {
   return {{"group.id", group},
+          {"check.crcs", "true"},
           // A broker sends a record whole, however large.
           {"receive.message.max.bytes", "2147483647"},
           {"max.partition.fetch.bytes", "8388608"},
           {"fetch.wait.max.ms", "100"},
           // After its queue has been full, librdkafka would otherwise rest for a second.
           {"fetch.queue.backoff.ms", "5"}};
+}
+
+bool has_key_change_header(const rd_kafka_message_t& message) {
+  rd_kafka_headers_t* headers = nullptr;
+  const auto has = [&](const char* name) {
+    const void* value = nullptr;
+    std::size_t size = 0;
+    return rd_kafka_header_get_last(headers, name, &value, &size) == RD_KAFKA_RESP_ERR_NO_ERROR;
+  };
+  return rd_kafka_message_headers(&message, &headers) == RD_KAFKA_RESP_ERR_NO_ERROR &&
+         (has("__debezium.newkey") || has("__debezium.oldkey"));
 }
 
 class BrokerConsumer final : public Consumer {
@@ -37,8 +50,34 @@ class BrokerConsumer final : public Consumer {
   std::optional<Topic> describe() override { return client_.describe(topic_); }
 
   Extent extent(int partitions) override {
-    return {.earliest = list_offsets(Offsets(partitions, RD_KAFKA_OFFSET_SPEC_EARLIEST)),
-            .latest = list_offsets(Offsets(partitions, RD_KAFKA_OFFSET_SPEC_LATEST))};
+    Extent extent{.earliest = list_offsets(Offsets(partitions, RD_KAFKA_OFFSET_SPEC_EARLIEST)).first};
+    std::tie(extent.latest, extent.leader_epochs) = list_offsets(Offsets(partitions, RD_KAFKA_OFFSET_SPEC_LATEST));
+    return extent;
+  }
+
+  std::optional<std::int64_t> tombstone_retention_ms() override {
+    constexpr std::int64_t kKafkasDefaultMs = 86'400'000;
+    const Owned<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy> wanted(
+        rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic_.c_str()));
+    rd_kafka_ConfigResource_t* only = wanted.get();
+    const Queue queue(rd_kafka_queue_new(client_.handle()));
+    rd_kafka_DescribeConfigs(client_.handle(), &only, 1, nullptr, queue.get());
+    const Reply reply = await(queue, "read the settings of");
+    std::size_t count = 0;
+    const auto* found =
+        rd_kafka_DescribeConfigs_result_resources(rd_kafka_event_DescribeConfigs_result(reply.get()), &count);
+    ensure(count == 1, "one topic's settings are described");
+    Properties settings = {{"cleanup.policy", "compact"}};
+    const auto* entries = rd_kafka_ConfigResource_configs(*found, &count);
+    for (const rd_kafka_ConfigEntry_t* entry : std::span(entries, count)) {
+      if (const char* value = rd_kafka_ConfigEntry_value(entry)) {
+        settings[rd_kafka_ConfigEntry_name(entry)] = value;
+      }
+    }
+    if (!settings["cleanup.policy"].contains("compact")) {
+      return std::nullopt;
+    }
+    return parse_integer(settings["delete.retention.ms"]).value_or(kKafkasDefaultMs);
   }
 
   void seek(const Offsets& next) override {
@@ -67,7 +106,9 @@ class BrokerConsumer final : public Consumer {
                .offset = message->offset,
                .timestamp_ms = rd_kafka_message_timestamp(message.get(), nullptr),
                .key = view_of(message->key, message->key_len),
-               .value = view_of(message->payload, message->len)});
+               .value = view_of(message->payload, message->len),
+               .leader_epoch = rd_kafka_message_leader_epoch(message.get()),
+               .is_key_change = has_key_change_header(*message)});
       } else if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
         passed(message->partition, message->offset);
       } else if (message->partition >= 0) {
@@ -131,7 +172,9 @@ class BrokerConsumer final : public Consumer {
     std::unreachable();
   }
 
-  [[nodiscard]] Offsets list_offsets(Offsets offsets) const {
+  /// With the leader epoch of each.
+  [[nodiscard]] std::pair<Offsets, std::vector<std::int64_t>> list_offsets(Offsets offsets) const {
+    std::vector<std::int64_t> epochs(offsets.size());
     const AdminOptions options(rd_kafka_AdminOptions_new(client_.handle(), RD_KAFKA_ADMIN_OP_LISTOFFSETS));
     rd_kafka_AdminOptions_set_isolation_level(options.get(), RD_KAFKA_ISOLATION_LEVEL_READ_COMMITTED);
     const Queue queue(rd_kafka_queue_new(client_.handle()));
@@ -144,8 +187,9 @@ class BrokerConsumer final : public Consumer {
       const rd_kafka_topic_partition_t* partition = rd_kafka_ListOffsetsResultInfo_topic_partition(result);
       check(error_of_listed(*partition), "list the offsets of");
       offsets.at(partition->partition) = partition->offset;
+      epochs[partition->partition] = rd_kafka_topic_partition_get_leader_epoch(partition);
     }
-    return offsets;
+    return {std::move(offsets), std::move(epochs)};
   }
 
   const Context& context_;

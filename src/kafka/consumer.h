@@ -17,6 +17,10 @@ struct Record {
   std::int64_t timestamp_ms = -1;
   std::optional<std::string_view> key;
   std::optional<std::string_view> value;
+  /// Of the leader that took it. Negative if the broker does not say.
+  std::int32_t leader_epoch = -1;
+  /// A header says that it is one half of a change of key, as Debezium sends those.
+  bool is_key_change = false;
 };
 
 /// What a topic still holds.
@@ -24,6 +28,8 @@ struct Extent {
   Offsets earliest;
   /// The end of what is committed: it stops at the oldest open transaction.
   Offsets latest;
+  /// Of the partitions' present leaders. Negative, or none, if the broker does not say.
+  std::vector<std::int64_t> leader_epochs;
 };
 
 /// Reads the committed records of one topic, from offsets that the caller keeps. It joins no group, so there are no
@@ -35,6 +41,8 @@ class Consumer {
   /// Nothing if there is no such topic.
   virtual std::optional<Topic> describe() = 0;
   virtual Extent extent(int partitions) = 0;
+  /// `delete.retention.ms`, if the topic is compacted. One whose settings may not be read is taken to be.
+  virtual std::optional<std::int64_t> tombstone_retention_ms() { return std::nullopt; }
 
   /// A partition with a negative offset is not read.
   virtual void seek(const Offsets& next) = 0;

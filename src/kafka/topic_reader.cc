@@ -40,7 +40,8 @@ bool is_between_leaders(rd_kafka_resp_err_t code) {
 TopicReader::TopicReader(const Context& context, const Connection& connection)
     : context_(context),
       client_(context, Client::Role::Consumer, connection,
-              {{"fetch.wait.max.ms", "10"},
+              {{"check.crcs", "true"},
+               {"fetch.wait.max.ms", "10"},
                {"fetch.error.backoff.ms", "50"},
                {"fetch.queue.backoff.ms", "10"},
                {"queued.max.messages.kbytes", "16384"}},

@@ -100,6 +100,11 @@ std::optional<std::string> why_cannot_continue(const TargetPlan& plan, const Pip
     if (auto reason = offset != nullptr ? use.feed->why_unreadable(*offset) : std::nullopt) {
       return reason;
     }
+    if (offset != nullptr && plan.mode == WriteMode::Upsert && plan.target.holds_rows()) {
+      if (auto reason = use.feed->why_deletes_are_lost(*offset, plan.target.head()->timestamp_ms)) {
+        return reason;
+      }
+    }
   }
   return find_renamed_source(plan, *own);
 }

@@ -13,6 +13,8 @@ struct RecordBatch {
   kafka::Offsets end;
   /// It ended for want of room, so more records may be waiting.
   bool is_full = false;
+  /// What the topic held once the batch was made.
+  kafka::Extent extent;
 };
 
 /// A thread that fetches and decodes the next batch while the last is written, and rests when that batch is full.

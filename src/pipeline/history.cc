@@ -18,11 +18,15 @@ History::History(const Environment& environment, const RunIdentity& run, const T
                                 .oldest_kept_micros = oldest_kept_micros(),
                                 .null_is_absent = target.config().patches,
                                 .unavailable_is_absent = intent.holds_unavailable,
+                                .doubtful_columns = intent.doubtful_columns,
                                 .lacks_columns = !rules_.lacked_by_part.empty()};
   has_folded_ = terms.folds();
   engine::Lookups lookups;
   if (rules_.sequence) {
     tombstones_.emplace(environment, side_target(target.config(), kTombstonesSuffix));
+  }
+  // Such deletes are in order with the rows around them, so their tombstones are only for other writers.
+  if (rules_.sequence && !rules_.deletes_lack_sequence) {
     lookups.tombstones = lookup_in(*tombstones_, data::tombstone_columns(target.schema(), rules_));
   }
   if (rules_.sequence && target.config().patches) {
@@ -34,6 +38,9 @@ History::History(const Environment& environment, const RunIdentity& run, const T
   }
 
   const engine::SideRows gained = intent.changes->recall(terms, lookups);
+  if (gained.incomplete && intent.on_incomplete) {
+    exec::for_each_batch(*gained.incomplete, intent.on_incomplete);
+  }
   if (tombstones_) {
     write(*tombstones_, with_expired(gained.tombstones), true);
   }

@@ -25,6 +25,10 @@ struct Intent {
   bool consults_history = false;
   /// Some values are Debezium's placeholder for one that is unchanged.
   bool holds_unavailable = false;
+  /// As in data::PatchInputs.
+  std::vector<int> doubtful_columns;
+  /// Is given the rows that are left out because there is no value to keep in a placeholder's stead.
+  std::function<void(const exec::Batch&)> on_incomplete;
   /// One of many small batches.
   bool is_streaming = false;
   /// Empty unless the query ran on everything.

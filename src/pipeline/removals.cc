@@ -87,7 +87,7 @@ class RemovalFinder {
     // A delete without its key must fail the run, as it would with no filter, and not be lost.
     const std::string is_delete = has_type ? fmt::format("{} = 'DELETE'", kChangeTypeColumn) : "false";
     std::string order = fmt::format("{} DESC", sql::kArrivalColumn);
-    if (plan_.target.sequence()) {
+    if (goes_by_sequence()) {
       order =
           fmt::format("({0} IS NULL AND {1}) DESC, {0} DESC NULLS LAST, {2}", key.expressions.back(), is_delete, order);
     }
@@ -113,6 +113,12 @@ class RemovalFinder {
   }
 
  private:
+  /// Debezium's records remove rows in the order of their offsets.
+  [[nodiscard]] bool goes_by_sequence() const {
+    const data::MergeRules rules = merge_rules_for(plan_);
+    return rules.sequence && !rules.deletes_lack_sequence;
+  }
+
   /// The keys of the rows of `from`, less those with a NULL unless `is_needed` holds.
   [[nodiscard]] exec::RowSourcePtr known_keys(const ChangeKey& key, const std::string& from,
                                               const std::string& is_needed) const {
@@ -123,8 +129,9 @@ class RemovalFinder {
     // In two steps, since DuckDB 1.5.1 gets TRY() wrong within a filter.
     scope_.session.bind(keys_, run_and_keep(scope_, fmt::format("SELECT {}, {} AS floeline_is_needed FROM {}",
                                                                 join(items), is_needed, from)));
-    return run_and_keep(scope_, fmt::format("SELECT DISTINCT {} FROM {} WHERE floeline_is_needed OR {} IS NOT NULL",
-                                            join(key_), keys_.to_sql(), join(key_, " IS NOT NULL AND ")));
+    return run_and_keep(
+        scope_, fmt::format("SELECT DISTINCT {} FROM {} WHERE floeline_is_needed OR {} IS NOT NULL", join(key_),
+                            keys_.to_sql(), join(goes_by_sequence() ? key_ : identifier_, " IS NOT NULL AND ")));
   }
 
   /// A query that filters by `_change_type` passes over some kinds of change on purpose, and those remove nothing.

@@ -4,6 +4,7 @@
 #include <arrow/type_traits.h>
 
 #include "base/text.h"
+#include "exec/batch_store.h"
 #include "exec/reshape.h"
 
 namespace floeline::pipeline {

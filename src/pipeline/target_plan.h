@@ -56,8 +56,14 @@ struct TopicUse {
   std::int64_t deletes = 0;
   /// Those in which Debezium has left out a value.
   std::set<std::string> unavailable_columns;
+  /// Those in which it has sent a NULL that may stand for one.
+  std::set<std::string> doubtful_columns;
+  /// Some of the rows have been given values from the target's.
+  bool reads_stored_rows = false;
+  /// The source table was truncated. There are no rows then.
+  bool empties_table = false;
 
-  [[nodiscard]] bool has_moved() const { return since.next != until.next || pending > 0; }
+  [[nodiscard]] bool has_moved() const { return since.next != until.next || pending > 0 || empties_table; }
   [[nodiscard]] bool has_rows() const { return rows && rows->estimated_rows() > 0; }
 };
 

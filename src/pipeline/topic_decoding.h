@@ -5,8 +5,8 @@
 
 namespace floeline::pipeline {
 
-/// Turns the run's batch of the topic into the use's rows, here or on the cluster, and sets bad records aside or fails
-/// on the first. Gives their columns.
+/// Turns the run's batch of the topic into the use's rows, here or on the cluster, fetching it if no other target has,
+/// and says where they end. Sets bad records aside, or fails on the first. Gives the rows' columns.
 std::shared_ptr<const sources::RecordLayout> decode_topic_batch(RunScope& scope, TargetPlan& plan, TopicUse& use,
                                                                 sources::RecordOptions options);
 

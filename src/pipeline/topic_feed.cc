@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "iceberg/value.h"
+#include "kafka/log_checks.h"
 
 namespace floeline::pipeline {
 namespace {
@@ -42,8 +43,13 @@ kafka::Topic TopicFeed::describe() {
 
 std::pair<TopicOffset, kafka::Extent> TopicFeed::look() {
   const kafka::Topic topic = describe();
-  return {{.topic = config_.topic, .cluster_id = topic.cluster_id, .topic_id = topic.id},
-          consumer_->extent(topic.partitions)};
+  kafka::Extent extent = consumer_->extent(topic.partitions);
+  TopicOffset offset{.topic = config_.topic,
+                     .cluster_id = topic.cluster_id,
+                     .topic_id = topic.id,
+                     .leader_epochs = extent.leader_epochs,
+                     .caught_up_ms = context_.clock.now_ms()};
+  return {std::move(offset), std::move(extent)};
 }
 
 bool TopicFeed::is_at(const TopicOffset& offset) const {
@@ -94,7 +100,55 @@ std::optional<std::string> TopicFeed::why_unreadable(const TopicOffset& offset) 
       return fmt::format("it has read partition {} of the topic {} up to offset {}, but that now ends at {}", partition,
                          topic, next, extent.latest[partition]);
     }
+    if (const auto diverged = divergence(offset, extent, static_cast<int>(partition))) {
+      return fmt::format(
+          "it has read partition {} of the topic {} up to offset {}, but the brokers have since lost the records from "
+          "{} "
+          "on, and put others in their place",
+          partition, topic, next, *diverged);
+    }
   }
+  return std::nullopt;
+}
+
+std::optional<std::int64_t> TopicFeed::divergence(const TopicOffset& offset, const kafka::Extent& extent,
+                                                  int partition) {
+  if (partition >=
+      std::min({std::ssize(offset.next), std::ssize(offset.leader_epochs), std::ssize(extent.leader_epochs)})) {
+    return std::nullopt;
+  }
+  const std::int64_t epoch = offset.leader_epochs[partition];
+  if (epoch < 0 || extent.leader_epochs[partition] <= epoch) {
+    return std::nullopt;
+  }
+  return kafka::find_divergence(context_, *open_(), extent, partition,
+                                std::min(offset.next[partition], extent.latest[partition]), epoch);
+}
+
+std::optional<std::int64_t> TopicFeed::tombstone_retention_ms() {
+  if (!retention_ms_) {
+    retention_ms_.emplace(consumer_->tombstone_retention_ms());
+  }
+  return *retention_ms_;
+}
+
+std::optional<std::string> TopicFeed::why_deletes_are_lost(const TopicOffset& offset, std::int64_t published_at_ms) {
+  const std::optional<std::int64_t> retention_ms = tombstone_retention_ms();
+  const std::int64_t now_ms = context_.clock.now_ms();
+  const std::int64_t whole_at_ms = std::max(offset.caught_up_ms > 0 ? offset.caught_up_ms : published_at_ms,
+                                            has_reached(offset.next, whole_from_) ? whole_at_ms_ : 0);
+  if (!retention_ms || now_ms - whole_at_ms <= *retention_ms) {
+    return std::nullopt;
+  }
+  if (const auto partition = kafka::find_compacted(context_, *open_(), look().second, offset.next)) {
+    return fmt::format(
+        "compaction has taken unread records from partition {} of the topic {}, which was last read to its end more "
+        "than "
+        "delete.retention.ms ago. Deletes may be among them, so only a new table is sure to be right",
+        *partition, printable(config_.topic));
+  }
+  whole_from_ = offset.next;
+  whole_at_ms_ = now_ms;
   return std::nullopt;
 }
 
@@ -109,7 +163,8 @@ TopicOffset TopicFeed::adopt(const TopicOffset* old, bool to_latest) {
   if (old != nullptr) {
     offset.columns = old->columns;
     for (std::size_t i = 0; is_same_topic(*old, offset) && i < std::min(old->next.size(), offset.next.size()); ++i) {
-      offset.next[i] = std::clamp(old->next[i], offset.next[i], extent.latest[i]);
+      const std::int64_t read = divergence(*old, extent, static_cast<int>(i)).value_or(old->next[i]);
+      offset.next[i] = std::clamp(read, offset.next[i], extent.latest[i]);
     }
   }
   return offset;
@@ -148,6 +203,7 @@ void TopicFeed::begin(const TopicOffset& from) {
   if (!position_.next.empty()) {
     fetcher_.reset();
     consumer_ = open_();
+    retention_ms_.reset();
   }
   position_ = from;
   const kafka::Offsets goal = consumer_->extent(static_cast<int>(from.next.size())).latest;
@@ -187,12 +243,12 @@ RecordBatch TopicFeed::take(const TopicOffset& from) {
       begin(from);
     }
     RecordBatch batch = await_batch();
-    taken_at_ms_ = context_.clock.now_ms();
     if (const kafka::Topic topic = describe(); topic.id != from.topic_id) {
       throw Error(ErrorKind::Transient, "The topic {} was replaced while it was being read", printable(config_.topic))
           .with_hint("Run it again.");
     }
-    position_.next = batch.end;
+    batch.extent = consumer_->extent(static_cast<int>(batch.end.size()));
+    end_batch_at(batch.end);
     return batch;
   } catch (const Error&) {
     fetcher_.reset();
@@ -201,33 +257,46 @@ RecordBatch TopicFeed::take(const TopicOffset& from) {
 }
 
 RecordBatch TopicFeed::delimit(const TopicOffset& from, std::int64_t most_records) {
-  const kafka::Offsets latest = consumer_->extent(static_cast<int>(from.next.size())).latest;
+  const kafka::Extent extent = consumer_->extent(static_cast<int>(from.next.size()));
+  const kafka::Offsets& latest = extent.latest;
   first_goal_ = first_goal_.empty() ? latest : first_goal_;
   std::int64_t pending = 0;
   for (std::size_t partition = 0; partition < latest.size(); ++partition) {
     pending += latest[partition] - from.next[partition];
   }
-  RecordBatch batch{.end = latest, .is_full = pending > most_records};
+  RecordBatch batch{.end = latest, .is_full = pending > most_records, .extent = extent};
   for (std::size_t partition = 0; batch.is_full && partition < latest.size(); ++partition) {
     const iceberg::Int128 share = iceberg::Int128{latest[partition] - from.next[partition]} * most_records;
     batch.end[partition] = from.next[partition] + static_cast<std::int64_t>((share + pending - 1) / pending);
   }
   position_ = from;
-  position_.next = batch.end;
-  taken_at_ms_ = context_.clock.now_ms();
+  end_batch_at(batch.end);
   delimits_ = true;
   last_was_full_ = batch.is_full;
   return batch;
 }
 
+void TopicFeed::end_batch_at(const kafka::Offsets& end) {
+  position_.next = read_ = end;
+  goes_on_.reset();
+  taken_at_ms_ = context_.clock.now_ms();
+}
+
+void TopicFeed::note_read(const kafka::Offsets& next, bool goes_on) {
+  for (std::size_t partition = 0; partition < std::min(read_.size(), next.size()); ++partition) {
+    read_[partition] = std::min(read_[partition], next[partition]);
+  }
+  goes_on_ = goes_on_.value_or(false) || goes_on;
+}
+
 void TopicFeed::note_published() {
   constexpr std::int64_t kRestAfterFailureMs = 60'000;
-  if (told_ == position_.next || context_.clock.now_ms() < tell_again_at_ms_) {
+  if (told_ == read_ || context_.clock.now_ms() < tell_again_at_ms_) {
     return;
   }
   try {
-    consumer_->tell_group(position_.next, "");
-    told_ = position_.next;
+    consumer_->tell_group(read_, "");
+    told_ = read_;
   } catch (const Error& error) {
     tell_again_at_ms_ = context_.clock.now_ms() + kRestAfterFailureMs;
     context_.events.warn("The consumer group will show too much lag. {}", error.message());

@@ -29,6 +29,10 @@ class TopicFeed {
   commit::TopicOffset start(bool is_preview);
   /// Why records after the offset can no longer be read, if so.
   std::optional<std::string> why_unreadable(const commit::TopicOffset& offset);
+  /// Why tombstones after the offset may have been removed unread, if so. `published_at_ms` stands in for an offset
+  /// that has no time.
+  std::optional<std::string> why_deletes_are_lost(const commit::TopicOffset& offset, std::int64_t published_at_ms);
+  [[nodiscard]] bool is_compacted() { return tombstone_retention_ms().has_value(); }
   /// The offset with the partitions that the topic has gained since.
   commit::TopicOffset extended(commit::TopicOffset offset);
   /// Gives up what is lost after `old`, which may be null, or with `to_latest` all that there is.
@@ -39,11 +43,17 @@ class TopicFeed {
   RecordBatch take(const commit::TopicOffset& from);
   /// In place of take(), for tasks elsewhere to fetch: where a batch of about that many records ends.
   RecordBatch delimit(const commit::TopicOffset& from, std::int64_t most_records);
+  /// How far a target has come with the last batch. One that has stopped short `goes_on` if another batch would help.
+  void note_read(const kafka::Offsets& next, bool goes_on);
+  /// The next batch is due at once.
+  void hurry() { taken_at_ms_ = 0; }
   /// Tells the consumer group, for lag monitors. Failing to is a warning.
   void note_published();
 
   /// Whether the last batch stopped short of where the topic ended at the first.
-  [[nodiscard]] bool is_behind() const { return has_begun() && !has_reached(position_.next, first_goal_); }
+  [[nodiscard]] bool is_behind() const {
+    return has_begun() && goes_on_.value_or(true) && !has_reached(read_, first_goal_);
+  }
   /// Whether it is gathering a batch that is neither full nor old enough.
   [[nodiscard]] bool is_gathering() const;
   [[nodiscard]] bool is_due() const { return has_begun() && !is_gathering(); }
@@ -61,6 +71,10 @@ class TopicFeed {
   std::pair<commit::TopicOffset, kafka::Extent> look();
   void begin(const commit::TopicOffset& from);
   RecordBatch await_batch();
+  void end_batch_at(const kafka::Offsets& end);
+  std::optional<std::int64_t> tombstone_retention_ms();
+  /// Where a partition was cut back to since the offset was stored, if it was.
+  std::optional<std::int64_t> divergence(const commit::TopicOffset& offset, const kafka::Extent& extent, int partition);
 
   const Context& context_;
   config::KafkaSource config_;
@@ -74,7 +88,15 @@ class TopicFeed {
 
   /// Where the last batch ended.
   commit::TopicOffset position_;
+  /// Where the hindmost target stopped in it.
+  kafka::Offsets read_;
+  std::optional<bool> goes_on_;
   kafka::Offsets first_goal_;
+  /// Once it has been asked for.
+  std::optional<std::optional<std::int64_t>> retention_ms_;
+  /// Nothing from these offsets on had been compacted at that time.
+  kafka::Offsets whole_from_;
+  std::int64_t whole_at_ms_ = 0;
   int partitions_ = 0;
   std::int64_t taken_at_ms_ = 0;
   kafka::Offsets told_;

@@ -6,10 +6,10 @@
 #include <arrow/type.h>
 
 #include "base/text.h"
-#include "cluster/cluster.h"
 #include "iceberg/schema_evolution.h"
 #include "pipeline/file_columns.h"
 #include "pipeline/topic_decoding.h"
+#include "pipeline/topic_keys.h"
 #include "sql/output_names.h"
 #include "sql/record_flow.h"
 
@@ -18,8 +18,6 @@ namespace {
 
 using sources::RecordLayout;
 using sources::RecordOptions;
-
-bool is_debezium(const TopicUse& use) { return use.feed->config().format == config::KafkaSource::Format::Debezium; }
 
 /// Whether the query or an audit may fail to bind without the column.
 bool is_named(const TargetPlan& plan, const sql::OutputNames& names, const std::string& column) {
@@ -63,6 +61,12 @@ RecordOptions record_options(const TargetPlan& plan, const TopicUse& use, std::s
   std::erase_if(columns.target, [&](const iceberg::Field& field) { return is_not_the_records(field.name); });
   std::erase_if(columns.identifier, is_not_the_records);
   const bool is_upsert = plan.mode == config::WriteMode::Upsert;
+  if (is_upsert && is_debezium(use)) {
+    const std::set<std::string> behind = names_behind(plan, identifier);
+    if (!plan.config.processor && !behind.contains("_key")) {
+      options.identifying.assign_range(behind);
+    }
+  }
   if (is_upsert) {
     // Unlike a file, a record cannot be mended, so one with no identifier may be set aside too.
     std::ranges::copy(identifier, std::back_inserter(columns.not_null));
@@ -76,10 +80,8 @@ RecordOptions record_options(const TargetPlan& plan, const TopicUse& use, std::s
     field.required &= plan.config.is_copy() && !plan.config.patches;
   }
   const bool can_delete = is_upsert && std::ranges::contains(options.offered, data::kChangeTypeColumn);
-  // Debezium's tombstone repeats the delete before it, and lacks that one's sequence value.
-  options.tombstone = is_debezium(use) && (!can_delete || plan.config.sequence_by) ? IsSkipped
-                      : can_delete                                                 ? Deletes
-                                                                                   : IsBad;
+  // Debezium's tombstone repeats the delete before it, unless compaction has taken that.
+  options.tombstone = can_delete ? Deletes : is_debezium(use) ? IsSkipped : IsBad;
   return options;
 }
 
@@ -114,13 +116,7 @@ void refuse_guessed_text_order(const TargetPlan& plan, const TopicUse& use, cons
 
 std::vector<std::string> open_topic(RunScope& scope, TargetPlan& plan, TopicUse& use,
                                     std::span<const std::string> identifier) {
-  TopicRead& read = scope.topics.at(use.source->name);
-  if (const auto& cluster = scope.environment.cluster; !read.batch) {
-    read.batch = cluster ? use.feed->delimit(read.from, cluster->rows_at_once()) : use.feed->take(read.from);
-  }
-  for (std::size_t partition = 0; partition < std::min(use.until.next.size(), read.batch->end.size()); ++partition) {
-    use.until.next[partition] = std::max(use.until.next[partition], read.batch->end[partition]);
-  }
+  const TopicRead& read = scope.topics.at(use.source->name);
   const sql::OutputNames names(plan.query);
   const std::shared_ptr<const RecordLayout> layout =
       decode_topic_batch(scope, plan, use, record_options(plan, use, identifier, names));

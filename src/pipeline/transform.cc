@@ -16,6 +16,8 @@
 #include "pipeline/removals.h"
 #include "pipeline/scoped_run.h"
 #include "pipeline/source_pieces.h"
+#include "pipeline/topic_intent.h"
+#include "pipeline/topic_keys.h"
 #include "pipeline/write_mode.h"
 #include "sql/record_flow.h"
 
@@ -149,14 +151,6 @@ std::optional<std::string> query_in_order_of_arrival(RunScope& scope, const Targ
   return std::nullopt;
 }
 
-/// What every upsert of a topic's batch needs, once its rows are added.
-void finish_topic_batch(const TargetPlan& plan, Intent& intent) {
-  if (!plan.topics.empty() && plan.mode == WriteMode::Upsert) {
-    intent.holds_unavailable =
-        std::ranges::any_of(plan.topics, [](const TopicUse& use) { return !use.unavailable_columns.empty(); });
-  }
-}
-
 Intent topic_batch(RunScope& scope, const TargetPlan& plan) {
   plan.bind_sources(scope, plan.query);
   data::MergeRules rules = merge_rules_for(plan);
@@ -172,7 +166,6 @@ Intent topic_batch(RunScope& scope, const TargetPlan& plan) {
     add_result(scope, plan, select.value_or(plan.text), *intent.changes);
   }
   add_removals(scope, plan, *intent.changes);
-  finish_topic_batch(plan, intent);
   return intent;
 }
 
@@ -197,7 +190,6 @@ Intent process_whole(RunScope& scope, TargetPlan& plan) {
                 .ownership = {.whole_table = plan.mode == WriteMode::Sync}};
   intent.changes->add(target_part(plan, rows));
   add_processor_removals(scope, plan, rows, *intent.changes);
-  finish_topic_batch(plan, intent);
   return intent;
 }
 
@@ -234,6 +226,9 @@ Intent recompute_or_batch(RunScope& scope, TargetPlan& plan) {
 }
 
 Intent run_query(RunScope& scope, TargetPlan& plan) {
+  if (std::optional<Intent> intent = truncation_intent(scope, plan)) {
+    return std::move(*intent);
+  }
   if (plan.strategy == Strategy::Scoped) {
     std::expected<Intent, std::string> intent = run_scoped(scope, plan);
     if (intent) {
@@ -265,6 +260,7 @@ data::MergeRules merge_rules_for(const TargetPlan& plan) {
   }
   rules.ties_by_content = plan.files.empty() && !plan.reads_batches();
   rules.deletes_yield = plan.reads_changes();
+  fit_rules_to_debezium(plan, rules);
   return rules;
 }
 
@@ -316,6 +312,7 @@ Intent transform(RunScope& scope, TargetPlan& plan) {
     intent.state.offsets[use.source->name] = use.until;
   }
   intent.consults_history = plan.mode == WriteMode::Upsert && !plan.only_moves_offsets();
+  expect_unavailable_values(plan, intent);
   intent.is_streaming = !plan.topics.empty();
   const commit::PipelineState* published = plan.target.state().find(scope.run.pipeline);
   intent.displaced = plan.displaced;

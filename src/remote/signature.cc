@@ -7,7 +7,7 @@
 #include <openssl/hmac.h>
 
 #include "base/text.h"
-#include "remote/aws.h"
+#include "remote/presign.h"
 #include "remote/url.h"
 
 namespace floeline::remote {
@@ -71,6 +71,24 @@ std::string_view host_header(const UrlParts& url) {
   return url.host.substr(0, url.host.size() - (url.host.ends_with(usual_port) ? usual_port.size() : 0));
 }
 
+std::string signing_time(std::int64_t now_ms) {
+  return fmt::format("{:%Y%m%dT%H%M%SZ}", std::chrono::sys_seconds(std::chrono::seconds(now_ms / 1000)));
+}
+
+std::string scope_text(const SigningScope& scope, const std::string& time) {
+  return fmt::format("{}/{}/{}/aws4_request", time.substr(0, 8), scope.region, scope.service);
+}
+
+std::string signature_of(const std::string& canonical_request, const AwsCredentials& credentials,
+                         const SigningScope& scope, const std::string& time) {
+  std::string key = "AWS4" + credentials.secret_access_key;
+  for (const std::string& part : {time.substr(0, 8), scope.region, scope.service, std::string("aws4_request")}) {
+    key.assign_range(hmac_of(key, part));
+  }
+  return hex_of(hmac_of(
+      key, fmt::format("AWS4-HMAC-SHA256\n{}\n{}\n{}", time, scope_text(scope, time), sha256_hex(canonical_request))));
+}
+
 }  // namespace
 
 std::string sha256_hex(std::string_view bytes) {
@@ -82,8 +100,7 @@ std::string sha256_hex(std::string_view bytes) {
 
 void sign(HttpRequest& request, const AwsCredentials& credentials, const SigningScope& scope, std::int64_t now_ms) {
   const UrlParts url = split_url(request.url);
-  const std::string time =
-      fmt::format("{:%Y%m%dT%H%M%SZ}", std::chrono::sys_seconds(std::chrono::seconds(now_ms / 1000)));
+  const std::string time = signing_time(now_ms);
   Headers& headers = request.headers;
   headers.erase("authorization");
   headers.erase("x-amz-security-token");
@@ -109,16 +126,25 @@ void sign(HttpRequest& request, const AwsCredentials& credentials, const Signing
       fmt::format("{}\n{}\n{}\n{}\n{}\n{}", request.method, canonical_path(url.path, scope.service),
                   canonical_query(url.query), header_lines, join(names, ";"), headers["x-amz-content-sha256"]);
 
-  const std::vector<std::string> scope_parts = {time.substr(0, 8), scope.region, scope.service, "aws4_request"};
-  std::string key = "AWS4" + credentials.secret_access_key;
-  for (const std::string& part : scope_parts) {
-    key.assign_range(hmac_of(key, part));
+  headers["authorization"] =
+      fmt::format("AWS4-HMAC-SHA256 Credential={}/{}, SignedHeaders={}, Signature={}", credentials.access_key_id,
+                  scope_text(scope, time), join(names, ";"), signature_of(canonical_request, credentials, scope, time));
+}
+
+std::string presign(const std::string& url, const AwsCredentials& credentials, const SigningScope& scope,
+                    std::int64_t now_ms, std::int64_t lifetime_s) {
+  const std::string time = signing_time(now_ms);
+  std::string unsigned_url = fmt::format(
+      "{}&X-Amz-Algorithm=AWS4-HMAC-SHA256&X-Amz-Credential={}&X-Amz-Date={}&X-Amz-Expires={}&X-Amz-SignedHeaders=host",
+      url, percent_encode(credentials.access_key_id + "/" + scope_text(scope, time)), time, lifetime_s);
+  if (!credentials.session_token.empty()) {
+    unsigned_url += "&X-Amz-Security-Token=" + percent_encode(credentials.session_token);
   }
-  const std::string scope_text = join(scope_parts, "/");
-  const Digest signature =
-      hmac_of(key, fmt::format("AWS4-HMAC-SHA256\n{}\n{}\n{}", time, scope_text, sha256_hex(canonical_request)));
-  headers["authorization"] = fmt::format("AWS4-HMAC-SHA256 Credential={}/{}, SignedHeaders={}, Signature={}",
-                                         credentials.access_key_id, scope_text, join(names, ";"), hex_of(signature));
+  const UrlParts parts = split_url(unsigned_url);
+  const std::string canonical_request =
+      fmt::format("GET\n{}\n{}\nhost:{}\n\nhost\n{}", canonical_path(parts.path, scope.service),
+                  canonical_query(parts.query), host_header(parts), sha256_hex(""));
+  return unsigned_url + "&X-Amz-Signature=" + signature_of(canonical_request, credentials, scope, time);
 }
 
 }  // namespace floeline::remote

@@ -39,11 +39,8 @@ bool is_connect_schema(const JsonValue* schema) {
 
 RecordEvent open_envelope(const JsonValue* envelope, const avro::TypePtr& type) {
   const std::string_view operation = member_text(envelope, "op");
-  if (operation == "m") {
-    return {};
-  }
-  if (operation == "t") {
-    throw Error(ErrorKind::Corrupt, "the source table was truncated, which Floeline does not repeat on a target");
+  if (operation == "m" || operation == "t") {
+    return {.envelope = envelope};
   }
   if (operation != "c" && operation != "r" && operation != "u" && operation != "d") {
     throw Error(ErrorKind::Corrupt, "not a Debezium envelope: 'op' is {}",
@@ -54,7 +51,8 @@ RecordEvent open_envelope(const JsonValue* envelope, const avro::TypePtr& type) 
                     .change_type = to_string(operation == "d"   ? ChangeType::Delete
                                              : operation == "u" ? ChangeType::UpdateAfter
                                                                 : ChangeType::Insert),
-                    .source = find_member(envelope, "source")};
+                    .source = find_member(envelope, "source"),
+                    .envelope = envelope};
   if (!is_json_object(event.row)) {
     throw Error(ErrorKind::Corrupt, "the Debezium envelope has no row under '{}'", side);
   }
@@ -100,14 +98,68 @@ RecordEvent EventDecoder::event_of(const kafka::Record& record) {
     throw Error(ErrorKind::Corrupt, "not a JSON object");
   }
   if (options_.format == RecordOptions::Format::Debezium) {
-    return open_envelope(value, type);
+    RecordEvent event = open_envelope(value, type);
+    if (event.row != nullptr && !options_.identifying.empty()) {
+      follow_identifier(record, event);
+    }
+    return event;
   }
   return {.row = value, .change_type = to_string(ChangeType::Insert), .type = type};
 }
 
+bool EventDecoder::identifies(std::string_view column) const {
+  return std::ranges::any_of(options_.identifying,
+                             [&](const std::string& name) { return equals_ignoring_case(name, column); });
+}
+
+const std::vector<std::string>& EventDecoder::key_fields(const kafka::Record& record, const RecordEvent& event) {
+  if (record.key && !key_fields_.empty() && key_fields_seen_with_ == event.type) {
+    return key_fields_;
+  }
+  key_fields_.clear();
+  key_fields_seen_with_ = event.type;
+  if (record.key && (is_framed(*record.key) || record.key->starts_with('{'))) {
+    keys_ = keys_ ? std::move(keys_) : std::make_unique<EventDecoder>(options_);
+    const JsonValue* key = or_reason([&] { return keys_->read(*record.key).value; }).value_or(nullptr);
+    if (is_json_object(key)) {
+      for (const JsonValue* member = key->first(); member != key->after(); member = member->after()) {
+        key_fields_.emplace_back(member->key);
+      }
+    }
+  }
+  return key_fields_;
+}
+
+/// Debezium sends a change of its key as a delete and a create. A change of other columns shows only in `before`.
+void EventDecoder::follow_identifier(const kafka::Record& record, RecordEvent& event) {
+  const std::vector<std::string>& key = key_fields(record, event);
+  const JsonValue* before = find_member(event.envelope, "before");
+  std::string_view outside_key;
+  bool knows_old = false;
+  bool has_changed = false;
+  for (const JsonValue* member = event.row->first(); member != event.row->after(); member = member->after()) {
+    if (identifies(member->key)) {
+      const JsonValue* old = find_member(before, member->key);
+      has_changed |= old != nullptr && old->kind != JsonValue::Kind::Null && old->text != member->text;
+      if (!key.empty() && !std::ranges::contains(key, member->key)) {
+        outside_key = member->key;
+        knows_old |= old != nullptr && !is_filler(*old);
+      }
+    }
+  }
+  if (!outside_key.empty() && !knows_old && event.change_type != to_string(ChangeType::Insert)) {
+    throw Error(ErrorKind::Corrupt,
+                "the identifier's column {} is not in the record's key, and 'before' does not give its old value; "
+                "identify rows by the key, or give the source table REPLICA IDENTITY FULL",
+                printable(outside_key));
+  }
+  event.strays_from_key = !outside_key.empty() || !record.key;
+  event.replaced = has_changed ? before : nullptr;
+}
+
 RecordEvent EventDecoder::event_of_tombstone(const kafka::Record& record) {
   if (options_.tombstone == RecordOptions::Tombstone::IsSkipped) {
-    return {};
+    return {.is_tombstone = true};
   }
   if (options_.tombstone == RecordOptions::Tombstone::IsBad) {
     throw Error(ErrorKind::Corrupt, "the record has no value, and deletes need an upsert that takes _change_type");
@@ -116,26 +168,47 @@ RecordEvent EventDecoder::event_of_tombstone(const kafka::Record& record) {
   // The delete before it has named the row, by columns that the key may lack.
   const auto is_lacking = [&](const std::string& name) { return find_member(key.value, name) == nullptr; };
   if (options_.format == RecordOptions::Format::Debezium &&
-      std::ranges::any_of(options_.columns.identifier, is_lacking)) {
-    return {};
+      (std::ranges::any_of(options_.columns.identifier, is_lacking) || !gives_identifier(*key.value))) {
+    return {.is_tombstone = true, .strays_from_key = true};
   }
   return {.row = key.value, .change_type = to_string(ChangeType::Delete), .is_tombstone = true, .type = key.type};
 }
 
+/// For an identifier that a query makes.
+bool EventDecoder::gives_identifier(const JsonValue& key) const {
+  const auto is_known_column = [&](const std::string& name) {
+    return std::ranges::any_of(options_.columns.remembered,
+                               [&](const iceberg::Field& field) { return equals_ignoring_case(field.name, name); });
+  };
+  std::vector<std::string> wanted = options_.identifying;
+  bool gives_some = wanted.empty();
+  for (const JsonValue* member = key.first(); member != key.after(); member = member->after()) {
+    gives_some |= std::erase_if(wanted, [&](const auto& name) { return equals_ignoring_case(name, member->key); }) > 0;
+  }
+  // The rest may be the names of other relations, or of their columns.
+  return gives_some && std::ranges::none_of(wanted, is_known_column);
+}
+
 EventDecoder::Document EventDecoder::read_key(const kafka::Record& record) {
   std::string text(record.key.value_or(""));
+  bool is_string = false;
   if (is_framed(text) || text.starts_with('{')) {
     const Document document = read(text);
     if (is_json_object(document.value)) {
       return document;
     }
     text = document.value->text;
+    is_string = document.value->kind == JsonValue::Kind::String;
+  } else if (const JsonValue* quoted = text.starts_with('"') ? parser_.parse("[" + text + "]", problem_) : nullptr;
+             quoted != nullptr && quoted->extent == 2) {
+    text = quoted->first()->text;
+    is_string = true;
   }
   if (record.key && options_.columns.identifier.size() == 1) {
     std::string object = "{";
     data::append_json_string(object, options_.columns.identifier.front());
     object += ':';
-    is_json_number(text) ? void(object += text) : data::append_json_string(object, text);
+    !is_string&& is_json_number(text) ? void(object += text) : data::append_json_string(object, text);
     return {.value = parse(object + '}')};
   }
   if (record.key && std::ranges::contains(options_.offered, "_key")) {

@@ -3,6 +3,7 @@
 #include <expected>
 
 #include "kafka/consumer.h"
+#include "sources/debezium.h"
 #include "sources/files.h"
 #include "sources/json_parser.h"
 #include "sources/schema_registry.h"
@@ -23,6 +24,8 @@ struct RecordOptions {
   FileOptions columns;
   /// The `_` columns to add, of those in kRecordColumns.
   std::vector<std::string> offered;
+  /// For an upsert from Debezium: the columns from which the identifier is made, in any case.
+  std::vector<std::string> identifying;
   /// Columns that are given even when no value shows their type.
   std::function<bool(const std::string&)> is_needed;
 };
@@ -37,6 +40,12 @@ struct RecordEvent {
   const JsonValue* source = nullptr;
   /// The row's type, if the record came with a schema.
   avro::TypePtr type;
+  /// The whole of Debezium's record.
+  const JsonValue* envelope = nullptr;
+  /// The row before an update that has changed its identifier.
+  const JsonValue* replaced = nullptr;
+  /// As in EventMark.
+  bool strays_from_key = false;
 };
 
 /// Takes records out of their framing and envelopes. For one thread.
@@ -49,6 +58,7 @@ class EventDecoder {
   std::expected<RecordEvent, std::string> decode(const kafka::Record& record);
   /// The key as text: itself, or as JSON if it is Avro.
   std::expected<std::string, std::string> key_text(std::string_view key);
+  [[nodiscard]] bool identifies(std::string_view column) const;
 
  private:
   struct Document {
@@ -58,7 +68,11 @@ class EventDecoder {
 
   RecordEvent event_of(const kafka::Record& record);
   RecordEvent event_of_tombstone(const kafka::Record& record);
+  void follow_identifier(const kafka::Record& record, RecordEvent& event);
+  /// None if the key has no fields that can be read.
+  const std::vector<std::string>& key_fields(const kafka::Record& record, const RecordEvent& event);
   Document read(std::string_view bytes);
+  [[nodiscard]] bool gives_identifier(const JsonValue& key) const;
   /// As an object.
   Document read_key(const kafka::Record& record);
   Document unwrap_connect(const JsonValue* value);
@@ -72,6 +86,10 @@ class EventDecoder {
   /// The last one, which the next record most likely repeats.
   std::string connect_schema_;
   avro::TypePtr connect_type_;
+  /// Keys have a decoder of their own, since reading one would end the life of its record's value.
+  std::unique_ptr<EventDecoder> keys_;
+  std::vector<std::string> key_fields_;
+  avro::TypePtr key_fields_seen_with_;
 };
 
 }  // namespace floeline::sources

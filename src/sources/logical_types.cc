@@ -4,8 +4,10 @@
 #include <map>
 
 #include "base/error.h"
+#include "data/row_text.h"
 #include "iceberg/calendar.h"
 #include "iceberg/value.h"
+#include "sources/debezium.h"
 
 namespace floeline::sources {
 namespace {
@@ -55,6 +57,10 @@ iceberg::Type integer_column_type(const avro::Type& type, int format_version) {
   const TimeUnit* unit = time_unit_of(type);
   if (unit == nullptr) {
     return {.id = type.kind == avro::Kind::Int ? TypeId::Int : TypeId::Long};
+  }
+  // Iceberg's time ends at microseconds.
+  if (type.logical_type == kNanoTime) {
+    return {.id = TypeId::String};
   }
   if (iceberg::counts_nanoseconds(unit->type) && format_version < 3) {
     return {.id = iceberg::has_time_zone(unit->type) ? TypeId::TimestampTz : TypeId::Timestamp};
@@ -137,12 +143,36 @@ std::string decimal_digits_of(std::vector<std::uint8_t> magnitude) {
   return digits;
 }
 
+/// Which of PostgreSQL's infinities Debezium means by a count, or nothing.
+std::string_view infinity_in(TypeId type, iceberg::Int128 ticks) {
+  // Those of dates have wrapped around, in one way in a snapshot and in another in the log.
+  if (type == TypeId::Date) {
+    return ticks == -622'191'234 || ticks == -2'147'472'692   ? "infinity"
+           : ticks == -625'821'272 || ticks == -2'147'472'691 ? "-infinity"
+                                                              : "";
+  }
+  constexpr std::int64_t kBeyondAnyMicros = 9'223'372'000'000'000'000;
+  return ticks > kBeyondAnyMicros ? "infinity" : ticks < -kBeyondAnyMicros ? "-infinity" : "";
+}
+
+/// As a time of day is spelt, with any number of hours.
+std::string span_text(iceberg::Int128 nanos) {
+  constexpr std::int64_t kSecond = 1'000'000'000;
+  const iceberg::Int128 length = nanos < 0 ? -nanos : nanos;
+  const iceberg::Int128 seconds = length / kSecond;
+  std::string fraction = fmt::format(".{:09}", length % kSecond);
+  fraction.erase(fraction.find_last_not_of(".0") + 1);
+  return fmt::format("{}{:02}:{:02}:{:02}{}", nanos < 0 ? "-" : "", seconds / 3600, seconds / 60 % 60, seconds % 60,
+                     fraction);
+}
+
 }  // namespace
 
-std::vector<iceberg::Field> columns_of_record(const avro::Type& record, int format_version) {
+std::vector<iceberg::Field> columns_of_record(const avro::Type& record, int format_version, bool times_are_spans) {
   std::vector<iceberg::Field> columns;
   for (const avro::Field& field : record.without_null().fields) {
     if (auto type = column_type_of(*field.type, format_version)) {
+      type->id = times_are_spans && type->id == TypeId::Time ? TypeId::String : type->id;
       columns.push_back({.name = field.name, .type = std::move(*type)});
     }
   }
@@ -155,16 +185,26 @@ void append_integer_json(std::string& out, const avro::Type& type, std::int64_t 
     fmt::format_to(std::back_inserter(out), "{}", value);
     return;
   }
-  const std::int64_t divisor = type.logical_type == kNanoTime ? 1000 : 1;
-  const iceberg::Int128 ticks = iceberg::Int128{value} * unit->ticks / divisor;
-  const bool fits = unit->type == TypeId::Date   ? ticks == static_cast<std::int32_t>(ticks)
-                    : unit->type == TypeId::Time ? ticks >= 0 && ticks < iceberg::kSecondsPerDay * 1'000'000
-                                                 : ticks == static_cast<std::int64_t>(ticks);
-  if (!fits || value % divisor != 0) {
+  const iceberg::Int128 ticks = iceberg::Int128{value} * unit->ticks;
+  if (unit->type == TypeId::Time) {
+    out.append("\"").append(span_text(type.logical_type == kNanoTime ? ticks : ticks * 1000)).append("\"");
+    return;
+  }
+  if (const auto finite = nearest_finite(infinity_in(unit->type, ticks), unit->type)) {
+    out.append("\"").append(*finite).append("\"");
+    return;
+  }
+  if (unit->type == TypeId::Date ? ticks != static_cast<std::int32_t>(ticks)
+                                 : ticks != static_cast<std::int64_t>(ticks)) {
     throw Error(ErrorKind::Corrupt, "{} as {} does not fit {}", value, type.logical_type,
                 iceberg::to_string({.id = unit->type}));
   }
   out.append("\"").append(iceberg::to_display({.id = unit->type}, static_cast<std::int64_t>(ticks))).append("\"");
+}
+
+void append_text_json(std::string& out, const avro::Type& type, std::string_view text) {
+  data::append_json_string(
+      out, text.ends_with("infinity") ? nearest_finite(text, text_column_type(type)).value_or(text) : text);
 }
 
 void append_bytes_json(std::string& out, const avro::Type& type, std::string_view bytes) {

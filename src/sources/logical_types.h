@@ -9,11 +9,17 @@
 namespace floeline::sources {
 
 constexpr std::string_view kVariableScaleDecimal = "io.debezium.data.VariableScaleDecimal";
+/// Avro has no such type, so it stands as the logical type of an int.
+constexpr std::string_view kConnectInt16 = "int16";
+constexpr std::string_view kEndOfDay = "24:00:00";
 
-/// A record's fields as columns, leaving out those whose type says nothing.
-std::vector<iceberg::Field> columns_of_record(const avro::Type& record, int format_version);
+/// A record's fields as columns, leaving out those whose type says nothing. Where `times_are_spans`, as in MySQL,
+/// a time may be negative or longer than a day.
+std::vector<iceberg::Field> columns_of_record(const avro::Type& record, int format_version,
+                                              bool times_are_spans = false);
 
 void append_integer_json(std::string& out, const avro::Type& type, std::int64_t value);
+void append_text_json(std::string& out, const avro::Type& type, std::string_view text);
 void append_bytes_json(std::string& out, const avro::Type& type, std::string_view bytes);
 /// `unscaled` is big-endian two's complement.
 void append_decimal_json(std::string& out, std::string_view unscaled, std::int64_t scale);

@@ -1,10 +1,5 @@
 #include "sources/record_chunk.h"
 
-#include <arrow/record_batch.h>
-
-#include "data/unavailable.h"
-#include "sources/record_layout.h"
-
 namespace floeline::sources {
 
 void RecordChunk::add(const kafka::Record& record) {
@@ -19,7 +14,8 @@ void RecordChunk::add(const kafka::Record& record) {
                       .start = bytes_.size(),
                       .key_bytes = size_of_part(record.key),
                       .value_bytes = size_of_part(record.value),
-                      .partition = record.partition});
+                      .partition = record.partition,
+                      .is_key_change = record.is_key_change});
   bytes_.append(record.key.value_or("")).append(record.value.value_or(""));
 }
 
@@ -32,19 +28,21 @@ kafka::Record RecordChunk::operator[](std::size_t index) const {
           .offset = entry.offset,
           .timestamp_ms = entry.timestamp_ms,
           .key = part(entry.start, entry.key_bytes),
-          .value = part(entry.start + std::max(entry.key_bytes, 0), entry.value_bytes)};
+          .value = part(entry.start + std::max(entry.key_bytes, 0), entry.value_bytes),
+          .is_key_change = entry.is_key_change};
+}
+
+void UnavailableColumns::add(const UnavailableColumns& other) {
+  by_placeholder.insert_range(other.by_placeholder);
+  by_null.insert_range(other.by_null);
 }
 
 void DecodedBatch::note(const DecodedRecords& chunk) {
   wants_other_columns |= chunk.wants_other_columns;
   deletes += chunk.deletes;
   warning = warning.empty() ? chunk.warning : warning;
-  const bool is_debezium = chunk.layout->options().format == RecordOptions::Format::Debezium;
-  for (int column = 0; is_debezium && column < chunk.rows->num_columns(); ++column) {
-    if (data::holds_unavailable(*chunk.rows->column(column))) {
-      unavailable_columns.insert(chunk.rows->column_name(column));
-    }
-  }
+  unavailable.add(chunk.unavailable);
+  marks.append_range(chunk.marks);
 }
 
 }  // namespace floeline::sources

@@ -4,11 +4,36 @@
 
 #include "exec/rows.h"
 #include "kafka/consumer.h"
+#include "sources/debezium.h"
 #include "sources/files.h"
 
 namespace floeline::sources {
 
 class RecordLayout;
+
+/// What to do with some records of a partition, in the light of the others.
+struct RecordEdit {
+  enum class Kind : std::uint8_t { Skip, Refuse, Supply };
+
+  std::int32_t partition = 0;
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+  Kind kind = Kind::Skip;
+  /// The reason to refuse them, or a JSON object of the values that replace theirs.
+  std::string text;
+};
+
+/// By partition and offset, without overlaps.
+using RecordEdits = std::vector<RecordEdit>;
+
+/// The columns in which Debezium has left out a value.
+struct UnavailableColumns {
+  std::set<std::string> by_placeholder;
+  /// Or may have: it has sent NULL, and has no placeholder of the column's type.
+  std::set<std::string> by_null;
+
+  void add(const UnavailableColumns& other);
+};
 
 /// The rows of one chunk under one layout.
 struct DecodedRecords {
@@ -20,6 +45,9 @@ struct DecodedRecords {
   bool wants_other_columns = false;
   std::int64_t deletes = 0;
   std::string warning;
+  UnavailableColumns unavailable;
+  /// For Debezium, one for each record.
+  std::vector<EventMark> marks;
 };
 
 /// The rows of a whole batch under one layout.
@@ -29,8 +57,9 @@ struct DecodedBatch {
   bool wants_other_columns = false;
   std::int64_t deletes = 0;
   std::string warning;
-  /// Those in which Debezium has left out a value.
-  std::set<std::string> unavailable_columns;
+  UnavailableColumns unavailable;
+  /// In the order of the rows.
+  std::vector<EventMark> marks;
 
   /// Takes in all but the chunk's rows, good and bad.
   void note(const DecodedRecords& chunk);
@@ -62,6 +91,7 @@ class RecordChunk {
     std::int32_t key_bytes;
     std::int32_t value_bytes;
     std::int32_t partition;
+    bool is_key_change;
   };
 
   std::string bytes_;

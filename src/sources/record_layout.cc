@@ -4,14 +4,51 @@
 
 #include <arrow/record_batch.h>
 
+#include "base/text.h"
 #include "data/array_parts.h"
 #include "data/arrow_types.h"
 #include "data/change_type.h"
 #include "data/unavailable.h"
 #include "sources/column_builder.h"
+#include "sources/logical_types.h"
 #include "sources/typed_json.h"
 
 namespace floeline::sources {
+namespace {
+
+const RecordEdit* edit_of(const RecordEdits& edits, const kafka::Record& record) {
+  const auto edit = std::ranges::upper_bound(edits, std::pair(record.partition, record.offset), {},
+                                             [](const RecordEdit& one) { return std::pair(one.partition, one.end); });
+  return edit != edits.end() && edit->partition == record.partition && edit->begin <= record.offset ? &*edit : nullptr;
+}
+
+Fingerprint identifier_in(const EventDecoder& decoder, const JsonValue& row, const kafka::Record& record) {
+  std::optional<Fingerprint> sum;
+  for (const JsonValue* member = row.first(); member != row.after(); member = member->after()) {
+    if (decoder.identifies(member->key)) {
+      // A sum, since a key may have its fields in another order than a row.
+      const Fingerprint part = fingerprint(member->text, hash_key(member->key));
+      sum = {.low = sum.value_or(Fingerprint{}).low + part.low, .high = sum.value_or(Fingerprint{}).high + part.high};
+    }
+  }
+  return sum ? *sum : fingerprint(record.key.value_or(""));
+}
+
+void note_placeholders(DecodedRecords& decoded) {
+  for (int column = 0; column < decoded.rows->num_columns(); ++column) {
+    const arrow::Array& values = *decoded.rows->column(column);
+    if (data::holds_unavailable(values)) {
+      decoded.unavailable.by_placeholder.insert(decoded.rows->column_name(column));
+      std::int64_t end = 0;
+      for (EventMark& mark : decoded.marks) {
+        end += mark.rows;
+        mark.lacks_values |= mark.rows > 0 && data::is_unavailable(values, end - 1);
+      }
+    }
+  }
+}
+
+}  // namespace
 
 /// Builds the rows of one chunk.
 class RecordLayout::RowMaker {
@@ -23,7 +60,10 @@ class RecordLayout::RowMaker {
     }
     const FileOptions& columns = options_.columns;
     for (const std::string& name : columns.not_null) {
-      demands_.push_back({.name = name, .column = names_.find(name), .binds_deletes = true});
+      // Debezium's deletes need no sequence value.
+      const bool binds_deletes =
+          options_.format != RecordOptions::Format::Debezium || std::ranges::contains(columns.identifier, name);
+      demands_.push_back({.name = name, .column = names_.find(name), .binds_deletes = binds_deletes});
     }
     for (const iceberg::Field& field : columns.target) {
       if (field.required && !field.write_default) {
@@ -37,16 +77,15 @@ class RecordLayout::RowMaker {
     }
   }
 
-  void add(EventDecoder& decoder, const kafka::Record& record, DecodedRecords& decoded) {
+  void add(EventDecoder& decoder, const kafka::Record& record, const RecordEdit* edit, DecodedRecords& decoded) {
     const std::int64_t length = rows_.length();
-    std::expected<RecordEvent, std::string> event = decoder.decode(record);
+    std::expected<RecordEvent, std::string> event = edit != nullptr && edit->kind == RecordEdit::Kind::Refuse
+                                                        ? std::unexpected(edit->text)
+                                                        : decoder.decode(record);
     notes_.problem = {.reason = event ? "" : event.error()};
-    if (event && event->row == nullptr) {
-      return;
-    }
-    if (event && append_members(*event) && append_offered(decoder, record, *event)) {
-      rows_.close_value();
-      decoded.deletes += is_delete(*event) ? 1 : 0;
+    supplied_ = edit != nullptr && event ? supplied_parser_.parse(edit->text, notes_.problem.reason) : nullptr;
+    if (event && (event->row == nullptr || append_rows(decoder, record, *event))) {
+      decoded.deletes += is_delete(*event) || event->replaced != nullptr ? 1 : 0;
     } else {
       rows_.truncate(length);
       decoded.wants_other_columns |= !notes_.problem.column.empty();
@@ -54,6 +93,9 @@ class RecordLayout::RowMaker {
                              .line = record.offset,
                              .reason = notes_.problem.reason,
                              .bytes = std::string(record.value.value_or(record.key.value_or("")))});
+    }
+    if (options_.format == RecordOptions::Format::Debezium) {
+      add_mark(decoder, record, event.value_or(RecordEvent{}), rows_.length() - length, decoded);
     }
     for (const RowNotes::PaddedNumber& number : std::exchange(notes_.padded_numbers, {})) {
       decoded.warning =
@@ -80,6 +122,89 @@ class RecordLayout::RowMaker {
   bool refuse(std::string reason, std::string column = "") {
     notes_.problem = {.reason = std::move(reason), .column = std::move(column)};
     return false;
+  }
+
+  bool append_rows(EventDecoder& decoder, const kafka::Record& record, RecordEvent& event) {
+    if (event.replaced != nullptr) {
+      RecordEvent removal = event;
+      removal.row = std::exchange(removal.replaced, nullptr);
+      removal.change_type = to_string(data::ChangeType::Delete);
+      if (!append_rows(decoder, record, removal)) {
+        return false;
+      }
+    }
+    if (!append_members(event) || !append_offered(decoder, record, event)) {
+      return false;
+    }
+    rows_.close_value();
+    return true;
+  }
+
+  void add_mark(const EventDecoder& decoder, const kafka::Record& record, const RecordEvent& event, std::int64_t rows,
+                DecodedRecords& decoded) const {
+    using enum EventMark::Op;
+    EventMark& mark = decoded.marks.emplace_back(EventMark{.offset = record.offset,
+                                                           .timestamp_ms = record.timestamp_ms,
+                                                           .partition = record.partition,
+                                                           .op = event.is_tombstone ? Tombstone : Other,
+                                                           .rows = static_cast<std::uint8_t>(rows),
+                                                           .is_key_change = record.is_key_change,
+                                                           .strays_from_key = event.strays_from_key});
+    if (event.envelope != nullptr) {
+      mark_envelope(*event.envelope, mark);
+    }
+    if (rows == 0) {
+      return;
+    }
+    mark.row = identifier_in(decoder, *event.row, record);
+    mark.old_row = event.replaced == nullptr ? mark.row : identifier_in(decoder, *event.replaced, record);
+    // With the row before it, Debezium fills in what an update has left alone.
+    const bool is_partial =
+        mark.op == Update ? member_text(event.envelope, "before").empty() : mark.op == Create && record.is_key_change;
+    if (is_partial && is_from_postgres(event)) {
+      mark.may_lack_values = note_doubtful_nulls(event, decoded.unavailable.by_null);
+    }
+  }
+
+  static bool is_from_postgres(const RecordEvent& event) {
+    return member_text(event.source, "connector") == "postgresql";
+  }
+
+  bool note_doubtful_nulls(const RecordEvent& event, std::set<std::string>& columns) const {
+    const std::span sent = event.type ? std::span(event.type->without_null().fields) : std::span<const avro::Field>();
+    bool found = false;
+    std::size_t place = 0;
+    for (const JsonValue* member = event.row->first(); member != event.row->after();
+         member = member->after(), ++place) {
+      const auto column = member->kind == JsonValue::Kind::Null ? names_.find(member->key, place) : std::nullopt;
+      const bool is_typed = place < sent.size() && sent[place].name == member->key;
+      if (column &&
+          has_no_placeholder(rows_.type().fields[*column].type, is_typed ? sent[place].type.get() : nullptr)) {
+        columns.insert(rows_.type().fields[*column].name);
+        found = true;
+      }
+    }
+    return found;
+  }
+
+  bool append_value(const RecordEvent& event, const JsonValue& member, ColumnBuilder& column) {
+    const JsonValue* supplied = supplied_ == nullptr ? nullptr : find_member(supplied_, column_name(member));
+    const std::int64_t length = column.length();
+    if (column.append(supplied != nullptr ? *supplied : member)) {
+      return true;
+    }
+    if (event.envelope == nullptr) {
+      return false;
+    }
+    column.truncate(length);
+    const auto finite = member.text != kEndOfDay || is_from_postgres(event)
+                            ? nearest_finite(member.text, column.type().id)
+                            : std::nullopt;
+    return finite ? column.append_text(*finite) : is_delete(event) && is_filler(member) && column.append_null();
+  }
+
+  [[nodiscard]] std::string_view column_name(const JsonValue& member) const {
+    return rows_.type().fields[*names_.find(member.key)].name;
   }
 
   bool append_members(RecordEvent& event) {
@@ -122,7 +247,7 @@ class RecordLayout::RowMaker {
             fmt::format("column {}: Debezium left its value out, which only a map can show", printable(member.key)));
       }
       given_[place] = true;
-      return rows_.member(place).append(member);
+      return append_value(event, member, rows_.member(place));
     }
     if (member.key != data::kChangeTypeColumn || options_.format == RecordOptions::Format::Debezium) {
       return refuse(fmt::format("it has a field {}, which is the name of a column that the topic offers", member.key));
@@ -197,21 +322,31 @@ class RecordLayout::RowMaker {
   NameIndex names_;
   std::vector<Demand> demands_;
   std::vector<bool> given_;
+  JsonParser supplied_parser_;
+  /// The values that replace those of the record in hand, or null.
+  const JsonValue* supplied_ = nullptr;
 };
 
-DecodedRecords RecordLayout::decode(const RecordChunk& chunk, const kafka::Offsets& from) const {
+DecodedRecords RecordLayout::decode(const RecordChunk& chunk, const kafka::Offsets& from,
+                                    const RecordEdits& edits) const {
   DecodedRecords decoded{.layout = shared_from_this()};
   RowMaker rows(*this);
   {
     // The decoder holds two copies of the largest record, so it goes before the rows are copied out.
     EventDecoder decoder(options_);
     for (std::size_t i = 0; i < chunk.size(); ++i) {
-      if (const kafka::Record record = chunk[i]; from.empty() || record.offset >= from[record.partition]) {
-        rows.add(decoder, record, decoded);
+      const kafka::Record record = chunk[i];
+      const RecordEdit* edit = edit_of(edits, record);
+      if ((from.empty() || record.offset >= from[record.partition]) &&
+          (edit == nullptr || edit->kind != RecordEdit::Kind::Skip)) {
+        rows.add(decoder, record, edit, decoded);
       }
     }
   }
   decoded.rows = rows.finish();
+  if (!decoded.marks.empty()) {
+    note_placeholders(decoded);
+  }
   return decoded;
 }
 

@@ -37,7 +37,8 @@ class RecordLayout : public std::enable_shared_from_this<RecordLayout> {
   static std::shared_ptr<const RecordLayout> of(RecordOptions options, std::vector<iceberg::Field> fields);
 
   /// Passes over the records below `from`, which may be empty. Throws only if the registry fails.
-  [[nodiscard]] DecodedRecords decode(const RecordChunk& chunk, const kafka::Offsets& from) const;
+  [[nodiscard]] DecodedRecords decode(const RecordChunk& chunk, const kafka::Offsets& from,
+                                      const RecordEdits& edits = {}) const;
 
   [[nodiscard]] const RecordOptions& options() const { return options_; }
   /// The records' own columns, then those offered.

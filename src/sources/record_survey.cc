@@ -14,8 +14,13 @@ bool is_offered(const RecordOptions& options, std::string_view name) {
   return std::ranges::contains(options.offered, name);
 }
 
+bool is_debezium_delete(const RecordOptions& options, const RecordEvent& event) {
+  return options.format == RecordOptions::Format::Debezium && event.change_type == to_string(data::ChangeType::Delete);
+}
+
 /// A record that is sure to be set aside must not give the table its columns.
-bool may_become_row(const RecordOptions& options, const JsonValue& row) {
+bool may_become_row(const RecordOptions& options, const RecordEvent& event) {
+  const JsonValue& row = *event.row;
   std::size_t members = 0;
   std::size_t keys = 0;
   for (const JsonValue* member = row.first(); member != row.after(); member = member->after()) {
@@ -26,7 +31,7 @@ bool may_become_row(const RecordOptions& options, const JsonValue& row) {
       return member->kind != JsonValue::Kind::Null && equals_ignoring_case(name, member->key);
     });
   }
-  return keys >= options.columns.not_null.size();
+  return keys >= options.columns.not_null.size() || is_debezium_delete(options, event);
 }
 
 RowShape settled_shape(RecordOptions options, const std::function<RecordSurvey(const RecordOptions&)>& look) {
@@ -76,15 +81,20 @@ void RecordSurvey::see(const RecordOptions& options, const RecordChunk& chunk, c
   for (std::size_t i = 0; i < chunk.size(); ++i) {
     const kafka::Record record = chunk[i];
     const auto event = !from.empty() && record.offset < from[record.partition] ? RecordEvent{} : decoder.decode(record);
-    if (!event || event->row == nullptr || !may_become_row(options, *event->row)) {
+    if (!event || event->row == nullptr || !may_become_row(options, *event)) {
       continue;
     }
     if (event->type && std::exchange(last_type, event->type) != event->type) {
-      add_unnamed(typed, columns_of_record(*event->type, options.columns.format_version));
+      const std::string_view connector = member_text(event->source, "connector");
+      add_unnamed(typed, columns_of_record(*event->type, options.columns.format_version,
+                                           connector == "mysql" || connector == "mariadb"));
     }
+    const bool has_fillers = is_debezium_delete(options, *event);
     for (const JsonValue* member = event->row->first(); member != event->row->after(); member = member->after()) {
-      if ((!member->key.starts_with('_') || !is_offered(options, member->key)) &&
-          find_member(member, data::kUnavailableText) == nullptr) {
+      if (has_fillers && member->text.empty()) {
+        shape.mention(member->key);
+      } else if ((!member->key.starts_with('_') || !is_offered(options, member->key)) &&
+                 find_member(member, data::kUnavailableText) == nullptr) {
         shape.column(shape.mention(member->key)).see(*member);
       }
     }

@@ -14,6 +14,8 @@ constexpr std::size_t kMostReferences = 1000;
 void adopt_connect_names(Json& node) {
   if (node.is_object() && node.contains("connect.name") && !node.contains("logicalType")) {
     node["logicalType"] = Json(node["connect.name"]);
+  } else if (node.is_object() && node.contains("connect.type") && !node.contains("logicalType")) {
+    node["logicalType"] = Json(node["connect.type"]);
   }
   if (node.is_structured()) {
     std::ranges::for_each(node, adopt_connect_names);
@@ -23,7 +25,7 @@ void adopt_connect_names(Json& node) {
 }  // namespace
 
 SchemaRegistry::SchemaRegistry(const Context& context, std::string url)
-    : url_(std::move(url)), client_(context, {.max_response_bytes = std::int64_t{16} << 20}) {
+    : context_(context), url_(std::move(url)), client_(context, {.max_response_bytes = std::int64_t{16} << 20}) {
   while (url_.ends_with('/')) {
     url_.pop_back();
   }
@@ -35,7 +37,7 @@ Json SchemaRegistry::get(const std::string& path) {
     return parse_json(response.body);
   }
   // Any other 404 is a wrong URL, which must not make every record a bad one.
-  if (response.status == 404 && response.body.contains("40403")) {
+  if (response.status == 404 && (response.body.contains("40403") || path.starts_with("/subjects/"))) {
     return nullptr;
   }
   const bool may_pass = remote::is_passing_failure(response);
@@ -45,13 +47,35 @@ Json SchemaRegistry::get(const std::string& path) {
       .with_hint("Check schema_registry, and the user and password in it.{}", may_pass ? " Then run it again." : "");
 }
 
+Json SchemaRegistry::find(const std::string& path) {
+  constexpr std::int64_t kLongestPauseMs = 400;
+  // A replica of the registry may learn of a schema after the first record that has it.
+  for (std::int64_t pause_ms = 100;; pause_ms *= 2) {
+    Json entry = get(path);
+    if (entry.is_null() && path.starts_with("/subjects/")) {
+      entry = get(path + "?deleted=true");
+    }
+    if (!entry.is_null() || missed_.contains(path)) {
+      return entry;
+    }
+    context_.sleep(pause_ms);
+    if (pause_ms >= kLongestPauseMs) {
+      missed_.insert(path);
+    }
+  }
+}
+
 void SchemaRegistry::add_with_references(const Json& entry, Json& schemas, std::set<std::string>& visited) {
   for (const Json& reference : entry.value("references", Json::array())) {
     const std::string path =
         fmt::format("/subjects/{}/versions/{}", remote::percent_encode(reference.at("subject").get<std::string>()),
                     reference.at("version").get<int>());
     if (visited.size() < kMostReferences && visited.insert(path).second) {
-      add_with_references(get(path), schemas, visited);
+      const Json referred = find(path);
+      if (referred.is_null()) {
+        throw Error(ErrorKind::Corrupt, "it refers to {}, which the registry does not have", path);
+      }
+      add_with_references(referred, schemas, visited);
     }
   }
   // Each is a field of one record, in which the later ones can name the earlier.
@@ -63,7 +87,7 @@ avro::TypePtr SchemaRegistry::schema(std::uint32_t id) {
   const std::scoped_lock lock(mutex_);
   if (!schemas_.contains(id)) {
     try {
-      const Json entry = get(fmt::format("/schemas/ids/{}", id));
+      const Json entry = find(fmt::format("/schemas/ids/{}", id));
       avro::TypePtr type;
       if (!entry.is_null() && entry.value("schemaType", "AVRO") == "AVRO") {
         Json schemas = Json::array();
@@ -74,7 +98,9 @@ avro::TypePtr SchemaRegistry::schema(std::uint32_t id) {
                    ->fields.back()
                    .type;
       }
-      schemas_[id] = type;
+      if (!entry.is_null()) {
+        schemas_[id] = type;
+      }
     } catch (const std::exception& failure) {
       if (const auto* error = dynamic_cast<const Error*>(&failure); error && error->kind() != ErrorKind::Corrupt) {
         throw;
@@ -84,7 +110,7 @@ avro::TypePtr SchemaRegistry::schema(std::uint32_t id) {
           .with_hint("Check that schema_registry names a registry with Confluent's API.");
     }
   }
-  if (!schemas_[id]) {
+  if (!schemas_.contains(id) || !schemas_[id]) {
     throw Error(ErrorKind::Corrupt, "the registry has no Avro schema with the id {}", id);
   }
   return schemas_[id];

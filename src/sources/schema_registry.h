@@ -20,12 +20,17 @@ class SchemaRegistry {
  private:
   /// Null if the registry says that there is no such schema.
   Json get(const std::string& path);
+  /// The same, but it looks again, and among the schemas that are soft-deleted, before it believes that.
+  Json find(const std::string& path);
   void add_with_references(const Json& entry, Json& schemas, std::set<std::string>& visited);
 
+  const Context& context_;
   std::string url_;
   remote::HttpClient client_;
   std::mutex mutex_;
   std::map<std::uint32_t, avro::TypePtr> schemas_;
+  /// The paths that it has waited for in vain.
+  std::set<std::string> missed_;
 };
 
 }  // namespace floeline::sources

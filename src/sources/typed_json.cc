@@ -66,7 +66,7 @@ class AvroSpeller {
         break;
       case String:
       case Enum:
-        data::append_json_string(out_, type.kind == String ? decoder_.read_bytes() : decoder_.read_symbol(type));
+        append_text_json(out_, type, type.kind == String ? decoder_.read_bytes() : decoder_.read_symbol(type));
         break;
       case Record:
         spell_record(type);
@@ -149,7 +149,7 @@ void spell_connect(std::string& out, const avro::Type& type, const JsonValue& va
     spell_connect_items(out, type, value);
   } else if (value.kind == String) {
     type.kind == avro::Kind::Bytes ? append_bytes_json(out, type, from_base64(value.text))
-                                   : data::append_json_string(out, value.text);
+                                   : append_text_json(out, type, value.text);
   } else if (value.kind == Number && (type.kind == avro::Kind::Int || type.kind == avro::Kind::Long)) {
     append_integer_json(out, type, integer_in(value.text));
   } else {
@@ -179,6 +179,9 @@ avro::TypePtr parse_connect_schema(const JsonValue& schema) {
                                                       .logical_type = std::string(member_text(&schema, "name")),
                                                       .precision = parameter("connect.decimal.precision"),
                                                       .scale = parameter("scale")});
+  if (type->logical_type.empty() && member_text(&schema, "type") == kConnectInt16) {
+    type->logical_type = kConnectInt16;
+  }
   if (const JsonValue* fields = find_member(&schema, "fields")) {
     for (const JsonValue* field = fields->first(); field != fields->after(); field = field->after()) {
       type->fields.push_back({.name = std::string(member_text(field, "field")), .type = parse_connect_schema(*field)});

@@ -72,6 +72,30 @@ def test_avro_values_keep_their_types_as_the_schema_evolves(project, topic):
     ]
 
 
+def test_a_schema_that_is_late_or_soft_deleted_is_found(project, topic):
+    place = record("Place", city="string")
+    reference = {"name": "Place", "subject": "place", "version": 1}
+    entries = {
+        "/schemas/ids/1": {"schema": record("Item", place="Place"), "references": [reference]},
+        "/subjects/place/versions/1?deleted=true": {"schema": place},
+    }
+    with registry(entries, late=["/schemas/ids/1"]) as url:
+        topic.send(framed(1, record("Item", place=place), {"place": {"city": "Oslo"}}))
+        topic.pipeline(project, format="avro", schema_registry=url)
+        run(project)
+    assert project.rows("a.t") == [{"place": {"city": "Oslo"}}]
+
+
+def test_a_tombstone_deletes_by_a_key_that_is_a_json_string(project, topic):
+    topic.pipeline(project, {"identifier": ["id"]})
+    topic.send({"id": "k1"}, {"id": 'a"é'}, {"id": "007"}, {"id": "kept"})
+    run(project)
+    for key in ('"k1"', r'"a\"\u00e9"', '"007"'):
+        topic.send(None, key=key)
+    run(project)
+    assert project.rows("a.t") == [{"id": "kept"}]
+
+
 def base64_of(number):
     return base64.b64encode(number.to_bytes(3, signed=True)).decode()
 
@@ -105,6 +129,7 @@ def test_debezium_encodings_deletes_and_tombstones(project, topic):
         "clock": ({"type": "int64", "name": "io.debezium.time.MicroTime"}, 3_600_000_001, time(1, 0, 0, 1)),
         "ms": ({"type": "int64", "name": "io.debezium.time.Timestamp"}, -1, datetime(1969, 12, 31, 23, 59, 59, 999000)),
         "us": ({"type": "int64", "name": "io.debezium.time.MicroTimestamp"}, 5, datetime(1970, 1, 1, 0, 0, 0, 5)),
+        "end": ({"type": "int32", "name": "io.debezium.time.Date"}, -2147472692, date.max),
         "ns": ({"type": "int64", "name": "io.debezium.time.NanoTimestamp"}, 5000, datetime(1970, 1, 1, 0, 0, 0, 5)),
         "zoned": (
             {"type": "string", "name": "io.debezium.time.ZonedTimestamp"},

@@ -11,6 +11,7 @@ from scripts.servers.fault_proxy import Fault, FaultProxy, Faults
 from scripts.spark_cluster import standalone_cluster
 from scripts.spark_rig import spark_environment
 from tests.e2e.steps import assert_holds, counts
+from tests.servers.change_events import UNAVAILABLE, ChangeLog
 from tests.servers.topics import PATIENCE_S
 from tests.support.lakes import open_lake
 from tests.support.pipelines import write_pipeline
@@ -129,3 +130,23 @@ def test_tasks_fetch_a_topic_and_compact_its_table(tmp_path, topic, spark):
 
         assert project.run("maintain", "a.t", "--only=compact", "--json").json["outcome"] == "maintained"
         assert_holds(project, "a.t", "id v a b", [(1, 2, 1, "x"), (3, 2, None, "y")])
+
+
+def test_tasks_read_debezium_from_a_topic_that_starts_with_a_long_gap(tmp_path, topic, spark):
+    with closing(Project(tmp_path, spark=spark)) as project:
+        project.write("floeline.yaml", "spark: {rows_per_task: 8}")
+        topic.pipeline(project, {"identifier": ["id"]}, format="debezium", on_error="quarantine")
+        producer = topic.new_producer(**{"transactional.id": topic.name})
+        producer.init_transactions()
+        producer.begin_transaction()
+        topic.send(*["aborted"] * 20, producer=producer)
+        producer.abort_transaction()
+        log = ChangeLog(topic)
+        log.send(log.insert({"id": 9, "body": "nine"}))
+        project.run("run", "p.yaml")
+        log.send(log.truncate(), log.insert({"id": 1, "body": "one"}), log.update({"id": 3, "body": UNAVAILABLE}))
+        removal, creation = log.change_key(1, {"id": 2, "body": UNAVAILABLE})
+        log.send(removal)
+        log.send(creation, partition=1)
+        assert counts(project.run("run", "p.yaml", "--json")) == (1, 0, 1, 1)
+        assert_holds(project, "a.t", "id body", [(2, "one")])

@@ -11,16 +11,16 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import fastavro
 from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewPartitions, NewTopic
 
 from tests.e2e.steps import write_pipeline
 
 PATIENCE_S = 60
 
 
-def eventually(check):
+def eventually(check, patience_s=PATIENCE_S):
     """Gives the first true result."""
-    deadline = time.monotonic() + PATIENCE_S
+    deadline = time.monotonic() + patience_s
     while not (result := check()):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
@@ -28,8 +28,8 @@ def eventually(check):
 
 
 class Topic:
-    def __init__(self, servers, partitions=2):
-        self.name = f"t-{uuid.uuid4().hex[:8]}"
+    def __init__(self, servers, partitions=2, name=None):
+        self.name = name or f"t-{uuid.uuid4().hex[:8]}"
         self.settings = {"bootstrap.servers": servers["KAFKA_BROKERS"], "log_level": 0, "enable.metrics.push": False}
         self.admin = AdminClient(self.settings)
         self.create(partitions)
@@ -63,13 +63,41 @@ class Topic:
         for future in self.admin.delete_records([TopicPartition(self.name, partition, offset)]).values():
             future.result()
 
-    def send(self, *values, key=None, partition=0, producer=None):
+    def configure(self, settings):
+        change = AlterConfigOpType.SET
+        entries = [ConfigEntry(name, str(value), incremental_operation=change) for name, value in settings.items()]
+        resource = ConfigResource("topic", self.name, incremental_configs=entries)
+        self.admin.incremental_alter_configs([resource])[resource].result()
+
+    def compact_away(self, offset, filler=None):
+        """Has the cleaner take that record of the first partition. It sends records with the id 0 to close segments."""
+        self.configure({"cleanup.policy": "compact", "segment.ms": 1, "min.cleanable.dirty.ratio": 0})
+        consumer = Consumer(self.settings | {"group.id": "looking", "fetch.wait.max.ms": 10})
+
+        def is_gone():
+            self.send(filler or {"id": 0}, key={"id": 0})
+            consumer.assign([TopicPartition(self.name, 0, offset)])
+            return consumer.poll(PATIENCE_S).offset() > offset
+
+        eventually(is_gone)
+        consumer.close()
+
+    def ends(self):
+        count = len(self.admin.list_topics(self.name, timeout=PATIENCE_S).topics[self.name].partitions)
+        consumer = Consumer(self.settings | {"group.id": "looking"})
+        ends = [consumer.get_watermark_offsets(TopicPartition(self.name, index))[1] for index in range(count)]
+        consumer.close()
+        return ends
+
+    def send(self, *values, key=None, partition=0, producer=None, headers=None):
         """Dicts go as JSON, and None as a tombstone."""
         producer = self.producer if producer is None else producer
         failures = []
         for value in values:
             value, key = (json.dumps(part) if isinstance(part, dict) else part for part in (value, key))
-            producer.produce(self.name, value, key, partition=partition, on_delivery=lambda e, _: failures.append(e))
+            producer.produce(
+                self.name, value, key, partition=partition, headers=headers, on_delivery=lambda e, _: failures.append(e)
+            )
         assert producer.flush(PATIENCE_S) == 0
         if failure := next(filter(None, failures), None):
             raise KafkaException(failure)
@@ -97,12 +125,14 @@ def following(project, *args, log=subprocess.PIPE):
 
 
 @contextmanager
-def registry(entries):
-    """Serves `entries`, by path, as Confluent's registry would. Gives its URL."""
+def registry(entries, late=()):
+    """Serves `entries`, by path, as Confluent's registry would, but the `late` ones from the second time. Gives its URL."""
+    late = set(late)
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            entry = entries.get(self.path)
+            entry = None if self.path in late else entries.get(self.path)
+            late.discard(self.path)
             missing = {"error_code": 40403 if self.path.startswith("/schemas/") else 404}
             body = json.dumps(entry | {"schema": json.dumps(entry["schema"])} if entry else missing).encode()
             self.send_response(200 if entry else 404)
