@@ -94,6 +94,10 @@ Stored parse_state(const std::string& text) {
                                     .is_doubtful = entry.at("doubtful"),
                                     .is_unchecked = entry.at("unchecked"),
                                     .rolled_back_to = entry.value("rolled-back-to", "")};
+    if (const auto waiting = entry.find("waiting"); waiting != entry.end()) {
+      stored.state.pipelines[name].waiting =
+          Waiting{.file = waiting->at("file"), .referenced = offsets_from_json(waiting->at("referenced"))};
+    }
     if (entry.contains("time-ms")) {
       stored.state.pipelines[name].time_ms = entry.at("time-ms").get<std::int64_t>();
     }
@@ -193,6 +197,10 @@ std::string serialize_state(const TableState& state, std::optional<SnapshotId> m
                                              {"unchecked", pipeline.is_unchecked},
                                              {"audits", pipeline.audits},
                                              {"offsets", offsets_to_json(pipeline.offsets)}};
+    if (pipeline.waiting) {
+      entry["waiting"] = {{"file", pipeline.waiting->file},
+                          {"referenced", offsets_to_json(pipeline.waiting->referenced)}};
+    }
     if (pipeline.time_ms) {
       entry["time-ms"] = *pipeline.time_ms;
     }

@@ -57,6 +57,16 @@ using Offsets = std::map<std::string, Offset>;
 Json offsets_to_json(const Offsets& offsets);
 Offsets offsets_from_json(const Json& json);
 
+/// The rows that `references` audits have withheld.
+struct Waiting {
+  /// The location of their list, or empty if there are none.
+  std::string file;
+  /// By the name that the audits give it, each table as the rows were last tried against it.
+  Offsets referenced;
+
+  bool operator==(const Waiting&) const = default;
+};
+
 struct PipelineState {
   std::string run_id;
   /// A fingerprint of everything that decides the rows, apart from the sources.
@@ -78,6 +88,8 @@ struct PipelineState {
   std::string rolled_back_to;
   /// What `now()` was in the run's SQL.
   std::optional<std::int64_t> time_ms;
+  /// None if the target has no such audit, or was published by a release that kept no list.
+  std::optional<Waiting> waiting;
 };
 
 /// Null if there is no state, or it has no offset of that kind for the source.

@@ -182,6 +182,7 @@ std::optional<PipelineState> adopted_state(const RunScope& scope, const TargetPl
   }
   const bool keeps_offsets = own != nullptr && (!own->is_doubtful || std::ranges::contains(choices, "mirror"));
   PipelineState state{.offsets = keeps_offsets ? own->offsets : commit::Offsets{}, .is_unchecked = true};
+  state.waiting = keeps_offsets ? own->waiting : commit::Waiting{};
   for (const std::string& choice : choices) {
     if (choice != "mirror") {
       adopt_offset(scope, plan, choice, state);

@@ -8,6 +8,7 @@
 #include "pipeline/history.h"
 #include "pipeline/streams.h"
 #include "pipeline/target_audits.h"
+#include "pipeline/waiting_rows.h"
 
 namespace floeline::pipeline {
 
@@ -86,14 +87,21 @@ Publication::Publication(const Environment& environment, const RunIdentity& run,
   const std::int64_t bad_input = quarantine_ == nullptr ? 0 : quarantine_->count();
   check_quarantine_limit(input_rows + bad_input, ErrorKind::Input);
   merge_into(target_.table());
-  if (withhold_failing_rows(quarantine_)) {
-    check_quarantine_limit(counts().total() + bad_input, ErrorKind::Audit);
+  const bool withholds = withhold_failing_rows(quarantine_);
+  exec::RowSourcePtr retried;
+  if (intent_.waiting != nullptr) {
+    quarantined_before_ = intent_.waiting->settle(*quarantine_, intent_);
+    retried = intent_.waiting->retried_in_quarantine();
+  }
+  if (withholds) {
+    check_quarantine_limit(std::max(counts().total() + bad_input - quarantined_before_, newly_quarantined()),
+                           ErrorKind::Audit);
     const std::int64_t updates = counts().updated;
     merge_into(target_.table());
     refuse_rows_kept_in_old_types(target_, updates - counts().updated);
   }
-  if (quarantine_ != nullptr && quarantine_->count() > 0) {
-    quarantine_table_ = quarantine_table_for(environment, run, target.config(), *quarantine_);
+  if (quarantine_ != nullptr && (quarantine_->count() > 0 || retried)) {
+    quarantine_table_ = quarantine_table_for(environment, run, target.config(), *quarantine_, retried);
   }
   tell_of_shape();
 }
@@ -141,17 +149,21 @@ bool Publication::withhold_failing_rows(engine::BadRows* set_aside) {
   return found;
 }
 
+std::int64_t Publication::newly_quarantined() const {
+  return quarantine_ == nullptr ? 0 : quarantine_->count() - quarantined_before_;
+}
+
 void Publication::check_quarantine_limit(std::int64_t batch_rows, ErrorKind kind) const {
   constexpr std::int64_t kSmallestLimitedBatch = 100;
   const std::optional<config::Amount>& limit = target_.config().max_quarantine;
   if (quarantine_ == nullptr || (!limit && batch_rows < kSmallestLimitedBatch)) {
     return;
   }
-  if (static_cast<double>(quarantine_->count()) >
+  if (static_cast<double>(newly_quarantined()) >
       limit.value_or(config::Amount{.value = 50, .is_percent = true}).of(batch_rows)) {
     throw Error(
         kind, "{} of {} for {} would be quarantined, which is more than {}. Nothing was published. One of them:\n  {}",
-        format_count(quarantine_->count()), format_count(batch_rows, "row"), target_.name(),
+        format_count(newly_quarantined()), format_count(batch_rows, "row"), target_.name(),
         limit ? "max_quarantine allows" : "half", quarantine_->example())
         .with_hint(
             "So many usually have one cause, such as a column's type. Correct it, or raise max_quarantine to find "
@@ -223,7 +235,7 @@ std::string Publication::hand_over() {
     changes_location_ = intent_.changes->save(target_.table());
   }
   return Handover{.counts = counts(),
-                  .quarantined = quarantine_ == nullptr ? 0 : quarantine_->count(),
+                  .quarantined = newly_quarantined(),
                   .recompute_reason = intent_.recompute_reason,
                   .changes_location = changes_location_,
                   .needs_same_rows = has_folded || (upserts && changes_location_.empty())}
@@ -275,7 +287,7 @@ TargetResult Publication::result(std::span<const commit::Participant> participan
     result.branch = set_aside.branch;
   }
   result.counts = counts();
-  result.quarantined = quarantine_ == nullptr ? 0 : quarantine_->count();
+  result.quarantined = newly_quarantined();
   return result;
 }
 

@@ -9,6 +9,7 @@ namespace floeline::pipeline {
 
 class History;
 class TargetAudits;
+class WaitingRows;
 struct SideTable;
 
 /// What a run wants a target to become.
@@ -33,6 +34,8 @@ struct Intent {
   bool is_streaming = false;
   /// Empty unless the query ran on everything.
   std::string recompute_reason;
+  /// If set, it is told which rows are set aside.
+  WaitingRows* waiting = nullptr;
 };
 
 /// The key index that the process keeps for the table, or null.
@@ -78,6 +81,7 @@ class Publication {
   void tell_of_shape() const;
   void merge_into(const iceberg::Table& table);
   bool withhold_failing_rows(engine::BadRows* set_aside);
+  [[nodiscard]] std::int64_t newly_quarantined() const;
   void check_quarantine_limit(std::int64_t batch_rows, ErrorKind kind) const;
   std::optional<commit::Proposal> propose(const iceberg::Table& table);
   [[nodiscard]] std::optional<iceberg::FileChanges> remap_onto(const iceberg::Table& table);
@@ -90,6 +94,8 @@ class Publication {
   Intent intent_;
   const TargetAudits* audits_;
   engine::BadRows* quarantine_;
+  /// Those of its rows that an earlier run had set aside.
+  std::int64_t quarantined_before_ = 0;
   std::unique_ptr<History> history_;
   const iceberg::TableMetadata* merged_into_ = nullptr;
   std::optional<data::WrittenChange> written_;

@@ -13,6 +13,7 @@
 #include "pipeline/side_table.h"
 #include "pipeline/streams.h"
 #include "pipeline/topic_feed.h"
+#include "pipeline/waiting_list.h"
 
 namespace floeline::pipeline {
 namespace {
@@ -89,6 +90,11 @@ class TargetRollback {
     target_.take_shape(schema, columns_unique_in_both(schema, old_state));
     commit::PipelineState restored = old == nullptr ? commit::PipelineState{} : old_state.pipelines.at(pipeline_.name);
     secure_offsets(restored.offsets);
+    if (restored.waiting && !restored.waiting->file.empty()) {
+      // A copy, as of the lists of files.
+      std::string& file = restored.waiting->file;
+      file = WaitingList::read(target_.table(), file).store(environment_.context, target_.table());
+    }
     Intent intent = repeat_changes(environment_, target_, target_.head(), old);
     intent.state = std::move(restored);
     intent.state.rolled_back_to = goal.id;

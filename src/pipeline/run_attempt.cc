@@ -12,6 +12,7 @@
 #include "pipeline/pins.h"
 #include "pipeline/side_table.h"
 #include "pipeline/transform.h"
+#include "pipeline/waiting_rows.h"
 
 namespace floeline::pipeline {
 namespace {
@@ -185,19 +186,24 @@ std::optional<RunIntent> RunAttempt::find_unfinished() {
 
 void RunAttempt::prepare(TargetRun& target) {
   environment_.engine->work_for({.home = [&] { return target.plan.target.home(); }, .log = target.plan.journal.get()});
+  WaitingRows* waiting = target.plan.waiting.get();
+  const bool retries_only = waiting != nullptr && waiting->are_only_work();
   Intent intent = [&] {
     const TimedStage stage(scope_.environment.context.events, "Querying");
-    return transform(scope_, target.plan);
+    return retries_only ? waiting->intent_without_query() : transform(scope_, target.plan);
   }();
+  if (waiting != nullptr) {
+    waiting->join(intent);
+  }
   if (target.plan.config.processor) {
     target.audits = target.plan.audits(scope_);
   }
   std::int64_t input_rows = 0;
   for (const FileUse& use : target.plan.files) {
-    input_rows += use.rows->estimated_rows();
+    input_rows += retries_only ? 0 : use.rows->estimated_rows();
   }
   for (const TopicUse& use : target.plan.topics) {
-    input_rows += use.rows->estimated_rows();
+    input_rows += retries_only ? 0 : use.rows->estimated_rows();
   }
   target.publication.emplace(scope_.environment, scope_.run, target.plan.target, std::move(intent), target.audits.get(),
                              &target.plan.quarantine, input_rows);

@@ -71,8 +71,13 @@ std::unique_ptr<SideTable> quarantine_table_for(const Environment& environment, 
   }
   data::Ownership ownership;
   if (retried) {
-    ownership.regions.push_back(
-        environment.engine->region(retried, {rules.compared[0], rules.compared[3]}, rules).value());
+    engine::Engine& engine = *environment.engine;
+    auto tried = engine.region(retried, {rules.compared[0], rules.compared[3]}, rules);
+    // Where there are regions, only the stored rows within them are compared.
+    auto set_aside = engine.region(exec::select_columns(side->table.fit(rows), rules.compared), rules.compared, rules);
+    if (tried && set_aside) {
+      ownership.regions = {std::move(*tried), std::move(*set_aside)};
+    }
   }
   side->merge(environment, run, rows, rules, std::move(ownership));
   return side;

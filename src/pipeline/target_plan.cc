@@ -15,6 +15,7 @@
 #include "pipeline/query_columns.h"
 #include "pipeline/strategy.h"
 #include "pipeline/topic_sources.h"
+#include "pipeline/waiting_rows.h"
 #include "pipeline/write_mode.h"
 
 namespace floeline::pipeline {
@@ -314,6 +315,11 @@ TargetPlan::TargetPlan(RunScope& scope, const config::Target& config, Depth dept
 }
 
 void TargetPlan::complete(RunScope& scope) {
+  plan_query(scope);
+  waiting = WaitingRows::plan_for(scope, *this);
+}
+
+void TargetPlan::plan_query(RunScope& scope) {
   scope.environment.engine->work_for({.home = [this] { return target.home(); }});
   const std::vector<std::string> untyped_in_topics = open_topic_sources(scope, *this, identifier_of(*this));
   auto untyped = open_file_sources(scope, *this, identifier_of(*this));
@@ -362,10 +368,13 @@ std::unique_ptr<TargetAudits> TargetPlan::audits(RunScope& scope) const {
   std::vector<AuditInput> inputs = scope.tables_for_audits();
   for (const FileUse& use : files) {
     inputs.push_back({.name = {.name = use.source->name},
-                      .rows = exec::lazy_rows(use.rows->schema(), 0, [&use] { return use.rows; })});
+                      .rows = use.rows ? exec::lazy_rows(use.rows->schema(), 0, [&use] { return use.rows; })
+                                       : exec::rows_of(data::to_arrow(use.ledger.columns()), {})});
   }
   for (const TopicUse& use : topics) {
-    inputs.push_back({.name = {.name = use.source->name}, .rows = use.rows});
+    if (use.rows) {
+      inputs.push_back({.name = {.name = use.source->name}, .rows = use.rows});
+    }
   }
   return std::make_unique<TargetAudits>(scope.environment, scope.session, target, std::move(inputs));
 }

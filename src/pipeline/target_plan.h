@@ -14,6 +14,8 @@
 
 namespace floeline::pipeline {
 
+class WaitingRows;
+
 /// How a target's query reads a table source.
 struct TableUse {
   TableReader* reader = nullptr;
@@ -87,6 +89,8 @@ struct TargetPlan {
 
   TargetPlan(RunScope& scope, const config::Target& config, Depth depth = Depth::Whole);
   void complete(RunScope& scope);
+  /// The part of complete() that goes by the sources.
+  void plan_query(RunScope& scope);
 
   /// Binds each source that the query reads, whole. The filters are those of `query`, which may wrap the target's own.
   void bind_sources(RunScope& scope, const sql::Query& query) const;
@@ -145,6 +149,8 @@ struct TargetPlan {
   bool leaves_stale = false;
   /// Where a run keeps what it has finished. Null in a preview.
   std::unique_ptr<Journal> journal;
+  /// Null unless a `references` audit can withhold rows, or has.
+  std::shared_ptr<WaitingRows> waiting;
 };
 
 }  // namespace floeline::pipeline

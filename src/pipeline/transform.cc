@@ -18,6 +18,7 @@
 #include "pipeline/source_pieces.h"
 #include "pipeline/topic_intent.h"
 #include "pipeline/topic_keys.h"
+#include "pipeline/waiting_rows.h"
 #include "pipeline/write_mode.h"
 #include "sql/record_flow.h"
 
@@ -281,6 +282,9 @@ exec::RowSourcePtr run_and_keep(RunScope& scope, const std::string& select) {
 
 std::unique_ptr<engine::Changes> new_changes(const RunScope& scope, const TargetPlan& plan, data::MergeRules rules,
                                              std::int64_t expected_rows) {
+  if (auto upsert = plan.waiting ? plan.waiting->new_upsert(rules) : nullptr) {
+    return upsert;
+  }
   // A processor is called before its steps could be found done.
   return new_changes(scope.environment, plan.target, std::move(rules), expected_rows,
                      plan.config.processor ? nullptr : plan.journal.get());

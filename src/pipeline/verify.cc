@@ -15,6 +15,7 @@
 #include "pipeline/processing.h"
 #include "pipeline/rounding_tolerance.h"
 #include "pipeline/transform.h"
+#include "pipeline/waiting_list.h"
 #include "sql/rounding.h"
 
 namespace floeline::pipeline {
@@ -54,14 +55,21 @@ exec::RowSourcePtr rows_by_key(const exec::RowSourcePtr& rows, const std::vector
 }
 
 /// The identifiers, or else the contents, of the rows that fail an audit that quarantines.
-std::shared_ptr<const exec::KeySet> quarantined_keys(RunScope& scope, const TargetAudits& audits,
-                                                     const exec::RowSourcePtr& rows, const std::vector<int>& key) {
+std::shared_ptr<const exec::KeySet> quarantined_keys(RunScope& scope, const TargetPlan& plan,
+                                                     const TargetAudits& audits, const exec::RowSourcePtr& rows,
+                                                     const std::vector<int>& key) {
   engine::BadRows ignored(scope.environment.context);
   const auto failing = std::make_shared<exec::KeySet>();
   failing->add(exec::EncodedRows(
       {exec::int64_array(engine::screen_rows(scope.session, audits.screens(), rows, ignored).failing)}));
   const int ordinal = rows->schema()->num_fields() - 1;
-  return engine::key_set_of(*exec::select_columns(rows_by_key(rows, {ordinal}, failing, true), key));
+  std::vector keys = {exec::select_columns(rows_by_key(rows, {ordinal}, failing, true), key)};
+  // What they refer to may have arrived since the run that is verified.
+  if (const auto& waiting = plan.previous->waiting; waiting && !waiting->file.empty()) {
+    const WaitingList list = WaitingList::read(plan.target.table(), waiting->file);
+    keys.push_back(exec::select_columns(source_of(list.in(plan.target.schema())), key));
+  }
+  return engine::key_set_of(*exec::concatenate(keys.front()->schema(), keys));
 }
 
 /// The rows that the target should hold, going by one result of its query.
@@ -97,7 +105,8 @@ void compare(RunScope& scope, const TargetPlan& plan, Verification& verification
   }
   const std::vector<int> key = target.identifier().empty() ? columns : target.identifier();
   const auto audits = plan.audits(scope);
-  const auto withheld = plan.config.quarantines() ? quarantined_keys(scope, *audits, recomputed.rows(), key) : nullptr;
+  const auto withheld =
+      plan.config.quarantines() ? quarantined_keys(scope, plan, *audits, recomputed.rows(), key) : nullptr;
   const auto comparable = [&](const exec::RowSourcePtr& rows) {
     return exec::select_columns(withheld ? rows_by_key(rows, key, withheld, false) : rows, columns);
   };

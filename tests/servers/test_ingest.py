@@ -235,3 +235,18 @@ def test_the_email_example(project, kafka):
     project.run("run", example / "email_events.yaml", env=variables)
     rows = project.rows("mail.events")
     assert len(rows) == 2000 and all(row["subject"] for row in rows) and any(row["verdict"] for row in rows)
+
+
+def test_a_record_waits_for_the_row_that_it_references(project, topic):
+    audit = {"references": {"columns": ["c"], "table": "raw.c", "to": ["id"]}, "on_fail": "quarantine"}
+    topic.pipeline(project, UPSERT | {"audits": [audit]})
+    load(project, "raw.c", "id\n1\n")
+    topic.send(*({"id": i, "c": min(i, 2)} for i in range(1, 5)))
+    assert counts(run(project)) == (1, 0, 0, 3)
+    topic.send({"id": 3, "c": 1})
+    topic.send(None, key="4")
+    assert counts(run(project)) == (1, 0, 0, 0)
+    load(project, "raw.c", "id\n2\n")
+    assert counts(run(project)) == (1, 0, 0, 0)
+    assert_holds(project, "a.t", "id c", [(1, 1), (2, 2), (3, 1)])
+    assert project.rows("a.t_quarantine") == [] and run(project).json["outcome"] == "up_to_date"
