@@ -10,6 +10,7 @@
 #include "data/row_text.h"
 #include "exec/arrow_status.h"
 #include "exec/batch_ops.h"
+#include "exec/empty_batch.h"
 
 namespace floeline::data {
 namespace {
@@ -19,8 +20,7 @@ using exec::Batch;
 /// Columns are aligned over all the rows shown, so only so many can be.
 class TableOutput final : public RowOutput {
  public:
-  TableOutput(const exec::SchemaPtr& schema, io::OutputFile& file)
-      : file_(file), shown_({exec::unwrap(arrow::RecordBatch::MakeEmpty(schema))}) {}
+  TableOutput(const exec::SchemaPtr& schema, io::OutputFile& file) : file_(file), shown_({exec::empty_batch(schema)}) {}
 
   void write(const Batch& batch) override {
     if (rows_ < kMostRows) {

@@ -2,8 +2,8 @@
 
 #include <arrow/record_batch.h>
 
-#include "exec/arrow_status.h"
 #include "exec/batch_ops.h"
+#include "exec/empty_batch.h"
 #include "exec/encoded_rows.h"
 #include "exec/hash_exchange.h"
 
@@ -39,7 +39,7 @@ Batch RowBuckets::whole(std::size_t bucket) const {
   for (const StoredBatch& stored : buckets_[bucket]) {
     batches.push_back(store_.get(stored));
   }
-  return batches.empty() ? unwrap(arrow::RecordBatch::MakeEmpty(schema())) : concatenate(batches);
+  return batches.empty() ? empty_batch(schema()) : concatenate(batches);
 }
 
 BatchStream RowBuckets::open(std::size_t split, std::span<const int> columns) const {

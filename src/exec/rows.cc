@@ -12,6 +12,7 @@
 #include "exec/arrow_status.h"
 #include "exec/batch_bytes.h"
 #include "exec/batch_ops.h"
+#include "exec/empty_batch.h"
 #include "exec/reshape.h"
 
 namespace floeline::exec {
@@ -243,7 +244,7 @@ Batch head(const RowSource& source, std::int64_t count) {
       batches.push_back(batch->Slice(0, count));
     }
   }
-  return batches.empty() ? unwrap(arrow::RecordBatch::MakeEmpty(source.schema())) : concatenate(batches);
+  return batches.empty() ? empty_batch(source.schema()) : concatenate(batches);
 }
 
 void for_each_batch(const RowSource& source, const std::function<void(const Batch&)>& visit) {
