@@ -35,6 +35,16 @@ class SourceTable:
             cursor.execute(statement, values or None)
             return [dict(row) for row in cursor] if cursor.description else None
 
+    def _ask(self, method, path, body=None):
+        url = f"{self.servers['CONNECT_URL']}/connectors/{self.name}/{path}"
+        request = urllib.request.Request(url, body, {"Content-Type": "application/json"}, method=method)
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=PATIENCE_S) as reply:
+            return json.load(reply)
+
+    def assert_connector_runs(self):
+        for task in self._ask("GET", "status")["tasks"]:
+            assert task["state"] != "FAILED", task["trace"]
+
     def start_connector(self):
         settings = {
             "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
@@ -52,11 +62,7 @@ class SourceTable:
             "value.converter": "org.apache.kafka.connect.json.JsonConverter",
             "value.converter.replace.null.with.default": "false",
         }
-        url = f"{self.servers['CONNECT_URL']}/connectors/{self.name}/config"
-        request = urllib.request.Request(
-            url, json.dumps(settings).encode(), {"Content-Type": "application/json"}, method="PUT"
-        )
-        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=PATIENCE_S).close()
+        self._ask("PUT", "config", json.dumps(settings).encode())
         streaming = (
             "SELECT 1 FROM pg_replication_slots WHERE slot_name = %s AND active AND confirmed_flush_lsn IS NOT NULL"
         )

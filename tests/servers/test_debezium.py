@@ -86,7 +86,7 @@ LARGE = {
 }
 # The columns that Debezium sends in another form than psycopg2 gives.
 AS_SENT = {
-    "exact": "exact::text",
+    "exact": "trim_scale(exact)::text",
     "span": "(extract(epoch FROM span) * 1000000)::bigint",
     "range": "range::text",
     "document": "document::text",
@@ -162,14 +162,15 @@ def test_the_tables_equal_postgres_after_a_workload_with_kills(project, debezium
     targets = [{"table": table, "identifier": ["id"]} | keys for table, keys in sequences.items()]
     source.topic.pipeline(project, *targets, format="debezium", commit_every="200ms", commit_bytes="8MB")
 
+    # The schema changes first, since Debezium does not allow that during an incremental snapshot.
     upsets = [
+        lambda: workload.change_schema() if "code" in workload.columns else None,
         lambda: source.execute(
             "BEGIN; CREATE TEMP TABLE kept ON COMMIT DROP AS SELECT * FROM t WHERE id % 3 > 0;"
             "TRUNCATE t; INSERT INTO t SELECT * FROM kept; COMMIT"
         ),
         source.take_incremental_snapshot,
         source.kill_connector,
-        lambda: workload.change_schema() if "code" in workload.columns else None,
     ]
     with (project.home / "log").open("w") as log:
         for round in range(ROUNDS):
@@ -177,13 +178,13 @@ def test_the_tables_equal_postgres_after_a_workload_with_kills(project, debezium
                 for statement in range(STATEMENTS // ROUNDS):
                     workload.change_something()
                     if statement == STATEMENTS // ROUNDS // 2:
-                        if round % 4 == 2:
-                            eventually(lambda: "a.t" in project.tables() or follower.poll() is not None)
+                        eventually(lambda: "a.t" in project.tables())
                         upsets[round % 4]()
                 follower.kill()
                 assert follower.wait() == -signal.SIGKILL, (project.home / "log").read_text()[-2000:]
 
     def has_last_keys():
+        source.assert_connector_runs()
         run(project)
         return sum(row["id"] < 0 for row in project.rows("a.t")) == LAST_KEYS
 
