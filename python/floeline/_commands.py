@@ -57,8 +57,8 @@ def run(
         resume=resume,
         follow=follow,
         at=None if at is None else str(at),
+        replace_rules=replace_rules,
     )
-    flags += _flags({}, replace_rules=replace_rules)
     return _publish("run", flags, [path], engine, spark, on_result)
 
 

@@ -208,6 +208,19 @@ def test_changes_are_upserted(project, source):
     assert_holds(project, "out.t", "id v", [(1, 11), (3, 30), (4, 40)])
 
 
+def test_an_update_that_a_processor_drops_removes_its_row(project, source):
+    code = """
+        @floeline.processor(identifier=["id"], inputs={"delta": "changes.s"})
+        def f(delta):
+            return delta.filter((pc.field("v") > 0) & (pc.field("_change_type") != "UPDATE_BEFORE"))
+    """
+    write_processor(project, code)
+    run_one(project)
+    source.sync((1, 1, -1), (2, 1, 21), (3, 2, 30))
+    assert tally(run_one(project)) == ("incremental", 0, 1, 1)
+    assert_holds(project, "out.t", "id v", [(2, 21), (3, 30)])
+
+
 @pytest.mark.parametrize(("given", "strategy"), [("s", "recompute"), ("changes.s", "incremental")])
 def test_an_append_takes_each_row_once(project, given, strategy):
     source = Source(project, "raw.s", "id", "k", "v").append((1, 1, 10))

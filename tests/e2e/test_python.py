@@ -26,6 +26,14 @@ def source(project):
     return Source(project, "raw.s", "id", "v").sync((1, 10), (2, 20))
 
 
+def test_a_run_takes_its_time(project, source):
+    write_pipeline(project, {"s": "raw.s"}, {"table": "out.t", "sql": "SELECT year(now()) AS year FROM s WHERE id = 1"})
+    run_script(
+        project, "import datetime; floeline.run('p.yaml', at=datetime.datetime(2001, 2, 3, tzinfo=datetime.UTC))"
+    )
+    assert_holds(project, "out.t", "year", [(2001,)])
+
+
 def test_loading_and_reading(project):
     project.write("-more.csv", "id,v\n2,21\n3,30\n")
     script = """

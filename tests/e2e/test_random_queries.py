@@ -118,7 +118,8 @@ def judged_cases(random, steps, sources, may_read_changes):
                 judge.execute(f"USE step_{number}")
                 rows = judge.execute(case.as_text(f"({at_time(case.sql, step.time)})")).fetchall()
                 case.answers.append([tuple(row) for (row,) in rows])
-        except (duckdb.BinderException, duckdb.NotImplementedException):
+        except (duckdb.BinderException, duckdb.NotImplementedException, duckdb.InternalException):
+            # DuckDB itself has no answer.
             continue
         if any(case.answers) and max(map(len, case.answers)) <= MOST_ROWS:
             case.target = (find_identifier(case, random) if random.random() < 0.6 else {}) | case.target
