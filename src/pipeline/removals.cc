@@ -102,8 +102,8 @@ class RemovalFinder {
   }
 
   /// As deletes in the target's columns.
-  [[nodiscard]] exec::RowSourcePtr as_deletes(exec::RowSourcePtr keys) const {
-    std::vector<iceberg::Field> fields = plan_.target.schema().fields;
+  [[nodiscard]] exec::RowSourcePtr as_deletes(exec::RowSourcePtr keys, std::size_t file_part = 0) const {
+    std::vector<iceberg::Field> fields = plan_.target.fields_of_part(file_part);
     for (iceberg::Field& field : fields) {
       field.required = false;
     }
@@ -187,7 +187,7 @@ exec::RowSourcePtr find_by_key(RunScope& scope, const TargetPlan& plan, const Re
 
 }  // namespace
 
-void add_removals(RunScope& scope, const TargetPlan& plan, engine::Changes& changes) {
+void add_removals(RunScope& scope, const TargetPlan& plan, engine::Changes& changes, std::size_t file_part) {
   RemovalFinder finder(scope, plan, fmt::format("({})", plan.text));
   if (plan.removals.replays_old_rows && has_updates(plan)) {
     changes.add_step("removals", [&] {
@@ -198,8 +198,8 @@ void add_removals(RunScope& scope, const TargetPlan& plan, engine::Changes& chan
     });
   }
   for (const ChangeKey& key : plan.removals.keys) {
-    changes.add_step("removals for " + key.relation.to_sql(),
-                     [&] { return finder.as_deletes(find_by_key(scope, plan, finder, key)); });
+    changes.add_step(fmt::format("removals for {} in part {}", key.relation.to_sql(), file_part),
+                     [&] { return finder.as_deletes(find_by_key(scope, plan, finder, key), file_part); });
   }
 }
 

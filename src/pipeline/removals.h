@@ -5,7 +5,8 @@
 namespace floeline::pipeline {
 
 /// Adds the deletes that the plan's `removals` call for, after the query's own rows.
-void add_removals(RunScope& scope, const TargetPlan& plan, engine::Changes& changes);
+/// `file_part` is as in TargetTable::fit().
+void add_removals(RunScope& scope, const TargetPlan& plan, engine::Changes& changes, std::size_t file_part = 0);
 
 /// The same for a processor over `changes.*`, which gave `produced`. It is called again, on the rows as they were
 /// before their updates.
