@@ -14,6 +14,7 @@
 #include "pipeline/processing.h"
 #include "pipeline/query_columns.h"
 #include "pipeline/strategy.h"
+#include "pipeline/topic_keys.h"
 #include "pipeline/topic_sources.h"
 #include "pipeline/waiting_rows.h"
 #include "pipeline/write_mode.h"
@@ -304,7 +305,7 @@ TargetPlan::TargetPlan(RunScope& scope, const config::Target& config, Depth dept
     target.write_as({.name = scope.run.pipeline,
                      .mode = mode,
                      .replaces_rules = scope.options.replaces_rules,
-                     .reads_topic = !topics.empty()},
+                     .orders_by_position = is_ordered_by_position(*this)},
                     this->config);
   });
   find_starting_point(scope, *this);

@@ -71,18 +71,36 @@ std::optional<std::string> record_column_behind(const TargetPlan& plan, const st
   return !path.empty() && entries_named(plan, path.back()).empty() ? std::optional(path.back()) : std::nullopt;
 }
 
-void fit_rules_to_debezium(const TargetPlan& plan, data::MergeRules& rules) {
-  const std::optional<std::string>& sequence = plan.target.config().sequence_by;
-  if (!sequence || !rules.sequence || std::ranges::none_of(plan.topics, is_debezium)) {
-    return;
-  }
-  std::set<std::string> names = names_behind(plan, {&*sequence, 1});
+namespace {
+
+/// As names_behind(), without those that stand for the topic itself.
+std::set<std::string> columns_behind(const TargetPlan& plan, const std::string& column) {
+  std::set<std::string> names = names_behind(plan, {&column, 1});
   std::erase_if(names, [&](const std::string& name) {
     return name == to_lower(plan.topics.front().source->name) ||
            sql::contains(plan.query.tree(), [&](const Json& node) {
              return sql::type_of(node) == "BASE_TABLE" && sql::alias_of(node) == name;
            });
   });
+  return names;
+}
+
+}  // namespace
+
+bool is_ordered_by_position(const TargetPlan& plan) {
+  if (!plan.config.sequence_by || plan.topics.empty()) {
+    return false;
+  }
+  const std::set<std::string> names = columns_behind(plan, *plan.config.sequence_by);
+  return names.contains("_lsn") || names.contains("_offset");
+}
+
+void fit_rules_to_debezium(const TargetPlan& plan, data::MergeRules& rules) {
+  const std::optional<std::string>& sequence = plan.target.config().sequence_by;
+  if (!sequence || !rules.sequence || std::ranges::none_of(plan.topics, is_debezium)) {
+    return;
+  }
+  const std::set<std::string> names = columns_behind(plan, *sequence);
   const auto is_position = [](const std::string& name) {
     return name != "_key" && std::ranges::contains(sources::kRecordColumns, name);
   };

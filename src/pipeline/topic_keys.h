@@ -20,4 +20,7 @@ void fit_rules_to_debezium(const TargetPlan& plan, data::MergeRules& rules);
 
 std::string why_null_is_doubtful(std::string_view column);
 
+/// Whether the target's sequence column is made from a record's `_lsn` or `_offset`.
+bool is_ordered_by_position(const TargetPlan& plan);
+
 }  // namespace floeline::pipeline

@@ -202,6 +202,7 @@ void add_file_parts(RunScope& scope, TargetPlan& plan, engine::Changes& changes)
     use.rows = use.parts[part].rows;
     plan.bind_sources(scope, plan.query);
     add_result(scope, plan, plan.text, changes, fmt::format("files {} of {}", part, use.parts.size()), part);
+    add_removals(scope, plan, changes, part);
   }
   use.rows = whole;
 }

@@ -52,8 +52,6 @@ Error contradiction(const config::Target& config, std::string_view rule, std::st
 }
 
 void obey_sequence(WriteRules& rules, const Writer& writer, config::Target& config) {
-  // A place in one topic means nothing to another writer.
-  const bool is_position = writer.reads_topic && (config.sequence_by == "_lsn" || config.sequence_by == "_offset");
   if (config.sequence_by && !rules.has_sequence(config.sequence_by)) {
     if (!may_change(rules.sequence_writers, writer)) {
       throw contradiction(config, "sequence_by: " + printable(*rules.sequence_by), printable(*config.sequence_by));
@@ -61,7 +59,7 @@ void obey_sequence(WriteRules& rules, const Writer& writer, config::Target& conf
     rules.sequence_by = config.sequence_by;
     rules.sequence_writers.clear();
   }
-  enrol(rules.sequence_writers, writer, config.sequence_by && !is_position);
+  enrol(rules.sequence_writers, writer, config.sequence_by && !writer.orders_by_position);
   if (rules.sequence_writers.empty()) {
     rules.sequence_by.reset();
   } else if (!config.sequence_by) {

@@ -32,7 +32,8 @@ struct Writer {
   config::WriteMode mode = config::WriteMode::Append;
   /// --replace-rules
   bool replaces_rules = false;
-  bool reads_topic = false;
+  /// Its sequence column is a place in a topic, which means nothing to another writer.
+  bool orders_by_position = false;
 
   [[nodiscard]] bool is_load() const { return name == kLoadPipeline; }
 };

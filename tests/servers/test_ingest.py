@@ -40,6 +40,16 @@ def test_records_go_by_offset_and_new_fields_and_partitions_are_picked_up(projec
     assert run(project).json["outcome"] == "up_to_date"
 
 
+def test_a_place_in_a_topic_binds_no_other_writer(project, topic):
+    topic.pipeline(project, UPSERT | {"sql": "SELECT *, _offset AS place FROM s", "sequence_by": "place"})
+    topic.send({"id": 1, "n": 1, "city": "Oslo"})
+    run(project)
+    topic.send({"id": 1, "n": 2})
+    run(project)
+    load(project, "a.t", "id,n\n1,3\n")
+    assert_holds(project, "a.t", "n city place", [(3, None, 1)])
+
+
 def test_a_backlog_goes_in_batches_and_a_later_target_catches_up(project, topic):
     topic.pipeline(project, commit_bytes="1KB")
     for first in range(0, 3000, 1000):
