@@ -114,8 +114,8 @@ def test_a_row_that_one_file_takes_out_of_the_filter_comes_back_without_its_old_
     write_pipeline(project, {"table": "a.t", "identifier": ["id"], "sql": "SELECT * FROM f WHERE n > 0"}, sources=FILES)
     project.write("in/1.csv", "id,n,city\n1,1,Oslo\n2,1,Rome\n")
     run(project)
-    project.write("in/2.csv", "id,n,city\n1,0,Oslo\n")
-    project.write("in/3.csv", "id,n\n1,2\n2,2\n")
+    project.write("in/2.csv", "id,n,city,_change_type\n1,0,Oslo,UPDATE_AFTER\n")
+    project.write("in/3.csv", "id,n,_change_type\n1,2,UPDATE_AFTER\n2,2,UPDATE_AFTER\n")
     run(project)
     assert_holds(project, "a.t", "id n city", [(1, 2, None), (2, 2, "Rome")])
 
