@@ -43,7 +43,7 @@ def version_of_name(module: ModuleType, name: str) -> str:
 
 
 def version_of_imports(module: ModuleType, name: str, folder: Path) -> str:
-    """Covers, whole, the modules in `folder` that the name uses, and those that they import. Empty if there are none."""
+    """Covers the modules in `folder` that the name uses, and those that they import. Empty if there are none."""
     try:
         statements = ast.parse(inspect.getsource(module)).body
     except (OSError, TypeError, SyntaxError):
