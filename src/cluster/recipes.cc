@@ -1,5 +1,7 @@
 #include "cluster/recipes.h"
 
+#include <arrow/record_batch.h>
+
 #include "cluster/queries.h"
 #include "cluster/scans.h"
 #include "data/conformed_rows.h"
@@ -74,6 +76,10 @@ exec::RowSourcePtr open_recipe(Workplace& workplace, const Json& recipe) {
       parts.push_back(open_recipe(workplace, part));
     }
     return exec::concatenate(schema_in(recipe), std::move(parts));
+  }
+  if (op == "batch") {
+    const exec::Batch batch = exec::batch_from_json(recipe.at("batch"));
+    return exec::rows_of(batch->schema(), {batch});
   }
   if (op == "spool") {
     return open_spool_recipe(workplace.context(), workplace.storage(recipe.at("secret")), recipe);

@@ -3,11 +3,36 @@
 #include <arrow/array/builder_binary.h>
 #include <arrow/array/builder_primitive.h>
 #include <arrow/record_batch.h>
+#include <nlohmann/json.hpp>
 
 #include "base/text.h"
 #include "exec/arrow_status.h"
+#include "exec/batch_bytes.h"
 
 namespace floeline::engine {
+namespace {
+
+/// Rows that a cluster's driver has set aside lie in no storage, so they travel within their recipe.
+class CarriedRows final : public exec::RowSource {
+ public:
+  explicit CarriedRows(std::shared_ptr<exec::RowBuckets> rows) : rows_(std::move(rows)) {}
+
+  [[nodiscard]] exec::SchemaPtr schema() const override { return rows_->schema(); }
+  [[nodiscard]] std::int64_t estimated_rows() const override { return rows_->estimated_rows(); }
+  [[nodiscard]] std::size_t split_count() const override { return 1; }
+  [[nodiscard]] exec::BatchStream open(std::size_t split, std::span<const int> columns) const override {
+    return rows_->open(split, columns);
+  }
+
+ private:
+  [[nodiscard]] Json describe(std::size_t /*first*/, std::size_t /*count*/) const override {
+    return {{"op", "batch"}, {"batch", exec::batch_to_json(rows_->whole(0))}};
+  }
+
+  std::shared_ptr<exec::RowBuckets> rows_;
+};
+
+}  // namespace
 
 exec::SchemaPtr BadRows::schema() {
   return arrow::schema(
@@ -60,7 +85,7 @@ exec::RowSourcePtr BadRows::rows() {
   flush();
   std::vector<exec::RowSourcePtr> all = others_;
   if (own_->estimated_rows() > 0) {
-    all.push_back(own_);
+    all.push_back(std::make_shared<CarriedRows>(own_));
   }
   return exec::concatenate(schema(), std::move(all));
 }

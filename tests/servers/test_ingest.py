@@ -161,7 +161,7 @@ def test_a_sequence_is_never_guessed_to_be_text(project, topic):
     assert project.rows("a.t") == [{"id": 1, "v": 10}] and len(project.rows("a.t_quarantine")) == 2
 
 
-def test_deletes_reach_through_a_query_or_are_warned_of(project, topic):
+def test_deletes_reach_through_a_query(project, topic):
     by_key = {"identifier": ["k"], "sql": "SELECT _key AS k, o.a, _change_type FROM s"}
     filtered = UPSERT | {"table": "a.filtered", "sql": "SELECT id, _change_type FROM s WHERE o.a > 0"}
     by_time = UPSERT | {"table": "a.timed", "sequence_by": "_timestamp"}
@@ -169,8 +169,8 @@ def test_deletes_reach_through_a_query_or_are_warned_of(project, topic):
     topic.send({"id": 1, "o": {"a": 1}}, key="1")
     run(project)
     topic.send(None, key="1")
-    assert "a.filtered filtered out 1 delete" in run(project).stderr
-    assert project.rows("a.t") == project.rows("a.timed") == []
+    run(project)
+    assert project.rows("a.t") == project.rows("a.filtered") == project.rows("a.timed") == []
 
 
 def test_start_latest_is_remembered_before_the_table_exists(project, topic):
