@@ -52,6 +52,8 @@ class SourceTable:
             "database.port": urlsplit(self.servers["POSTGRES_URI"]).port,
             "database.user": "floeline",
             "database.dbname": self.name,
+            # The driver's binary form of a time, which it takes to after a few chunks, ends at milliseconds.
+            "database.binaryTransfer": "false",
             "topic.prefix": self.name,
             "slot.name": self.name,
             "plugin.name": "pgoutput",

@@ -124,6 +124,20 @@ def test_a_truncation_parts_the_records_of_every_partition(project, log):
     assert project.rows("a.t") == []
 
 
+def test_a_truncation_can_be_staged_and_rolled_back(project, log):
+    log.send(log.insert({"id": 1}))
+    run(project)
+    log.send(log.truncate(), log.insert({"id": 2}))
+    run(project, "--stage")
+    assert_holds(project, "a.t", "id", [(1,)])
+    project.run("publish", "p.yaml")
+    assert project.rows("a.t") == []
+    project.run("rollback", "p.yaml")
+    assert_holds(project, "a.t", "id", [(1,)])
+    run(project, "--resume")
+    assert_holds(project, "a.t", "id", [(2,)])
+
+
 def test_a_truncation_of_one_of_several_tables_is_refused(project, log):
     log.send(log.insert({"id": 1}), log.insert({"id": 2}, table="other"), log.truncate())
     assert "the topic holds several tables" in run(project, expect=2).stderr

@@ -126,7 +126,7 @@ def following(project, *args, log=subprocess.PIPE):
 
 @contextmanager
 def registry(entries, late=()):
-    """Serves `entries`, by path, as Confluent's registry would, but the `late` ones from the second time. Gives its URL."""
+    """Serves `entries`, by path, as Confluent's registry would. Gives its URL. The `late` ones are missed once."""
     late = set(late)
 
     class Handler(BaseHTTPRequestHandler):
