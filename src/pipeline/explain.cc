@@ -178,8 +178,8 @@ void check_readers_bind(const Environment& environment, const config::Pipeline& 
       std::ranges::none_of(environment.later_pipelines, [&](const auto& later) { return reads(later, &writer); })) {
     return;
   }
-  PlannedTables with_change;
-  PlannedTables without_change;
+  PlannedTables with_change(/*hides_lost_columns=*/true);
+  PlannedTables without_change(/*hides_lost_columns=*/true);
   std::ranges::for_each(tables, [&](const TargetTable* table) { with_change.add(environment.catalogs, *table); });
   std::vector<const config::Pipeline*> affected = {&writer};
   for (const config::Pipeline& later : environment.later_pipelines) {
@@ -203,7 +203,7 @@ std::vector<TargetExplanation> explain(const Environment& given, const config::P
                                        const RunOptions& options, std::span<const config::Pipeline> siblings,
                                        PlannedTables& planned) {
   const Environment environment = planning_against(given, planned);
-  const std::optional<std::string> awaited = find_awaited_table(environment.catalogs, pipeline, siblings, {});
+  const std::optional<std::string> awaited = find_awaited_table(environment.catalogs, pipeline, siblings, PlannedTables());
   const bool can_bind = !find_awaited_table(environment.catalogs, pipeline, siblings, planned);
   RunScope scope(environment, pipeline, preview_of(environment, pipeline), options);
   std::vector<TargetExplanation> targets;

@@ -111,7 +111,10 @@ sources::Evidence open_rows(const RunScope& scope, TargetPlan& plan, FileUse& us
   }
   const bool has_rows = !use.paths.empty() && !files->evidence().is_empty;
   use.rows = has_rows ? files : no_rows_like(*files, [&](const std::string& name) { return names.mentions(name); });
-  use.parts = has_rows ? parts_of(files, {}) : std::vector<FilePart>{{.rows = use.rows}};
+  use.parts = {{.rows = use.rows}};
+  if (has_rows) {
+    use.parts = parts_of(files, {});
+  }
   if (!plan.computes(names, plan.config.sequence_by.value_or(""))) {
     refuse_guessed_text_sequence(plan.target, *files, config_of(use).columns);
   }

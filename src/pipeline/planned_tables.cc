@@ -5,14 +5,21 @@
 namespace floeline::pipeline {
 
 void PlannedTables::add(config::Catalogs& catalogs, const TargetTable& target) {
-  if (target.exists() && target.schema_changes().empty()) {
+  iceberg::Schema schema = target.schema();
+  const std::size_t hidden = std::erase_if(schema.fields, [&](const iceberg::Field& field) {
+    return hides_lost_columns_ && std::ranges::contains(target.missing_columns(), field.name);
+  });
+  if (target.exists() && target.schema_changes().empty() && hidden == 0) {
     return;
   }
   auto metadata = std::make_shared<iceberg::TableMetadata>(*target.table().metadata);
-  if (!std::ranges::contains(metadata->schemas, target.schema().id, &iceberg::Schema::id)) {
-    metadata->schemas.push_back(target.schema());
+  if (hidden > 0) {
+    schema.id = std::ranges::max(metadata->schemas, {}, &iceberg::Schema::id).id + 1;
   }
-  metadata->current_schema_id = target.schema().id;
+  if (!std::ranges::contains(metadata->schemas, schema.id, &iceberg::Schema::id)) {
+    metadata->schemas.push_back(schema);
+  }
+  metadata->current_schema_id = schema.id;
   const config::TableRef& name = target.config().table;
   (tables_[{&catalogs.of(name), name.name.to_string()}] = target.table()).metadata = std::move(metadata);
 }

@@ -82,14 +82,18 @@ void plan_for_changes(RunScope& scope, const TargetPlan& plan, const TableUse& u
       std::ranges::any_of(plan.tables, &TableUse::reads_rows) || !plan.files.empty() || !plan.topics.empty();
   TracedKey traced = trace_key(scope, plan, use.changes_relation());
   const std::vector<std::string> source_identifier = use.reader->identifier_names();
-  traced.key.is_unique = !source_identifier.empty() && std::ranges::all_of(source_identifier, [&](const auto& name) {
+  const bool is_unique = !source_identifier.empty() && std::ranges::all_of(source_identifier, [&](const auto& name) {
     return traced.identifier_columns.contains(to_lower(name));
   });
   const sql::RowFlow flow = sql::flow_of(plan.query, use.changes_relation());
-  const bool keeps_identifier = traced.key.is_unique && source_identifier.size() == plan.target.identifier().size();
+  const bool keeps_identifier = is_unique && source_identifier.size() == plan.target.identifier().size();
   if (keeps_identifier && !flow.is_expanded && !may_drop_some_versions(plan, flow, traced)) {
     return;
   }
+  // Otherwise the source is a log of events, whose own columns may say what is deleted, and when.
+  const bool mirrors_rows = !source_identifier.empty() && !sql::OutputNames(plan.query).computes(kChangeTypeColumn);
+  removals.may_share_keys |= !is_unique && (mirrors_rows || has_lookups);
+  removals.clears_before_replacing |= !is_unique && mirrors_rows && plan.target.sequence() && !plan.config.patches;
   if (!has_lookups) {
     removals.replays_old_rows = true;
   } else if (traced.untraced) {

@@ -18,14 +18,16 @@ struct ChangeKey {
   sql::RelationName relation;
   /// SQL over the relation's columns: one for each identifier column of the target, then its sequence column.
   std::vector<std::string> expressions;
-  /// No two rows of a source table have one key.
-  bool is_unique = false;
 };
 
 struct RemovalPlan {
   std::vector<ChangeKey> keys;
   /// For `changes.*` without lookups, where the query gives for an old row exactly what it gave when that was written.
   bool replays_old_rows = false;
+  /// Two rows of a source table may give one identifier.
+  bool may_share_keys = false;
+  /// The row that then takes an old one's place may have a lower sequence value, so deletes must not go by that.
+  bool clears_before_replacing = false;
 };
 
 /// For a plan whose sources are bound and whose target has its shape. Throws Config if rows may have to leave the

@@ -48,37 +48,55 @@ class RemovalFinder {
     }
   }
 
-  [[nodiscard]] exec::RowSourcePtr keys_of_result() const {
-    return run_and_keep(scope_, fmt::format("SELECT DISTINCT {} FROM {}", join(key_), result_));
+  [[nodiscard]] exec::RowSourcePtr keys_of_result(std::string_view condition = "true") const {
+    return run_and_keep(scope_, fmt::format("SELECT DISTINCT {} FROM {} WHERE {}", join(key_), result_, condition));
+  }
+
+  /// The keys of a source's old rows of one kind. A lookup may have changed since those were written, so the query can
+  /// no longer say what became of them.
+  [[nodiscard]] exec::RowSourcePtr keys_of_old_rows(const TableUse& use, const ChangeKey& key, ChangeType type) const {
+    scope_.session.bind(changes_, use.reader->changes(use.since).removed);
+    return known_keys(
+        key,
+        fmt::format("{} WHERE {} = '{}' AND {}", changes_.to_sql(), kChangeTypeColumn, to_string(type), is_taken(key)),
+        "false");
   }
 
   /// Those of `keys` for which the transformation gives neither a row nor a delete, over what is bound now.
   [[nodiscard]] exec::RowSourcePtr without_produced(exec::RowSourcePtr keys) const {
-    if (keys->estimated_rows() == 0) {
-      return keys;
-    }
-    scope_.session.bind(keys_, std::move(keys));
-    const bool has_type = plan_.result_schema->GetFieldIndex(kChangeTypeColumn) >= 0;
-    const std::string produced =
-        fmt::format("SELECT {} FROM {}{}", join(identifier_), result_,
-                    has_type ? fmt::format(" WHERE {} <> 'UPDATE_BEFORE'", kChangeTypeColumn) : "");
-    return run_and_keep(
-        scope_,
-        fmt::format("SELECT floeline_keys.* FROM {} AS floeline_keys ANTI JOIN ({}) AS floeline_produced USING ({})",
-                    keys_.to_sql(), produced, join(identifier_)));
+    return without(std::move(keys), "'UPDATE_BEFORE'", "true");
   }
 
-  /// A lookup may have changed since the old row was written, so the query can no longer say what became of that.
-  [[nodiscard]] exec::RowSourcePtr left_by_changes(const TableUse& use, const ChangeKey& key) const {
-    scope_.session.bind(changes_, use.reader->changes(use.since).removed);
-    exec::RowSourcePtr keys =
-        without_produced(known_keys(key, fmt::format("{} WHERE {}", changes_.to_sql(), is_taken(key)), "false"));
-    if (key.is_unique) {
-      return keys;
+  /// Removes the rows that stood for a source's updated and deleted rows.
+  void add_for_old_rows(const exec::RowSourcePtr& updated, const exec::RowSourcePtr& deleted, const std::string& step,
+                        engine::Changes& changes) const {
+    if (!plan_.removals.may_share_keys) {
+      const exec::RowSourcePtr keys = without_produced(exec::concatenate(updated->schema(), {updated, deleted}));
+      changes.add_step(step, [&] { return as_deletes(keys); });
+      return;
     }
-    // The target's row may have come from another row of the source, with the same key.
-    scope_.session.bind(key.relation, data::all_as(ChangeType::Insert, use.reader->whole()));
-    return without_produced(std::move(keys));
+    // Several source rows may give one identifier, so the best of those that give it now takes the old row's place.
+    const bool clears = plan_.removals.clears_before_replacing;
+    const exec::RowSourcePtr keys = exec::concatenate(
+        updated->schema(), {without_rewritten(updated), clears ? deleted : without_rewritten(deleted)});
+    if (keys->estimated_rows() == 0) {
+      return;
+    }
+    for (const TableUse& use : plan_.tables) {
+      if (use.reads_changes) {
+        scope_.session.bind(use.changes_relation(), data::all_as(ChangeType::Insert, use.reader->whole()));
+      }
+    }
+    const exec::RowSourcePtr gone = without_produced(keys);
+    changes.add_step(step, [&] { return as_deletes(clears ? keys : gone); });
+    if (gone->estimated_rows() < keys->estimated_rows()) {
+      scope_.session.bind(keys_, keys);
+      add_result(scope_, plan_,
+                 fmt::format("SELECT floeline_rows.* FROM {0} AS floeline_rows SEMI JOIN {1} USING ({2}) "
+                             "QUALIFY row_number() OVER (PARTITION BY {2} ORDER BY {3} DESC, floeline_rows) = 1",
+                             result_, keys_.to_sql(), join(identifier_), key_.back()),
+                 changes, step);
+    }
   }
 
   /// Only the record that wins among those with one key decides whether its row stays.
@@ -113,6 +131,32 @@ class RemovalFinder {
   }
 
  private:
+  /// The keys that no result row has, leaving aside rows of the `ignored` types and those that fail the `condition`.
+  [[nodiscard]] exec::RowSourcePtr without(exec::RowSourcePtr keys, std::string_view ignored,
+                                           const std::string& condition) const {
+    if (keys->estimated_rows() == 0) {
+      return keys;
+    }
+    scope_.session.bind(keys_, std::move(keys));
+    std::vector<std::string> tests = {condition};
+    for (const std::string& column : identifier_) {
+      tests.push_back(fmt::format("produced.{0} = keys.{0}", column));
+    }
+    const bool has_type = plan_.result_schema->GetFieldIndex(kChangeTypeColumn) >= 0;
+    return run_and_keep(
+        scope_,
+        fmt::format("SELECT keys.* FROM {} AS keys ANTI JOIN (FROM {} WHERE {}) AS produced ON {}", keys_.to_sql(),
+                    result_, has_type ? fmt::format("{} NOT IN ({})", kChangeTypeColumn, ignored) : "true",
+                    join(tests, " AND ")));
+  }
+
+  /// Those of `keys` for which the transformation gives no row that can replace the old one.
+  [[nodiscard]] exec::RowSourcePtr without_rewritten(exec::RowSourcePtr keys) const {
+    return without(
+        std::move(keys), "'UPDATE_BEFORE', 'DELETE'",
+        plan_.removals.clears_before_replacing ? fmt::format("produced.{0} >= keys.{0}", key_.back()) : "true");
+  }
+
   /// Debezium's records remove rows in the order of their offsets.
   [[nodiscard]] bool goes_by_sequence() const {
     const data::MergeRules rules = merge_rules_for(plan_);
@@ -157,19 +201,15 @@ class RemovalFinder {
   std::vector<std::string> key_;
 };
 
-bool has_updates(const TargetPlan& plan) {
-  return std::ranges::any_of(plan.tables, [](const TableUse& use) {
-    return use.reads_changes && use.reader->changes(use.since).counts.updated > 0;
+bool has_old_rows(const TargetPlan& plan, bool counts_deletes) {
+  return std::ranges::any_of(plan.tables, [&](const TableUse& use) {
+    const data::ChangeCounts counts = use.reads_changes ? use.reader->changes(use.since).counts : data::ChangeCounts{};
+    return counts.updated > 0 || (counts_deletes && counts.deleted > 0);
   });
 }
 
-exec::RowSourcePtr find_by_key(RunScope& scope, const TargetPlan& plan, const RemovalFinder& finder,
-                               const ChangeKey& key) {
-  plan.bind_sources(scope, plan.query);
-  if (const auto table = std::ranges::find(plan.tables, key.relation, &TableUse::changes_relation);
-      table != plan.tables.end()) {
-    return finder.left_by_changes(*table, key);
-  }
+/// Binds the sources for the query to run on one topic's or folder's records alone, and gives those.
+exec::RowSourcePtr records_of(RunScope& scope, const TargetPlan& plan, const ChangeKey& key) {
   exec::RowSourcePtr records;
   for (const FileUse& use : plan.files) {
     records = use.source->name == key.relation.name ? use.rows : records;
@@ -182,30 +222,42 @@ exec::RowSourcePtr find_by_key(RunScope& scope, const TargetPlan& plan, const Re
       scope.session.bind({.name = use.source->name}, exec::rows_of(use.rows->schema(), {}));
     }
   }
-  return finder.left_by_records(records, key);
+  return records;
 }
 
 }  // namespace
 
 void add_removals(RunScope& scope, const TargetPlan& plan, engine::Changes& changes, std::size_t file_part) {
   RemovalFinder finder(scope, plan, fmt::format("({})", plan.text));
-  if (plan.removals.replays_old_rows && has_updates(plan)) {
-    changes.add_step("removals", [&] {
-      finder.bind_old_rows();
-      const exec::RowSourcePtr keys = finder.keys_of_result();
-      plan.bind_sources(scope, plan.query);
-      return finder.as_deletes(finder.without_produced(keys));
-    });
+  const RemovalPlan& removals = plan.removals;
+  if (removals.replays_old_rows && has_old_rows(plan, removals.may_share_keys)) {
+    finder.bind_old_rows();
+    const exec::RowSourcePtr updated = finder.keys_of_result();
+    plan.bind_sources(scope, plan.query);
+    // Unless keys are shared, the query's own deletes do all that is needed.
+    const exec::RowSourcePtr deleted = removals.may_share_keys
+                                           ? finder.keys_of_result(fmt::format("{} = 'DELETE'", kChangeTypeColumn))
+                                           : exec::rows_of(updated->schema(), {});
+    finder.add_for_old_rows(updated, deleted, "removals", changes);
   }
-  for (const ChangeKey& key : plan.removals.keys) {
-    changes.add_step(fmt::format("removals for {} in part {}", key.relation.to_sql(), file_part),
-                     [&] { return finder.as_deletes(find_by_key(scope, plan, finder, key), file_part); });
+  for (const ChangeKey& key : removals.keys) {
+    const std::string step = fmt::format("removals for {} in part {}", key.relation.to_sql(), file_part);
+    plan.bind_sources(scope, plan.query);
+    if (const auto table = std::ranges::find(plan.tables, key.relation, &TableUse::changes_relation);
+        table != plan.tables.end()) {
+      finder.add_for_old_rows(finder.keys_of_old_rows(*table, key, ChangeType::UpdateBefore),
+                              finder.keys_of_old_rows(*table, key, ChangeType::Delete), step, changes);
+    } else {
+      changes.add_step(step, [&] {
+        return finder.as_deletes(finder.left_by_records(records_of(scope, plan, key), key), file_part);
+      });
+    }
   }
 }
 
 void add_processor_removals(RunScope& scope, const TargetPlan& plan, const exec::RowSourcePtr& produced,
                             engine::Changes& changes) {
-  if (plan.mode != config::WriteMode::Upsert || !has_updates(plan)) {
+  if (plan.mode != config::WriteMode::Upsert || !has_old_rows(plan, /*counts_deletes=*/false)) {
     return;
   }
   RemovalFinder finder(scope, plan, kProcessedRows.to_sql());

@@ -30,18 +30,30 @@ struct Parts {
       exact.push_back(value);
     }
   }
+
+  /// For text or a decimal that was cast from a float.
+  void add_as_number(const std::string& value) {
+    exact.push_back(fmt::format("CASE WHEN TRY_CAST({0} AS DOUBLE) IS NULL THEN {0} END", value));
+    floats.push_back(fmt::format("[TRY_CAST({} AS DOUBLE)]", value));
+  }
 };
+
+/// Whether some variant has as many rows as are expected, and other values in the column.
+bool is_moved(sql::Session& session, const std::string& sides, const std::string& column) {
+  return session.query(
+             fmt::format("SELECT 1 FROM (SELECT count(*) AS n, sum(hash({})) AS checksum FROM ({}) WHERE side > 0 "
+                         "GROUP BY side) GROUP BY n HAVING count(DISTINCT checksum) > 1",
+                         column, sides))() != nullptr;
+}
 
 }  // namespace
 
 UnexplainedRows beyond_rounding(const Context& context, sql::Session& session, const UnexplainedRows& rows,
                                 std::span<const exec::RowSourcePtr> variants) {
   const exec::SchemaPtr schema = rows.stored->schema();
-  Parts parts;
   std::vector<std::string> columns;
-  for (const auto& field : schema->fields()) {
-    columns.push_back(fmt::format("c{}", columns.size()));
-    parts.add(columns.back(), *field->type());
+  for (int i = 0; i < schema->num_fields(); ++i) {
+    columns.push_back(fmt::format("c{}", i));
   }
   // Side 0 is the stored rows, 1 the expected ones, and the variants follow.
   std::vector<exec::RowSourcePtr> sides = {rows.stored, rows.expected};
@@ -51,6 +63,13 @@ UnexplainedRows beyond_rounding(const Context& context, sql::Session& session, c
     const sql::RelationName name{.qualifier = "floeline", .name = fmt::format("side_{}", side)};
     session.bind(name, sides[side]);
     selects.push_back(fmt::format("SELECT {} AS side, * FROM {} AS t({})", side, name.to_sql(), join(columns)));
+  }
+  const std::string all = join(selects, " UNION ALL ");
+  Parts parts;
+  for (int i = 0; i < schema->num_fields(); ++i) {
+    const arrow::DataType& type = *schema->field(i)->type();
+    const bool may_be_cast = type.id() == arrow::Type::STRING || arrow::is_decimal(type.id());
+    may_be_cast&& is_moved(session, all, columns[i]) ? parts.add_as_number(columns[i]) : parts.add(columns[i], type);
   }
   // Rows that are equal but for their floats pair up in the order of those.
   const std::string judged = fmt::format(
@@ -68,7 +87,7 @@ UnexplainedRows beyond_rounding(const Context& context, sql::Session& session, c
              value IS NOT DISTINCT FROM computed[1][i] OR coalesce(isfinite(value - computed[1][i]) AND
                abs(value - computed[1][i]) <= list_sum([abs(other[i] - computed[1][i]) FOR other IN computed]), false)),
              false) END)",
-      join(parts.exact), join(parts.floats), join(selects, " UNION ALL "), join(columns), sides.size() - 1);
+      join(parts.exact), join(parts.floats), all, join(columns), sides.size() - 1);
   const auto of_side = [&](int side) {
     const std::string select = fmt::format("{} AND side = {}", judged, side);
     const exec::SchemaPtr described = session.describe(select);

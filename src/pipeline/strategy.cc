@@ -166,8 +166,8 @@ void choose_strategy(RunScope& scope, TargetPlan& plan) {
     obstacle = why_changes_are_not_enough(scope, plan);
   }
   // A processor's columns are not known before its first call.
-  const bool is_partial =
-      scope.options.where && plan.mode == WriteMode::Sync && plan.result_schema && !plan.target.replaces_fields();
+  const bool is_partial = scope.options.where && plan.mode == WriteMode::Sync && plan.result_schema &&
+                          !plan.target.replaces_fields() && !has_new_stamps(plan);
   if (obstacle && !is_partial) {
     plan.strategy = Strategy::Recompute;
     plan.reason = obstacle->reason;

@@ -274,7 +274,7 @@ std::string logic_of(const TargetPlan& plan) {
   if (plan.config.patches) {
     parts.emplace_back("patch");
   }
-  return fingerprint(join(parts, "\n")).hex();
+  return fingerprint(join(parts, "\n")).hex() + note_of_stamps(plan);
 }
 
 /// A table is made only from rows, so until there are some the offsets have nowhere to go.

@@ -23,6 +23,18 @@ bool places_rows(const TargetTable& target, int column) {
                                &iceberg::PartitionField::source_id);
 }
 
+std::string note_of_stamp(const TargetPlan& plan, int column) {
+  return fmt::format("+{}.", plan.target.schema().fields[column].id);
+}
+
+/// Whether the stored rows hold something else in the column: it is new, or the last run's query had no stamp there.
+bool is_new_stamp(const TargetPlan& plan, int column) {
+  const bool is_stored =
+      std::ranges::contains(plan.target.stored_fields(), plan.target.schema().fields[column].id, &iceberg::Field::id);
+  return plan.target.exists() && (!is_stored || (plan.previous && plan.previous->time_ms &&
+                                                 !plan.previous->logic.contains(note_of_stamp(plan, column))));
+}
+
 void refuse_dependence(const TargetPlan& plan, const std::string& call) {
   const bool appends = plan.mode == config::WriteMode::Append;
   // A log of batches claims no more than what each row was when it came.
@@ -72,11 +84,25 @@ bool has_time_moved(const RunScope& scope, const TargetPlan& plan) {
          (!last_ms || iceberg::floor_div(*last_ms, step_ms) != iceberg::floor_div(scope.clock_ms(), step_ms));
 }
 
+std::string note_of_stamps(const TargetPlan& plan) {
+  std::string note;
+  for (const int column : plan.time.stamps) {
+    note += note_of_stamp(plan, column);
+  }
+  return note;
+}
+
+bool has_new_stamps(const TargetPlan& plan) {
+  return std::ranges::any_of(plan.time.stamps, [&](int column) { return is_new_stamp(plan, column); });
+}
+
 std::vector<int> compared_columns(const TargetPlan& plan) {
   std::vector<int> columns = all_columns(plan.target.schema());
   // A stamp that takes the place of another column must reach every row.
   if (!plan.target.replaces_fields()) {
-    std::erase_if(columns, [&](int column) { return std::ranges::contains(plan.time.stamps, column); });
+    std::erase_if(columns, [&](int column) {
+      return std::ranges::contains(plan.time.stamps, column) && !(can_follow_clock(plan) && is_new_stamp(plan, column));
+    });
   }
   return columns;
 }

@@ -27,7 +27,12 @@ TimeDependence find_time_dependence(const TargetPlan& plan);
 /// Whether the result may differ from that of the last run for the time alone.
 bool has_time_moved(const RunScope& scope, const TargetPlan& plan);
 
-/// The target's columns by which two rows are told apart: all but its stamps.
+/// What the state's logic ends with, so that a later run knows which fields hold stamps.
+std::string note_of_stamps(const TargetPlan& plan);
+
+bool has_new_stamps(const TargetPlan& plan);
+
+/// The target's columns by which two rows are told apart: all but its stamps, once the stored rows have them.
 std::vector<int> compared_columns(const TargetPlan& plan);
 
 }  // namespace floeline::pipeline

@@ -73,9 +73,7 @@ void expect_unavailable_values(TargetPlan& plan, Intent& intent) {
     }
     intent.holds_unavailable |= use.reads_stored_rows || !use.unavailable_columns.empty();
   }
-  // Deletes that lack a sequence value need the same folding.
-  intent.holds_unavailable |= !intent.doubtful_columns.empty() ||
-                              (intent.changes->rules().deletes_lack_sequence && intent.changes->delete_count() > 0);
+  intent.holds_unavailable |= !intent.doubtful_columns.empty();
   intent.on_incomplete = [&plan, doubtful = intent.doubtful_columns](const exec::Batch& rows) {
     set_aside_incomplete(plan, rows, doubtful);
   };

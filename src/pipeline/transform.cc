@@ -262,6 +262,7 @@ data::MergeRules merge_rules_for(const TargetPlan& plan) {
   }
   rules.ties_by_content = plan.files.empty() && !plan.reads_batches();
   rules.deletes_yield = plan.reads_changes();
+  rules.deletes_lack_sequence = plan.removals.clears_before_replacing;
   fit_rules_to_debezium(plan, rules);
   return rules;
 }
@@ -318,6 +319,8 @@ Intent transform(RunScope& scope, TargetPlan& plan) {
   }
   intent.consults_history = plan.mode == WriteMode::Upsert && !plan.only_moves_offsets();
   expect_unavailable_values(plan, intent);
+  // Deletes that lack a sequence value need the same folding.
+  intent.holds_unavailable |= intent.changes->rules().deletes_lack_sequence && intent.changes->delete_count() > 0;
   intent.is_streaming = !plan.topics.empty();
   const commit::PipelineState* published = plan.target.state().find(scope.run.pipeline);
   intent.displaced = plan.displaced;

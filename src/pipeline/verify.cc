@@ -92,6 +92,17 @@ class Recomputed {
   std::unique_ptr<engine::Changes> changes_;
 };
 
+/// A row whose value a variant changes may be absent, but only if another stands in its place.
+bool may_explain_count(const Context& context, const exec::RowSource& expected,
+                       std::span<const exec::RowSourcePtr> variants, const data::ChangeCounts& differences) {
+  const std::int64_t rows = exec::materialize(context, "Reading rows", expected)->estimated_rows();
+  std::int64_t may_lack = 0;
+  for (const exec::RowSourcePtr& variant : variants) {
+    may_lack += std::max<std::int64_t>(0, rows - variant->estimated_rows());
+  }
+  return differences.inserted - differences.deleted <= may_lack;
+}
+
 void compare(RunScope& scope, const TargetPlan& plan, Verification& verification) {
   using engine::kSampleRows;
   const Context& context = scope.environment.context;
@@ -108,7 +119,10 @@ void compare(RunScope& scope, const TargetPlan& plan, Verification& verification
   const auto withheld =
       plan.config.quarantines() ? quarantined_keys(scope, plan, *audits, recomputed.rows(), key) : nullptr;
   const auto comparable = [&](const exec::RowSourcePtr& rows) {
-    return exec::select_columns(withheld ? rows_by_key(rows, key, withheld, false) : rows, columns);
+    // A diff takes its sides' estimates for counts, which those of a filter are not.
+    return withheld ? exec::materialize(context, "Reading rows",
+                                        *exec::select_columns(rows_by_key(rows, key, withheld, false), columns))
+                    : exec::select_columns(rows, columns);
   };
   const UnexplainedRows whole{
       .stored = comparable(data::scan_table(context, target.table(), target.head(), target.schema())),
@@ -124,10 +138,10 @@ void compare(RunScope& scope, const TargetPlan& plan, Verification& verification
   data::RowDiff diff = data::diff_rows(context, whole.stored, whole.expected, identifier);
   if (diff.counts.total() > 0) {
     std::vector<exec::RowSourcePtr> variants;
-    for (const std::string& select : sql::with_rounding_errors(scope.session, plan.query)) {
+    for (const std::string& select : sql::with_rounding_errors(scope.session, plan.query, plan.source_rows())) {
       variants.push_back(exec::materialize(context, "Querying", *comparable(Recomputed(scope, plan, select).rows())));
     }
-    if (!variants.empty()) {
+    if (!variants.empty() && may_explain_count(context, *whole.expected, variants, diff.counts)) {
       const UnexplainedRows rest = beyond_rounding(context, scope.session, whole, variants);
       diff = data::diff_rows(context, rest.stored, rest.expected, identifier);
     }

@@ -6,6 +6,7 @@
 #include <arrow/array/array_binary.h>
 #include <arrow/record_batch.h>
 
+#include "audit/rule_sql.h"
 #include "base/text.h"
 #include "data/arrow_types.h"
 #include "engine/local_engine.h"
@@ -24,6 +25,14 @@ const config::ReferencesAudit* quarantining_reference(const config::Audit& audit
   return audit.on_fail == config::OnFail::Quarantine ? std::get_if<config::ReferencesAudit>(&audit.rule) : nullptr;
 }
 
+/// Time alone can make a row pass such an audit. Only a sync target waits for that, since its rows that never will pass
+/// leave with their source rows.
+bool waits_for_time(RunScope& scope, const TargetPlan& plan, const config::Audit& audit) {
+  return audit.on_fail == config::OnFail::Quarantine && plan.mode == WriteMode::Sync &&
+         std::holds_alternative<config::CheckAudit>(audit.rule) &&
+         !sql::Query(scope.session, audit::failures_sql(audit, "target")).clock_uses().empty();
+}
+
 std::vector<std::int32_t> rows_among(const exec::Batch& rows, std::span<const int> columns, const exec::KeySet& keys) {
   return keys.select(exec::EncodedRows(exec::columns_of(rows, columns)));
 }
@@ -32,15 +41,21 @@ std::vector<std::int32_t> rows_among(const exec::Batch& rows, std::span<const in
 
 std::shared_ptr<WaitingRows> WaitingRows::plan_for(RunScope& scope, TargetPlan& plan) {
   const bool some_wait = plan.previous && plan.previous->waiting && !plan.previous->waiting->file.empty();
-  return some_wait || std::ranges::any_of(plan.config.audits, quarantining_reference)
+  const auto lets_rows_wait = [&](const config::Audit& audit) {
+    return quarantining_reference(audit) != nullptr || waits_for_time(scope, plan, audit);
+  };
+  return some_wait || std::ranges::any_of(plan.config.audits, lets_rows_wait)
              ? std::make_shared<WaitingRows>(scope, plan)
              : nullptr;
 }
 
 WaitingRows::WaitingRows(RunScope& scope, TargetPlan& plan)
     : scope_(scope), plan_(plan), given_up_(scope.environment.context) {
+  bool reads_clock = false;
   for (const config::Audit& audit : plan.config.audits) {
-    if (quarantining_reference(audit) != nullptr) {
+    const bool is_timed = waits_for_time(scope, plan, audit);
+    reads_clock |= is_timed;
+    if (is_timed || quarantining_reference(audit) != nullptr) {
       reasons_.push_back(printable("failed the audit " + audit.name, SIZE_MAX));
     }
   }
@@ -51,8 +66,9 @@ WaitingRows::WaitingRows(RunScope& scope, TargetPlan& plan)
   }
   const bool has_changed = (has_rows() || plan.strategy != Strategy::Skip) && look_at_referenced();
   if (has_rows()) {
-    make_work(has_changed || !quarantined_.empty() || !plan.previous->rolled_back_to.empty() ||
-              plan.previous->audits != audit::Auditor::fingerprint_of(plan.config.audits));
+    is_due_ = has_changed || !quarantined_.empty() || !plan.previous->rolled_back_to.empty() ||
+              plan.previous->audits != audit::Auditor::fingerprint_of(plan.config.audits);
+    make_work(is_due_ || (reads_clock && scope.options.audits_idle_targets));
   }
 }
 
@@ -117,7 +133,7 @@ Intent WaitingRows::intent_without_query() const {
   Intent intent{.changes = new_changes(scope_, plan_, merge_rules_for(plan_), 0),
                 .state = *plan_.previous,
                 .displaced = plan_.displaced,
-                .moves_state = true,
+                .moves_state = is_due_,
                 .is_streaming = !plan_.topics.empty()};
   intent.state.audits = audit::Auditor::fingerprint_of(plan_.config.audits);
   intent.state.is_stale = false;

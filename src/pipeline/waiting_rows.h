@@ -47,6 +47,8 @@ class WaitingRows {
   /// In place of a stored list, for a state that has none.
   std::vector<QuarantinedRun> quarantined_;
   commit::Offsets referenced_;
+  /// Something other than the time calls for another try, which the state must then record.
+  bool is_due_ = false;
   bool are_only_work_ = false;
 
   WaitingList list_;

@@ -11,7 +11,7 @@
 namespace floeline::sql {
 namespace {
 
-/// A column of a query that is made from the clock alone, and that nothing within the query computes from.
+/// A column of a query that only notes the time, and that nothing within the query computes from.
 struct TimeColumn {
   std::string name;
   /// What it is made from: one expression for each branch of a set operation.
@@ -22,6 +22,22 @@ struct TimeColumn {
 };
 
 bool is_now(const Json* expression) { return present_time_type(*expression) == "TIMESTAMPTZ"; }
+
+/// Whether the time can only be the expression's value, as in `coalesce(seen, now())`, and never decides it.
+bool only_yields_time(const Json& expression) {
+  if (is_constant(expression) || !contains(expression, reads_time)) {
+    return true;
+  }
+  if (class_of(expression) == "CASE") {
+    return only_yields_time(expression["else_expr"]) &&
+           std::ranges::all_of(expression["case_checks"], [](const Json& check) {
+             return !contains(check["when_expr"], reads_time) && only_yields_time(check["then_expr"]);
+           });
+  }
+  return class_of(expression) == "CAST" ? only_yields_time(expression["child"])
+                                        : type_of(expression) == "OPERATOR_COALESCE" &&
+                                              std::ranges::all_of(expression["children"], only_yields_time);
+}
 
 bool expands(const Json& item) {
   return contains_directly(item, [](const Json& node) { return class_of(node) == "STAR" || is_unnest(node); });
@@ -130,7 +146,8 @@ class TimeColumnFinder {
         }
       };
       const auto add_if_new = [&](const std::string& name, const Json& expression) {
-        if (contains(expression, reads_time) && is_constant(expression) && is_unambiguous(select, name, expression)) {
+        if (contains(expression, reads_time) && only_yields_time(expression) &&
+            is_unambiguous(select, name, expression)) {
           add(name, {&expression});
         }
       };

@@ -86,9 +86,25 @@ Json moved(Session& session, const Json& call, const Bound& bound, int sign) {
   return expression;
 }
 
+/// A PIVOT takes one aggregate and no more, so there each value is moved, as if all the rows were added up together.
+Json with_moved_argument(Session& session, Json call, int sign, std::int64_t rows) {
+  const std::string text = fmt::format(
+      "SELECT CASE WHEN typeof(x) IN ('FLOAT', 'DOUBLE') THEN cast_to_type(TRY_CAST(x AS DOUBLE) + "
+      "{} * abs(TRY_CAST(x AS DOUBLE)) * {} * 2.220446049250313e-16, x) ELSE x END",
+      sign, rows);
+  Json argument = parse_select(session, text)["node"]["select_list"][0];
+  rewrite(argument, [&](Json& node) {
+    if (class_of(node) == "COLUMN_REF") {
+      node = call["children"].front();
+    }
+  });
+  call["children"].front() = std::move(argument);
+  return call;
+}
+
 }  // namespace
 
-std::vector<std::string> with_rounding_errors(Session& session, const Query& query) {
+std::vector<std::string> with_rounding_errors(Session& session, const Query& query, std::int64_t source_rows) {
   std::set<Json> calls;
   const auto identity = [](Json call) {
     call.erase("alias");
@@ -104,9 +120,15 @@ std::vector<std::string> with_rounding_errors(Session& session, const Query& que
   for (const Json& call : calls) {
     for (const int sign : {1, -1}) {
       Json tree = query.tree()["node"];
+      std::set<const Json*> pivoted;
+      walk(tree, [&](const Json& node) {
+        walk(member(node, "aggregates"), [&](const Json& part) { return pivoted.insert(&part).second; });
+        return true;
+      });
       rewrite(tree, [&](Json& node) {
         if (const Bound* bound = bound_for(node); bound != nullptr && identity(node) == call) {
-          node = moved(session, node, *bound, sign);
+          node = pivoted.contains(&node) ? with_moved_argument(session, node, sign, source_rows)
+                                         : moved(session, node, *bound, sign);
         }
       });
       selects.push_back(select_from_tree(tree));

@@ -97,6 +97,28 @@ def test_the_time_in_a_key_or_a_partition_is_no_stamp(project, source, target):
     assert_same_rows(tuples(project, "out.t"), [(1, march(2)), (2, march(2))])
 
 
+@pytest.mark.parametrize("before", ["", ", due AS loaded"])
+def test_a_new_stamp_is_given_to_every_row(project, source, before):
+    declare(project, f"SELECT id{before} FROM s", identifier=["id"])
+    run(project, *at(1))
+    declare(project, "SELECT id, now() AS loaded FROM s", identifier=["id"])
+    run(project, *at(7))
+    declare(project, "SELECT id, now() AS loaded FROM s WHERE id > 0", identifier=["id"])
+    run(project, *at(8))
+    assert_same_rows(tuples(project, "out.t"), [(1, march(7)), (2, march(7))])
+
+
+def test_a_row_that_is_quarantined_for_its_time_is_published_when_that_comes(project, source):
+    declare(project, "FROM s", identifier=["id"], audits=[{"check": "due <= now()", "on_fail": "quarantine"}])
+    run(project, *at(1))
+    assert project.run("verify", "p.yaml", "--json").json["outcome"] == "equal"
+    assert project.run("run", "p.yaml", "--json", *at(1, 5)).json["outcome"] == "up_to_date"
+    run(project, *at(3))
+    assert tuples(project, "out.t") == [(1, march(2))]
+    assert len(tuples(project, "out.t_quarantine")) == 1
+    assert project.run("verify", "p.yaml", "--json").json["outcome"] == "equal"
+
+
 def test_a_column_named_like_the_clock_is_a_column(project):
     source = Source(project, "raw.s", "id", "current_timestamp", "localtime").sync((1, 5, 6))
     declare(project, 'SELECT id, current_timestamp, "localtime" FROM s')
@@ -111,6 +133,11 @@ def test_targets_that_cannot_follow_the_clock_may_only_note_it(project, source):
     assert "an append cannot change the rows" in refusal(project)
     declare(project, "SELECT id, due < now() AS late, _change_type FROM changes.s", identifier=["id"])
     assert "sees each row only once" in refusal(project)
+
+    noted = "SELECT id, CASE WHEN id > 1 THEN coalesce(NULL, now()) END AS seen, _change_type FROM changes.s"
+    declare(project, noted, identifier=["id"], table="out.noted")
+    run(project, *at(1))
+    assert_same_rows(tuples(project, "out.noted"), [(1, None), (2, march(1))])
 
     declare(project, "SELECT id, current_date AS day FROM s", write="append")
     run(project, *at(1))

@@ -85,7 +85,9 @@ def random_case(random, may_read_changes):
         select = Generator(random, reads_clock=False).row_by_row()
         sql = select.sql.replace("<a>", "changes.a").replace("<type>", ", _change_type")
         whole = select.sql.replace("<a>", "a").replace("<type>", "")
-        return Case(whole, select.columns, {"sql": sql, "identifier": ["key"]})
+        newest = f"FROM ({whole}) QUALIFY row_number() OVER (PARTITION BY key ORDER BY version DESC) = 1"
+        sequence = {"sequence_by": "version"} if sql.startswith("SELECT coalesce") else {}
+        return Case(newest, select.columns, {"sql": sql, "identifier": ["key"]} | sequence)
     select = Generator(random, reads_clock=random.random() < 0.3).query()
     stamped = f"SELECT *, <now> AS stamp FROM ({select.sql})" if random.random() < 0.25 else select.sql
     return Case(

@@ -64,6 +64,32 @@ def test_a_row_leaves_even_if_its_lookup_has_gone_first(project, source, lookup)
 
 
 @pytest.mark.parametrize("join", ["", "JOIN d USING (k)"])
+@pytest.mark.parametrize(("moved", "stays"), [(1, 2), (2, 1)])
+def test_an_identifier_that_another_row_gives_stays(project, lookup, join, moved, stays):
+    source = Source(project, "raw.s", "id", "k").sync((1, 10))
+    start(project, f"SELECT k, id, _change_type FROM changes.s {join}", ["k"])
+    source.sync((1, 10), (2, 10))
+    run(project)
+    source.sync((moved, 20), (stays, 10))
+    run(project)
+    assert_same_rows(tuples(project, "out.t"), [(20, moved), (10, stays)])
+
+
+@pytest.mark.parametrize("join", ["", "JOIN d USING (k)"])
+def test_the_newest_row_that_gives_an_identifier_has_it(project, lookup, join):
+    source = Source(project, "raw.s", "id", "k", "v").sync((1, 10, 100), (2, 20, 5), (3, 30, 9), (4, 30, 8), (5, 30, 7))
+    start(project, f"SELECT k, id, v, _change_type FROM changes.s {join} WHERE v > 0", ["k"], sequence_by="v")
+    for rows, expected in [
+        ([(1, 10, -1), (2, 20, 5), (4, 30, 8), (5, 30, 7)], [(20, 2, 5), (30, 4, 8)]),
+        ([(2, 10, 6), (4, 30, 8)], [(10, 2, 6), (30, 4, 8)]),
+        ([(2, 30, 1), (4, 10, 2), (6, 20, 1)], [(30, 2, 1), (10, 4, 2), (20, 6, 1)]),
+    ]:
+        source.sync(*rows)
+        run(project)
+        assert_same_rows(tuples(project, "out.t"), expected)
+
+
+@pytest.mark.parametrize("join", ["", "JOIN d USING (k)"])
 def test_a_row_that_never_passed_removes_nothing(project, source, lookup, join):
     source.sync((1, 10, 1), (2, 10, 0), (3, 10, 0))
     start(project, f"SELECT k, id, _change_type FROM changes.s {join} WHERE active = 1", ["k"])

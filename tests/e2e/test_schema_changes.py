@@ -223,6 +223,15 @@ def test_a_folder_stops_before_it_drops_a_column_that_is_read(project):
     assert_holds(project, "m.c", "n", [(32,)])
 
 
+def test_a_reader_behind_an_upsert_is_not_left_with_a_column_that_nothing_fills(project):
+    model(project, "a", "raw.s", "SELECT id, amount FROM s", identifier=["id"])
+    model(project, "b", "m.a", "SELECT * FROM changes.s", identifier=["id"])
+    model(project, "c", "m.b", "SELECT sum(amount) AS n FROM s")
+    project.run("run", "models")
+    model(project, "a", "raw.s", "SELECT id, amount AS total FROM s", identifier=["id"])
+    assert "the pipeline c could not run" in project.run("run", "models", expect=2).stderr
+
+
 def test_a_reader_that_waits_for_files_is_checked_too(project):
     model(project, "a", "raw.s", "SELECT id, amount FROM s")
     sources = {"s": {"table": "m.a"}, "f": {"files": "../in/*"}}

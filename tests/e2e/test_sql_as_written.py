@@ -82,6 +82,8 @@ ROUNDED = {
     "sum": "SELECT g, sum(x) AS total FROM s GROUP BY g",
     "cancelled": "SELECT g, sum(x) - sum(x + 0e0) FILTER (id >= 0) + sum(y) AS balance FROM s GROUP BY g",
     "moments": "SELECT g, avg(x) AS a, stddev(x) AS b, var_pop(x) AS c, corr(x, y) AS d, wavg(x, id) AS e FROM s GROUP BY g",
+    "pivot": "PIVOT (SELECT g, id % 2 AS odd, x FROM s) ON odd IN (0, 1) USING sum(x) GROUP BY g",
+    "text": "SELECT g, sum(x)::VARCHAR AS text, avg(x)::DECIMAL(30, 15) AS exact FROM s GROUP BY g",
     "window": "SELECT id, sum(x) OVER (PARTITION BY g) AS total FROM s",
     "nested": "SELECT g, {'total': sum(x), 'means': [avg(x), avg(y)]} AS figures FROM s GROUP BY g",
 }
@@ -122,6 +124,16 @@ def test_verify_allows_for_the_order_of_addition_and_for_nothing_more(project):
     run(project, "--full")
     verify(ROUNDED, None)
     assert sorted(tuples(project, "out.sum")) != sorted(before), "the order of addition made no difference"
+
+
+def test_verify_misses_no_row_whose_value_could_round_either_way(project):
+    source = Source(project, "raw.s", "g", ("x", pa.float64())).append((1, 0.25), (1, 0.75))
+    write_pipeline(
+        project, {"s": source.name}, {"table": "out.t", "sql": "SELECT g, sum(x) >= 1 AS full FROM s GROUP BY g"}
+    )
+    run(project)
+    project.catalog.load_table("out.t").delete()
+    assert project.run("verify", "p.yaml", "--json", expect=3).json["targets"][0]["missing"] == 1
 
 
 def test_verify_allows_nothing_where_no_float_is_added(project):

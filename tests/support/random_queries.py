@@ -202,12 +202,15 @@ class Generator:
         return Select(f"{prefix}({first.sql}) {self.random.choice(SET_OPERATIONS)} ({second.sql})", first.columns)
 
     def row_by_row(self):
-        """One over table a, as `<a>`, whose first column tells its rows apart. It may join table c."""
+        """One over table a, as `<a>`, that may join table c. Rows with one `key` differ in `version`."""
         columns = {f"a.{name}": kind for name, kind in TABLES["a"].items()}
-        key = self.random.choice(["a.id", "a.id * 2.", "'k' || a.id", "a.id * 10 + coalesce(a.k, 9)"])
+        key = self.random.choice(
+            ["a.id", "a.id * 2.", "'k' || a.id", "a.id * 10 + coalesce(a.k, 9)", "coalesce(a.k, 9)"]
+        )
         kind = self.random.choice(["", "", "JOIN", "LEFT JOIN", "SEMI JOIN", "ANTI JOIN"])
         source = "<a> a" + (f" {kind} c ON c.id = a.{self.random.choice('kn')}" if kind else "")
         columns |= {f"c.{name}": kind for name, kind in TABLES["c"].items()} if kind in ("JOIN", "LEFT JOIN") else {}
         value, kind = self.value(columns)
-        sql = f"SELECT {key} AS key, {value} AS value<type> FROM {source} WHERE {self.expression('bool', columns, 2)}"
-        return Select(sql, {"key": "text", "value": kind})
+        listed = f"{key} AS key, coalesce(a.n, 0) * 10 + a.id AS version, {value} AS value<type>"
+        sql = f"SELECT {listed} FROM {source} WHERE {self.expression('bool', columns, 2)}"
+        return Select(sql, {"key": "text", "version": "int", "value": kind})
