@@ -130,6 +130,8 @@ void SourceCut::bind(RunScope& scope, const sql::RelationName& keys) const {
   }
   const iceberg::Schema& schema = use_.reader->schema();
   std::vector<Bound> bounds;
+  std::vector<std::string> values;
+  std::vector<std::string> names;
   std::vector<std::string> matches;
   bool scan_is_exact = true;
   for (std::size_t i = 0; i < columns_.size(); ++i) {
@@ -140,7 +142,9 @@ void SourceCut::bind(RunScope& scope, const sql::RelationName& keys) const {
           {.column = *place, .type = field.type.id, .field = field.id, .margin_seconds = columns_[i].granule_seconds});
     }
     scan_is_exact &= place && columns_[i].granule_seconds == 0;
-    matches.push_back(fmt::format("({}) IS NOT DISTINCT FROM {}", columns_[i].expression, key_column_name(i)));
+    names.push_back(fmt::format("floeline_value_{}", i));
+    values.push_back(fmt::format("{} AS {}", columns_[i].expression, names.back()));
+    matches.push_back(fmt::format("{} IS NOT DISTINCT FROM {}", names.back(), key_column_name(i)));
   }
   engine::Engine& engine = *scope.environment.engine;
   const exec::RowSourcePtr rows = use_.reader->whole(
@@ -153,7 +157,8 @@ void SourceCut::bind(RunScope& scope, const sql::RelationName& keys) const {
   const sql::RelationName uncut{.qualifier = "floeline", .name = "uncut"};
   scope.session.bind(uncut, rows);
   engine.define(scope.session, use_.relation(),
-                fmt::format("FROM {} SEMI JOIN {} ON {}", uncut.to_sql(), keys.to_sql(), join(matches, " AND ")));
+                fmt::format("SELECT * EXCLUDE ({}) FROM (SELECT *, {} FROM {}) SEMI JOIN {} ON {}", join(names),
+                            join(values), uncut.to_sql(), keys.to_sql(), join(matches, " AND ")));
 }
 
 /// When each key belongs to one source row and each result row comes from one, the stored rows within K were made from

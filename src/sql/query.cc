@@ -20,9 +20,13 @@ std::vector<const Json*> conditional_parts(const Json& node) {
   };
   std::vector<const Json*> parts = {&member(node, "else_expr"), &member(node, "then_expr")};
   for (const char* filter : {"where_clause", "having", "qualify", "condition", "when_expr"}) {
-    if (contains_directly(member(node, filter), is_compound)) {
-      parts.push_back(&node[filter]);
-    }
+    walk(member(node, filter), [&](const Json& part) {
+      if (is_compound(part)) {
+        parts.push_back(&part);
+      }
+      // A window's arguments are computed beforehand, for every row.
+      return !is_compound(part) && class_of(part) != "WINDOW";
+    });
   }
   const bool coalesces = type_of(node) == "OPERATOR_COALESCE" || text_of(node, "function_name") == "nullif";
   const Json& alternatives = member(node, coalesces ? "children" : "case_checks");
