@@ -193,7 +193,7 @@ class Relocation {
       map_strings(after);
       return before.is_discarded() || after == before ? text : dump_json(after);
     }
-    const std::string here = files_.map(text);
+    std::string here = files_.map(text);
     if (here == text || !files_.bring(text) || !here.contains(kOwnFolder) || !here.ends_with(".json")) {
       return here;
     }

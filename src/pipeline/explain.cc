@@ -203,7 +203,8 @@ std::vector<TargetExplanation> explain(const Environment& given, const config::P
                                        const RunOptions& options, std::span<const config::Pipeline> siblings,
                                        PlannedTables& planned) {
   const Environment environment = planning_against(given, planned);
-  const std::optional<std::string> awaited = find_awaited_table(environment.catalogs, pipeline, siblings, PlannedTables());
+  const std::optional<std::string> awaited =
+      find_awaited_table(environment.catalogs, pipeline, siblings, PlannedTables());
   const bool can_bind = !find_awaited_table(environment.catalogs, pipeline, siblings, planned);
   RunScope scope(environment, pipeline, preview_of(environment, pipeline), options);
   std::vector<TargetExplanation> targets;

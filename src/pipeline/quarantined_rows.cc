@@ -55,7 +55,7 @@ class LaterChanges {
     }
     const data::RowDiff published =
         engine_.net_changes(target_.table(), snapshot_, target_.head(), target_.schema(), {}, {});
-    const exec::Batch left = without_superseded(rows, target_, published.all());
+    exec::Batch left = without_superseded(rows, target_, published.all());
     // Tombstones then tell of the deletes.
     if (const data::MergeRules rules = merge_rules_for(plan_); rules.sequence && !rules.deletes_lack_sequence) {
       return left;

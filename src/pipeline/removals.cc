@@ -99,8 +99,9 @@ class RemovalFinder {
     }
   }
 
-  /// Only the record that wins among those with one key decides whether its row stays.
-  [[nodiscard]] exec::RowSourcePtr left_by_records(const exec::RowSourcePtr& records, const ChangeKey& key) const {
+  /// Only the record that wins among those with one key decides whether its row stays. This has the relation give just
+  /// those, and gives their keys.
+  [[nodiscard]] exec::RowSourcePtr bind_last_records(const exec::RowSourcePtr& records, const ChangeKey& key) const {
     const bool has_type = records->schema()->GetFieldIndex(kChangeTypeColumn) >= 0;
     // A delete without its key must fail the run, as it would with no filter, and not be lost.
     const std::string is_delete = has_type ? fmt::format("{} = 'DELETE'", kChangeTypeColumn) : "false";
@@ -116,7 +117,7 @@ class RemovalFinder {
         fmt::format(
             "SELECT * EXCLUDE ({}) FROM {} WHERE {} QUALIFY row_number() OVER (PARTITION BY {} ORDER BY {}) = 1",
             sql::kArrivalColumn, changes_.to_sql(), has_type ? is_taken(key) : "true", join(identifier), order));
-    return without_produced(known_keys(key, key.relation.to_sql(), is_delete));
+    return known_keys(key, key.relation.to_sql(), is_delete);
   }
 
   /// As deletes in the target's columns.
@@ -225,6 +226,48 @@ exec::RowSourcePtr records_of(RunScope& scope, const TargetPlan& plan, const Cha
   return records;
 }
 
+/// The topic's columns that a processor passes on as the identifier and the sequence, if its scope says so.
+std::optional<ChangeKey> declared_key(const TargetPlan& plan, const TopicUse& use) {
+  const auto& scopes = plan.config.processor->scope;
+  const auto declared = std::ranges::find_if(
+      scopes, [&](const auto& entry) { return equals_ignoring_case(entry.first, use.source->name); });
+  std::vector<int> columns = plan.target.identifier();
+  if (plan.target.sequence()) {
+    columns.push_back(*plan.target.sequence());
+  }
+  ChangeKey key{.relation = {.name = use.source->name}};
+  for (const int column : columns) {
+    const std::string& name = plan.target.schema().fields[column].name;
+    if (declared == scopes.end() || use.rows->schema()->GetFieldIndex(name) < 0 ||
+        (column != plan.target.sequence() && !std::ranges::contains(declared->second, name))) {
+      return std::nullopt;
+    }
+    key.expressions.push_back(sql::quote_identifier(name));
+  }
+  return key;
+}
+
+void add_processor_removals_for(RunScope& scope, const TargetPlan& plan, const TopicUse& use,
+                                engine::Changes& changes) {
+  const std::optional<ChangeKey> key = declared_key(plan, use);
+  if (!key && use.deletes > 0 && changes.delete_count() == 0) {
+    throw Error(ErrorKind::Config, "{} was given {} and passed none on, so their rows would stay",
+                plan.config.processor->name, format_count(use.deletes, "delete"))
+        .with_hint("Return those records with their _change_type, or give it a scope of {} that holds the identifier.",
+                   use.source->name);
+  }
+  if (!key || plan.config.patches || !use.has_rows()) {
+    return;
+  }
+  const RemovalFinder finder(scope, plan, kProcessedRows.to_sql());
+  plan.bind_sources(scope, plan.query);
+  const exec::RowSourcePtr keys = finder.bind_last_records(records_of(scope, plan, *key), *key);
+  scope.session.bind(key->relation, run_and_keep(scope, "FROM " + key->relation.to_sql()));
+  const exec::RowSourcePtr result = process(scope, plan);
+  scope.session.bind(kProcessedRows, result->estimated_rows() == 0 ? exec::rows_of(plan.result_schema, {}) : result);
+  changes.add(finder.as_deletes(finder.without_produced(keys)));
+}
+
 }  // namespace
 
 void add_removals(RunScope& scope, const TargetPlan& plan, engine::Changes& changes, std::size_t file_part) {
@@ -249,7 +292,8 @@ void add_removals(RunScope& scope, const TargetPlan& plan, engine::Changes& chan
                               finder.keys_of_old_rows(*table, key, ChangeType::Delete), step, changes);
     } else {
       changes.add_step(step, [&] {
-        return finder.as_deletes(finder.left_by_records(records_of(scope, plan, key), key), file_part);
+        return finder.as_deletes(finder.without_produced(finder.bind_last_records(records_of(scope, plan, key), key)),
+                                 file_part);
       });
     }
   }
@@ -257,7 +301,13 @@ void add_removals(RunScope& scope, const TargetPlan& plan, engine::Changes& chan
 
 void add_processor_removals(RunScope& scope, const TargetPlan& plan, const exec::RowSourcePtr& produced,
                             engine::Changes& changes) {
-  if (plan.mode != config::WriteMode::Upsert || !has_old_rows(plan, /*counts_deletes=*/false)) {
+  if (plan.mode != config::WriteMode::Upsert) {
+    return;
+  }
+  for (const TopicUse& use : plan.topics) {
+    add_processor_removals_for(scope, plan, use, changes);
+  }
+  if (!has_old_rows(plan, /*counts_deletes=*/false)) {
     return;
   }
   RemovalFinder finder(scope, plan, kProcessedRows.to_sql());

@@ -1,5 +1,6 @@
 """Targets that are Python functions, through the `floeline` program."""
 
+import json
 import random
 from collections import Counter
 
@@ -219,6 +220,31 @@ def test_an_update_that_a_processor_drops_removes_its_row(project, source):
     source.sync((1, 1, -1), (2, 1, 21), (3, 2, 30))
     assert tally(run_one(project)) == ("incremental", 0, 1, 1)
     assert_holds(project, "out.t", "id v", [(2, 21), (3, 30)])
+
+
+@pytest.mark.local_only
+@pytest.mark.parametrize("scope", ['scope={"e": ["id"]}', ""])
+def test_a_topics_deletes_get_through_a_processor_or_stop_the_run(project, scope):
+    project.write(
+        "steps.py",
+        f"""
+        import floeline, pyarrow.compute as pc
+
+        @floeline.processor(identifier=["id"], {scope})
+        def f(e):
+            return e.filter(pc.field("v") > 0)
+    """,
+    )
+    first = [{"id": id, "v": 1} for id in (1, 2, 3)]
+    second = [{"id": 1, "_change_type": "DELETE"}, {"id": 2, "v": 2}, {"id": 2, "v": 0}]
+    steps = [{"given": {"e": first}}, {"given": {"e": second}, "expect": {"out.t": [{"id": 3}]}}]
+    pipeline = {
+        "sources": {"e": {"kafka": {"brokers": "127.0.0.1:1", "topic": "e"}}},
+        "targets": [{"table": "out.t", "python": "steps:f"}],
+        "tests": [{"name": "it holds", "steps": steps}],
+    }
+    project.write("p.yaml", json.dumps(pipeline))
+    assert ("passed none on" in project.run("test", "p.yaml", expect=0 if scope else 3).stdout) == (not scope)
 
 
 @pytest.mark.parametrize(("given", "strategy"), [("s", "recompute"), ("changes.s", "incremental")])

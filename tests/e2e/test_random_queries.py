@@ -143,7 +143,8 @@ def test_targets_equal_their_queries(project, seed):
     names = [f"out.t{number}" for number in range(QUERIES_PER_HISTORY)]
     cases = dict(zip(names, judged_cases(random, steps, sources, may_read_changes), strict=False))
     targets = [{"table": name, "staging": "none"} | case.target for name, case in cases.items()]
-    write_pipeline(project, {name: source.name for name, source in sources.items()}, *targets)
+    declared = {name: {"table": source.name, "identifier": ["id"]} for name, source in sources.items()}
+    write_pipeline(project, declared, *targets)
 
     strategies = Counter()
     for number, step in enumerate(steps):

@@ -1,4 +1,4 @@
-"""An upsert removes the rows that leave its query: by a delete, by an update out of the WHERE, or by a new identifier."""
+"""An upsert removes the rows that leave its query: by a delete, an update out of the WHERE, or a new identifier."""
 
 import json
 

@@ -81,7 +81,7 @@ def test_an_error_names_its_line(project, mistake):
 ROUNDED = {
     "sum": "SELECT g, sum(x) AS total FROM s GROUP BY g",
     "cancelled": "SELECT g, sum(x) - sum(x + 0e0) FILTER (id >= 0) + sum(y) AS balance FROM s GROUP BY g",
-    "moments": "SELECT g, avg(x) AS a, stddev(x) AS b, var_pop(x) AS c, corr(x, y) AS d, wavg(x, id) AS e FROM s GROUP BY g",
+    "moments": "SELECT g, avg(x) a, stddev(x) b, var_pop(x) c, corr(x, y) d, wavg(x, id) e FROM s GROUP BY g",
     "pivot": "PIVOT (SELECT g, id % 2 AS odd, x FROM s) ON odd IN (0, 1) USING sum(x) GROUP BY g",
     "text": "SELECT g, sum(x)::VARCHAR AS text, avg(x)::DECIMAL(30, 15) AS exact FROM s GROUP BY g",
     "window": "SELECT id, sum(x) OVER (PARTITION BY g) AS total FROM s",
