@@ -80,7 +80,7 @@ def random_history(random, tables_that_change):
     return steps
 
 
-def random_case(random, may_read_changes):
+def random_case(random, may_read_changes, selects_keys):
     if may_read_changes and random.random() < 0.2:
         select = Generator(random, reads_clock=False).row_by_row()
         sql = select.sql.replace("<a>", "changes.a").replace("<type>", ", _change_type")
@@ -88,7 +88,9 @@ def random_case(random, may_read_changes):
         newest = f"FROM ({whole}) QUALIFY row_number() OVER (PARTITION BY key ORDER BY version DESC) = 1"
         sequence = {"sequence_by": "version"} if sql.startswith("SELECT coalesce") else {}
         return Case(newest, select.columns, {"sql": sql, "identifier": ["key"]} | sequence)
-    select = Generator(random, reads_clock=random.random() < 0.3).query()
+    select = Generator(random, reads_clock=random.random() < 0.3, selects_keys=selects_keys).query(
+        1 if selects_keys else 2
+    )
     stamped = f"SELECT *, <now> AS stamp FROM ({select.sql})" if random.random() < 0.25 else select.sql
     return Case(
         select.sql, select.columns, {"sql": with_clock(stamped, random) + random.choice(["", "", ";", " -- end"])}
@@ -106,7 +108,7 @@ def find_identifier(case, random):
     return {}
 
 
-def judged_cases(random, steps, sources, may_read_changes):
+def judged_cases(random, steps, sources, may_read_changes, selects_keys):
     judge = duckdb.connect(config={"threads": 1})
     judge.execute("SET TimeZone = 'UTC'")
     for number, step in enumerate(steps):
@@ -114,7 +116,7 @@ def judged_cases(random, steps, sources, may_read_changes):
         for name, source in sources.items():
             judge.from_arrow(source.arrow(step.rows[name])).create(f"step_{number}.{name}")
     while True:
-        case = random_case(random, may_read_changes)
+        case = random_case(random, may_read_changes, selects_keys)
         try:
             for number, step in enumerate(steps):
                 judge.execute(f"USE step_{number}")
@@ -128,8 +130,10 @@ def judged_cases(random, steps, sources, may_read_changes):
             yield case
 
 
-@pytest.mark.parametrize("seed", seeds())
-def test_targets_equal_their_queries(project, seed):
+@pytest.mark.parametrize(
+    ("seed", "selects_keys"), [*((seed, False) for seed in seeds()), *((seed, True) for seed in seeds()[::2])]
+)
+def test_targets_equal_their_queries(project, seed, selects_keys):
     random = Random(seed)
     # A lookup's changes revisit nothing, so an upsert over changes.a equals its query only while c stays as it is.
     may_read_changes = random.random() < 0.3
@@ -141,7 +145,7 @@ def test_targets_equal_their_queries(project, seed):
     # Floeline knows that its own tables are unique in their identifier, and nothing of PyIceberg's.
     writers = {name: random.choice([source.sync, source.overwrite]) for name, source in sources.items()}
     names = [f"out.t{number}" for number in range(QUERIES_PER_HISTORY)]
-    cases = dict(zip(names, judged_cases(random, steps, sources, may_read_changes), strict=False))
+    cases = dict(zip(names, judged_cases(random, steps, sources, may_read_changes, selects_keys), strict=False))
     targets = [{"table": name, "staging": "none"} | case.target for name, case in cases.items()]
     declared = {name: {"table": source.name, "identifier": ["id"]} for name, source in sources.items()}
     write_pipeline(project, declared, *targets)
@@ -159,7 +163,7 @@ def test_targets_equal_their_queries(project, seed):
         for name, case in cases.items():
             rows = [tuple(row["row"]) for row in stored if row["target"] == name]
             assert_same_rows(rows, case.answers[number], f"after run {number}, {json.dumps(case.target)}")
-    assert strategies["incremental"] > 0
+    assert strategies["incremental"] > 0 or not selects_keys
 
     if seed % 4 == 0:
         assert project.run("verify", "p.yaml", "--json", "--threads", "1").json["outcome"] == "equal"

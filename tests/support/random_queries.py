@@ -71,8 +71,9 @@ def at_time(sql, time):
 class Generator:
     """Below, `columns` maps the SQL for each column in reach to its type."""
 
-    def __init__(self, random, reads_clock):
-        self.random, self.reads_clock, self.numbers = random, reads_clock, count()
+    def __init__(self, random, reads_clock, selects_keys=False):
+        """With `selects_keys`, results hold the columns that joins go by, which makes many more of them incremental."""
+        self.random, self.reads_clock, self.selects_keys, self.numbers = random, reads_clock, selects_keys, count()
 
     def chance(self, share):
         return self.random.random() < share
@@ -165,11 +166,13 @@ class Generator:
         conditions += [self.subquery(columns, ctes, is_test=True)] if self.chance(0.15) else []
         tail = f" WHERE {' AND '.join(conditions)}" if conditions else ""
         items = [self.value(columns) for _ in range(self.random.randint(1, 4))]
+        if self.selects_keys:
+            items = [item for item in columns.items() if item[1] == "int"][:8] + items[:1]
         shape = self.random.random()
         if kinds:
             items = [(self.expression(kind, columns), kind) for kind in kinds]
         elif shape < 0.3:
-            keys = items[: self.random.choice([0, 1, 1, 1, 2, 2])]
+            keys = items[: self.random.choice([2, 5] if self.selects_keys else [0, 1, 1, 1, 2, 2])]
             aggregates = self.random.sample(AGGREGATES, self.random.randint(1, 2))
             items = keys + [(self.fill(form, columns, 1), kind) for kind, form in aggregates]
             listed = ", ".join(str(place + 1) for place in range(len(keys)))
