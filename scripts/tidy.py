@@ -49,7 +49,7 @@ class Unit:
         files = sorted({*self.inputs(), ROOT / ".clang-tidy"})
         parts = [Path(os.environ["FLOELINE_PREFIX"]).name, *self.command()]
         parts += (f"{file} {hashlib.sha256(file.read_bytes()).hexdigest()}" for file in files)
-        return hashlib.sha256("\0".join(parts).replace(f"{ROOT}/", "").encode()).hexdigest()
+        return hashlib.sha256("\0".join(parts).replace(str(ROOT), "").encode()).hexdigest()
 
 
 def read_flags(build: Path) -> dict[Path, tuple[str, ...]]:
