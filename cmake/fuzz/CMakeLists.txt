@@ -13,7 +13,7 @@ add_compile_options(-O1 -gline-tables-only -fno-omit-frame-pointer -D_GLIBCXX_AS
   -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
 add_link_options(-fsanitize=fuzzer,address,undefined)
 
-file(GLOB sources CONFIGURE_DEPENDS
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS
   "${root}/src/base/*.cc" "${root}/src/io/*.cc" "${root}/src/avro/*.cc" "${root}/src/iceberg/*.cc")
 add_library(parsers STATIC ${sources})
 target_include_directories(parsers PUBLIC "${root}/src" "${root}/tests")

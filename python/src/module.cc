@@ -7,9 +7,9 @@
 #include "cli/dispatch.h"
 #include "cli/process.h"
 #include "ctrl_c.h"
-#include "data/arrow_types.h"
-#include "data/conformed_rows.h"
-#include "data/row_output.h"
+#include "data/columns/arrow_types.h"
+#include "data/columns/conformed_rows.h"
+#include "data/write/row_output.h"
 #include "io/local_storage.h"
 #include "spark.h"
 

@@ -7,7 +7,7 @@
 
 #include "bridge.h"
 #include "cluster/worker.h"
-#include "maintenance/compaction_tasks.h"
+#include "maintenance/compaction/compaction_tasks.h"
 
 namespace floeline::python {
 namespace {

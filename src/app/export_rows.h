@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/context.h"
-#include "data/row_output.h"
+#include "data/write/row_output.h"
 #include "exec/processor.h"
 
 namespace floeline::app {

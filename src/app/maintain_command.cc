@@ -2,8 +2,8 @@
 
 #include "app/table_address.h"
 #include "base/text.h"
-#include "data/table_scan.h"
-#include "maintenance/retention.h"
+#include "data/scan/table_scan.h"
+#include "maintenance/expiry/retention.h"
 #include "sql/query.h"
 
 namespace floeline::app {

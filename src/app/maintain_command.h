@@ -1,7 +1,7 @@
 #pragma once
 
 #include "io/mapped_storage.h"
-#include "maintenance/doctor.h"
+#include "maintenance/doctor/doctor.h"
 #include "pipeline/environment.h"
 
 namespace floeline::app {

@@ -4,11 +4,11 @@
 
 #include "app/table_address.h"
 #include "base/text.h"
-#include "data/net_changes.h"
-#include "data/table_scan.h"
+#include "data/changes/net_changes.h"
+#include "data/scan/table_scan.h"
 #include "exec/reshape.h"
 #include "pipeline/columns.h"
-#include "sql/output_names.h"
+#include "sql/syntax/output_names.h"
 
 namespace floeline::app {
 namespace {

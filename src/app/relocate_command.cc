@@ -5,9 +5,9 @@
 #include <set>
 
 #include "catalog/common.h"
-#include "config/catalog_options.h"
+#include "config/catalogs/catalog_options.h"
 #include "config/pipeline.h"
-#include "iceberg/metadata_json.h"
+#include "iceberg/metadata/metadata_json.h"
 #include "maintenance/locations.h"
 
 namespace floeline::app {

@@ -2,11 +2,11 @@
 
 #include "base/text.h"
 #include "config/spark_settings.h"
+#include "observability/emf.h"
+#include "observability/history.h"
+#include "observability/lineage.h"
+#include "observability/prometheus.h"
 #include "remote/environment.h"
-#include "signals/emf.h"
-#include "signals/history.h"
-#include "signals/lineage.h"
-#include "signals/prometheus.h"
 
 namespace floeline::app {
 namespace {
@@ -18,7 +18,7 @@ std::string catalog_flags(const RuntimeOptions& options) {
 
 }  // namespace
 
-Runtime::Runtime(const RuntimeOptions& options, signals::Stream& stream, const std::atomic<bool>& stop_requested,
+Runtime::Runtime(const RuntimeOptions& options, observability::Stream& stream, const std::atomic<bool>& stop_requested,
                  std::unique_ptr<cluster::Scheduler> scheduler)
     : stream_(stream),
       memory_(options.memory_limit_bytes.value_or(MemoryBudget::default_limit_bytes())),
@@ -38,12 +38,12 @@ Runtime::Runtime(const RuntimeOptions& options, signals::Stream& stream, const s
                    .observer = &stream,
                    .scheduler = scheduler_.get(),
                    .spark = scheduler_ ? config::configured_spark(options.config_file) : config::Spark{}} {
-  add(std::make_unique<signals::HistoryWriter>(environment_));
-  if (auto lineage = signals::lineage_outlet(context_)) {
+  add(std::make_unique<observability::HistoryWriter>(environment_));
+  if (auto lineage = observability::lineage_outlet(context_)) {
     add(std::move(lineage));
   }
   if (options.metrics.write_emf) {
-    add(std::make_unique<signals::EmfOutlet>(environment_, options.metrics.write_emf));
+    add(std::make_unique<observability::EmfOutlet>(environment_, options.metrics.write_emf));
   }
   if (options.metrics.prometheus_port) {
     serve_metrics(options.metrics);
@@ -56,12 +56,14 @@ Runtime::~Runtime() {
   }
 }
 
-void Runtime::add(std::unique_ptr<signals::Outlet> outlet) { stream_.add(*outlets_.emplace_back(std::move(outlet))); }
+void Runtime::add(std::unique_ptr<observability::Outlet> outlet) {
+  stream_.add(*outlets_.emplace_back(std::move(outlet)));
+}
 
 void Runtime::serve_metrics(const MetricsOptions& options) {
   try {
-    auto outlet =
-        std::make_unique<signals::PrometheusOutlet>(environment_, options.prometheus_host, *options.prometheus_port);
+    auto outlet = std::make_unique<observability::PrometheusOutlet>(environment_, options.prometheus_host,
+                                                                    *options.prometheus_port);
     context_.events.info("Serving metrics at http://{}:{}/metrics", options.prometheus_host, outlet->port());
     add(std::move(outlet));
   } catch (const Error& error) {

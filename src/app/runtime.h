@@ -1,8 +1,8 @@
 #pragma once
 
 #include "cluster/scheduler.h"
-#include "signals/http_server.h"
-#include "signals/stream.h"
+#include "observability/http_server.h"
+#include "observability/stream.h"
 
 namespace floeline::app {
 
@@ -10,7 +10,7 @@ struct MetricsOptions {
   /// If set, it is given each line of CloudWatch's embedded metric format.
   std::function<void(const std::string&)> write_emf;
   std::optional<int> prometheus_port;
-  std::string prometheus_host = signals::kLoopback;
+  std::string prometheus_host = observability::kLoopback;
 };
 
 /// What every command takes.
@@ -30,17 +30,17 @@ class Runtime {
  public:
   /// `stream` and `stop_requested` must outlive it. The stream gets outlets for history, metrics and lineage.
   /// With a scheduler, stages run on its cluster.
-  Runtime(const RuntimeOptions& options, signals::Stream& stream, const std::atomic<bool>& stop_requested,
+  Runtime(const RuntimeOptions& options, observability::Stream& stream, const std::atomic<bool>& stop_requested,
           std::unique_ptr<cluster::Scheduler> scheduler = nullptr);
   ~Runtime();
 
   [[nodiscard]] const pipeline::Environment& environment() const { return environment_; }
 
  private:
-  void add(std::unique_ptr<signals::Outlet> outlet);
+  void add(std::unique_ptr<observability::Outlet> outlet);
   void serve_metrics(const MetricsOptions& options);
 
-  signals::Stream& stream_;
+  observability::Stream& stream_;
   SystemClock clock_;
   SystemRandom random_;
   MemoryBudget memory_;
@@ -49,7 +49,7 @@ class Runtime {
   config::Catalogs catalogs_;
   std::unique_ptr<cluster::Scheduler> scheduler_;
   pipeline::Environment environment_;
-  std::vector<std::unique_ptr<signals::Outlet>> outlets_;
+  std::vector<std::unique_ptr<observability::Outlet>> outlets_;
 };
 
 }  // namespace floeline::app

@@ -4,8 +4,8 @@
 #include <ranges>
 
 #include "base/text.h"
+#include "observability/times.h"
 #include "pipeline/dependencies.h"
-#include "signals/times.h"
 
 namespace floeline::app {
 
@@ -15,20 +15,20 @@ std::string project_path(const std::optional<std::string>& path) {
 }
 
 std::optional<Error> report_status(const pipeline::Environment& environment, const StatusCommand& command,
-                                   const std::function<void(const signals::PipelineStatus&)>& report) {
+                                   const std::function<void(const observability::PipelineStatus&)>& report) {
   std::vector<Error> faults;
   const std::vector<config::Pipeline> pipelines =
       pipeline::in_dependency_order(environment.catalogs, config::load_pipelines(project_path(command.path), &faults));
   std::optional<Error> failure = faults.empty() ? std::nullopt : std::optional(faults.front());
   std::vector<std::string> late;
   for (const config::Pipeline& pipeline : pipelines) {
-    const signals::PipelineStatus status = signals::measure_status(environment, pipeline, command.runs);
+    const observability::PipelineStatus status = observability::measure_status(environment, pipeline, command.runs);
     report(status);
     failure = failure.or_else([&] { return status.first_error(); });
-    for (const signals::Lag* lag : status.lags()) {
+    for (const observability::Lag* lag : status.lags()) {
       if (const std::int64_t age_ms = lag->age_ms(status.measured_ms); age_ms > command.max_lag_ms.value_or(age_ms)) {
         late.push_back(
-            fmt::format("{} ({}) by {}", status.name, printable(lag->name), signals::format_duration(age_ms)));
+            fmt::format("{} ({}) by {}", status.name, printable(lag->name), observability::format_duration(age_ms)));
       }
     }
   }

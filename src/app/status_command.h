@@ -1,6 +1,6 @@
 #pragma once
 
-#include "signals/status.h"
+#include "observability/status.h"
 
 namespace floeline::app {
 
@@ -17,6 +17,6 @@ std::string project_path(const std::optional<std::string>& path);
 /// Reports each pipeline. Gives an Audit error if one is further behind than the command allows, or else the first
 /// error that kept something from being read or measured.
 std::optional<Error> report_status(const pipeline::Environment& environment, const StatusCommand& command,
-                                   const std::function<void(const signals::PipelineStatus&)>& report);
+                                   const std::function<void(const observability::PipelineStatus&)>& report);
 
 }  // namespace floeline::app

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "base/text.h"
-#include "iceberg/metadata_json.h"
+#include "iceberg/metadata/metadata_json.h"
 
 namespace floeline::app {
 

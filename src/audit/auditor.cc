@@ -7,7 +7,7 @@
 #include "audit/rule_sql.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "data/row_text.h"
+#include "data/columns/row_text.h"
 #include "exec/batch_ops.h"
 
 namespace floeline::audit {
@@ -127,7 +127,7 @@ std::vector<Failure> Auditor::examine(const Knowledge& knowledge) const {
   return failures;
 }
 
-engine::Screen Auditor::screen_for(const Audit& audit) const {
+engine::RowAudit Auditor::row_audit_for(const Audit& audit) const {
   return {.audit = audit.name, .place = place_of(audit), .select = naming(audit, [&] {
                                                            return parse(audit, kWrittenRows.to_sql()).text();
                                                          })};

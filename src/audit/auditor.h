@@ -39,7 +39,7 @@ class Auditor {
   [[nodiscard]] std::vector<Failure> examine(const Knowledge& knowledge) const;
 
   /// For an audit that quarantines.
-  [[nodiscard]] engine::Screen screen_for(const config::Audit& audit) const;
+  [[nodiscard]] engine::RowAudit row_audit_for(const config::Audit& audit) const;
 
   /// Fingerprints of the audits that, once passed, need only look at new rows.
   [[nodiscard]] std::vector<std::string> fingerprints() const;

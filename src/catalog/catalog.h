@@ -1,7 +1,7 @@
 #pragma once
 
-#include "iceberg/table.h"
-#include "iceberg/updates.h"
+#include "iceberg/metadata/table.h"
+#include "iceberg/metadata/updates.h"
 
 namespace floeline::catalog {
 

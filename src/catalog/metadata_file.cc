@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "iceberg/metadata_json.h"
+#include "iceberg/metadata/metadata_json.h"
 #include "io/compression.h"
 
 namespace floeline::catalog {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/context.h"
-#include "iceberg/metadata.h"
+#include "iceberg/metadata/metadata.h"
 #include "io/storage.h"
 
 namespace floeline::catalog {

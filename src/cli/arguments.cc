@@ -6,7 +6,7 @@
 #include "cli/completion.h"
 #include "cli/flags.h"
 #include "cli/maintenance_flags.h"
-#include "sources/iso_time.h"
+#include "formats/text/iso_time.h"
 
 namespace floeline::cli {
 namespace {
@@ -119,8 +119,8 @@ void add_pipeline_path(Flags& flags, std::string& path) {
 }
 
 std::optional<std::int64_t> parse_time_ms(Text text) {
-  return sources::parse_instant(text).transform(
-      [](const sources::Instant& time) { return (time.seconds * 1000) + (time.nanos_of_second / 1'000'000); });
+  return formats::parse_instant(text).transform(
+      [](const formats::Instant& time) { return (time.seconds * 1000) + (time.nanos_of_second / 1'000'000); });
 }
 
 /// Gives --at.

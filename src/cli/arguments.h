@@ -8,7 +8,7 @@
 #include "app/run_command.h"
 #include "app/runtime.h"
 #include "app/status_command.h"
-#include "data/row_output.h"
+#include "data/write/row_output.h"
 #include "pipeline/load.h"
 #include "ui/server.h"
 

@@ -7,10 +7,10 @@
 #include <nlohmann/json.hpp>
 #include <unistd.h>
 
-#include "base/json_optional.h"
+#include "base/json/json_optional.h"
 #include "base/text.h"
-#include "signals/run_record.h"
-#include "signals/times.h"
+#include "observability/run_record.h"
+#include "observability/times.h"
 
 namespace floeline::cli {
 namespace {
@@ -28,7 +28,7 @@ bool is_capable_terminal() {
 }
 
 /// "45%, 120 MB/s, 3.0 s left", as far as that is known.
-std::string pace_of(const signals::Progress& progress) {
+std::string pace_of(const observability::Progress& progress) {
   constexpr std::int64_t kTellingMs = 500;
   std::string text = fmt::format("{}%", 100 * progress.done / progress.total);
   if (progress.elapsed_ms < kTellingMs) {
@@ -38,13 +38,13 @@ std::string pace_of(const signals::Progress& progress) {
     text += fmt::format(", {}/s", format_bytes(progress.bytes_per_second()));
   }
   const std::optional<std::int64_t> left_ms = progress.left_ms();
-  return fmt::format("{}, {} {}", text, signals::format_duration(left_ms.value_or(progress.elapsed_ms)),
+  return fmt::format("{}, {} {}", text, observability::format_duration(left_ms.value_or(progress.elapsed_ms)),
                      left_ms ? "left" : "so far");
 }
 
 }  // namespace
 
-Console::Console(Clock& clock, signals::Stream& stream, bool as_json)
+Console::Console(Clock& clock, observability::Stream& stream, bool as_json)
     : clock_(clock),
       stream_(stream),
       as_json_(as_json),
@@ -72,15 +72,15 @@ void Console::show(const Error& error, const pipeline::RunIdentity& run, const s
   log("error", error.message(), run, std::move(fields));
 }
 
-void Console::work_began(const signals::WatchedRun& run) {
+void Console::work_began(const observability::WatchedRun& run) {
   if (as_json_) {
     log("info", "Run began", {.pipeline = run.pipeline->name, .id = run.id}, {{"event", "run_began"}});
   }
 }
 
-void Console::run_ended(const signals::WatchedRun& run, const pipeline::RunResult& result) {
+void Console::run_ended(const observability::WatchedRun& run, const pipeline::RunResult& result) {
   if (as_json_ && run.has_begun_work) {
-    Json fields = signals::record_json(signals::RunRecord::of(result));
+    Json fields = observability::record_json(observability::RunRecord::of(result));
     fields["event"] = "run_ended";
     // The error has a line of its own.
     fields.erase("error");
@@ -107,7 +107,8 @@ void Console::write_line(const std::string& line) {
 void Console::log(std::string_view level, std::string_view text, const pipeline::RunIdentity& run, Json fields) {
   if (as_json_) {
     const std::int64_t now_ms = clock_.now_ms();
-    fields.update({{"time", signals::iso_time(now_ms)}, {"time_ms", now_ms}, {"level", level}, {"message", text}});
+    fields.update(
+        {{"time", observability::iso_time(now_ms)}, {"time_ms", now_ms}, {"level", level}, {"message", text}});
     if (!run.pipeline.empty()) {
       fields.update({{"pipeline", run.pipeline}, {"run_id", run.id}});
     }
@@ -149,7 +150,7 @@ void Console::tick(const std::stop_token& stop) {
 void Console::draw_bar() {
   constexpr std::int64_t kWidth = 20;
   const std::scoped_lock lock(mutex_);
-  const std::optional<signals::Progress> progress = stream_.progress();
+  const std::optional<observability::Progress> progress = stream_.progress();
   if (progress) {
     const std::int64_t filled = kWidth * progress->done / progress->total;
     put(fmt::format("{}{:<25} {:█<{}}{:░<{}} {}", kEraseLine, progress->stage, "", filled, "", kWidth - filled,
@@ -161,7 +162,7 @@ void Console::draw_bar() {
 }
 
 void Console::log_progress() {
-  const std::optional<signals::Progress> progress = stream_.progress();
+  const std::optional<observability::Progress> progress = stream_.progress();
   const pipeline::RunIdentity run = stream_.current_run();
   // Short runs under --follow say enough when they end.
   if (!progress || clock_.now_ms() - run.time_ms < kLogProgressEvery.count() / 2) {

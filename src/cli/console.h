@@ -2,15 +2,15 @@
 
 #include <thread>
 
-#include "base/json.h"
-#include "signals/stream.h"
+#include "base/json/json.h"
+#include "observability/stream.h"
 
 namespace floeline::cli {
 
 /// Standard error: logs, errors and progress. On a terminal progress is a bar, and elsewhere a line now and then.
-class Console final : public signals::Outlet {
+class Console final : public observability::Outlet {
  public:
-  Console(Clock& clock, signals::Stream& stream, bool as_json);
+  Console(Clock& clock, observability::Stream& stream, bool as_json);
   ~Console() override;
 
   void show(const Error& error, const pipeline::RunIdentity& run = {}, const std::string& traceback = "");
@@ -21,8 +21,8 @@ class Console final : public signals::Outlet {
 
   void message(const Event& event) override;
   void stages_changed() override;
-  void work_began(const signals::WatchedRun& run) override;
-  void run_ended(const signals::WatchedRun& run, const pipeline::RunResult& result) override;
+  void work_began(const observability::WatchedRun& run) override;
+  void run_ended(const observability::WatchedRun& run, const pipeline::RunResult& result) override;
 
  private:
   /// `fields` show only in JSON, except for a hint.
@@ -32,7 +32,7 @@ class Console final : public signals::Outlet {
   void log_progress();
 
   Clock& clock_;
-  signals::Stream& stream_;
+  observability::Stream& stream_;
   bool as_json_;
   bool is_terminal_;
   bool has_colour_;

@@ -11,10 +11,10 @@
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/console.h"
-#include "cli/maintenance_views.h"
 #include "cli/process.h"
-#include "cli/status_views.h"
-#include "cli/views.h"
+#include "cli/views/maintenance_views.h"
+#include "cli/views/status_views.h"
+#include "cli/views/views.h"
 #include "config/spark_settings.h"
 #include "pipeline/delivery.h"
 #include "pipeline/dependencies.h"
@@ -67,7 +67,7 @@ void show_error(const app::Host& host, Console& console, const Error& error, con
 /// Runs each kind of command, shows its result, and gives its exit code.
 class Dispatcher {
  public:
-  Dispatcher(const Arguments& arguments, const app::Host& host, signals::Stream& stream, Console& console,
+  Dispatcher(const Arguments& arguments, const app::Host& host, observability::Stream& stream, Console& console,
              const std::atomic<bool>& stop_requested)
       : arguments_(arguments), host_(host), stream_(stream), console_(console), stop_requested_(stop_requested) {}
 
@@ -133,12 +133,12 @@ class Dispatcher {
 
   int operator()(const app::StatusCommand& command) {
     bool is_first = true;
-    const auto failure = app::report_status(environment(), command, [&](const signals::PipelineStatus& status) {
+    const auto failure = app::report_status(environment(), command, [&](const observability::PipelineStatus& status) {
       if (!std::exchange(is_first, false) && !arguments_.json) {
         print_line("");
       }
       show(status);
-      stream_.tell([&](signals::Outlet& outlet) { outlet.measured(status); });
+      stream_.tell([&](observability::Outlet& outlet) { outlet.measured(status); });
     });
     if (failure) {
       console_.show(*failure);
@@ -199,7 +199,7 @@ class Dispatcher {
   int operator()(const app::MaintainCommand& command) {
     const auto failure = app::maintain_tables(environment(), command, [this](const auto& result) {
       show(result);
-      stream_.tell([&](signals::Outlet& outlet) { outlet.maintained(result); });
+      stream_.tell([&](observability::Outlet& outlet) { outlet.maintained(result); });
       if (result.error) {
         console_.show(*result.error);
       }
@@ -210,7 +210,7 @@ class Dispatcher {
   int operator()(const app::DoctorCommand& command) {
     const app::DoctorReport report = app::doctor(environment(), command);
     show(report);
-    stream_.tell([&](signals::Outlet& outlet) { outlet.diagnosed(report.diagnosis); });
+    stream_.tell([&](observability::Outlet& outlet) { outlet.diagnosed(report.diagnosis); });
     return kSuccess;
   }
 
@@ -287,7 +287,7 @@ class Dispatcher {
 
   /// Standard output has one result for each pipeline, so this goes to the log.
   void log_maintenance(const maintenance::MaintenanceResult& result) {
-    stream_.tell([&](signals::Outlet& outlet) { outlet.maintained(result); });
+    stream_.tell([&](observability::Outlet& outlet) { outlet.maintained(result); });
     if (result.error) {
       events_.warn("Maintenance failed, which does not affect the run: {}. {}", result.error->message(),
                    result.error->hint());
@@ -311,7 +311,7 @@ class Dispatcher {
 
   const Arguments& arguments_;
   const app::Host& host_;
-  signals::Stream& stream_;
+  observability::Stream& stream_;
   Console& console_;
   const std::atomic<bool>& stop_requested_;
   Events& events_ = stream_.events();
@@ -325,7 +325,7 @@ struct RowsWorld {
       : console(clock, stream, arguments.logs_as_json), runtime(arguments.runtime, stream, stop_requested) {}
 
   SystemClock clock;
-  signals::Stream stream{clock};
+  observability::Stream stream{clock};
   Console console;
   app::Runtime runtime;
   exec::RowStream rows;
@@ -351,7 +351,7 @@ exec::RowStream open_rows(std::span<const char* const> words, const std::atomic<
 int run_command_line(std::span<const char* const> words, const app::Host& host,
                      const std::atomic<bool>& stop_requested) {
   SystemClock clock;
-  signals::Stream stream(clock);
+  observability::Stream stream(clock);
   std::optional<Console> console;
   try {
     const Arguments arguments = parse_arguments(words);

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "cli/dispatch.h"
-#include "cli/handover.h"
+#include "cli/exec_python.h"
 #include "cluster/scheduler.h"
 
 namespace floeline::cli {
@@ -60,10 +60,10 @@ void report_stop_as_json(bool as_json) { stops_in_json = as_json; }
 int run_program(std::span<const char* const> words, std::vector<app::LoadedProcessor> compiled) {
   const app::Host host{.compiled = std::move(compiled),
                        .load_python = [&](const std::string&, const std::string&, bool) -> app::LoadedProcessor {
-                         hand_over_to_python(words, "A Python processor", was_signalled);
+                         exec_python(words, "A Python processor", was_signalled);
                        },
                        .open_scheduler = [&]() -> std::unique_ptr<cluster::Scheduler> {
-                         hand_over_to_python(words, "--engine spark", was_signalled);
+                         exec_python(words, "--engine spark", was_signalled);
                        }};
   return run_command_line(words, host, stop_on_signals());
 }

@@ -139,8 +139,8 @@ std::vector<Json> Cluster::accept(std::span<const std::string> results) {
       }
     }
     if (result.contains("bad")) {
-      Spools bad = spools(engine::BadRows::schema());
-      bad.add(result.at("bad").at("rows").get<Spool>());
+      ShuffleFiles bad = shuffle_files(engine::BadRows::schema());
+      bad.add(result.at("bad").at("rows").get<ShuffleFile>());
       bad_rows_.emplace_back(bad.all(), result.at("bad").at("example"));
     }
     if (result.contains("is-reused")) {
@@ -155,12 +155,12 @@ std::vector<Json> Cluster::shares_of(const exec::RowSource& rows) {
   // In this order, since rows that are planned lazily know their number only afterwards.
   const std::size_t splits = rows.split_count();
   const std::size_t count = std::min(splits, task_count(rows.estimated_rows()));
-  std::vector<Json> recipes;
+  std::vector<Json> task_specs;
   for (std::size_t task = 0; task < count; ++task) {
     const std::size_t first = splits * task / count;
-    recipes.push_back(rows.recipe(first, (splits * (task + 1) / count) - first));
+    task_specs.push_back(rows.task_spec(first, (splits * (task + 1) / count) - first));
   }
-  return recipes;
+  return task_specs;
 }
 
 std::vector<Json> Cluster::run_over(const std::string& name, const char* kind, const exec::RowSource& rows,
@@ -181,8 +181,8 @@ std::pair<exec::SchemaPtr, std::vector<Json>> Cluster::call_with_frames(const ex
   FrameCall call{.processor = processor, .keeping_task = encode(task_for("keep-frames", keeping_terms))};
   for (const exec::RowSourcePtr& rows : inputs) {
     FrameCall::Input& input = call.inputs.emplace_back(rows->schema());
-    for (Json& recipe : shares_of(*rows)) {
-      input.tasks.push_back(encode(task_for("read-frames", std::move(recipe))));
+    for (Json& task_spec : shares_of(*rows)) {
+      input.tasks.push_back(encode(task_for("read-frames", std::move(task_spec))));
     }
   }
   StageProgress progress(context_, "Processing", 1);
@@ -208,7 +208,7 @@ void Cluster::clear() {
   }
 }
 
-/// By listing, which also finds the spools of attempts that were lost.
+/// By listing, which also finds the shuffle files of attempts that were lost.
 void Cluster::remove(Work& work) const {
   const std::shared_ptr<io::Storage> storage = std::exchange(work.storage, nullptr);
   if (!storage) {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "cluster/scheduler.h"
-#include "cluster/spool.h"
+#include "cluster/shuffle_file.h"
 #include "engine/engine.h"
 
 namespace floeline::cluster {
@@ -26,7 +26,7 @@ class Cluster {
     const char* kind = nullptr;
     std::size_t task_count = 0;
     std::function<Json(std::size_t task)> describe;
-    /// Set if its tasks leave files of this table, and no spools.
+    /// Set if its tasks leave files of this table, and no shuffle files.
     const iceberg::Table* writes_to = nullptr;
   };
 
@@ -54,7 +54,9 @@ class Cluster {
   [[nodiscard]] Work& work();
   void return_to(Work& work) { current_ = &work; }
   /// Empty ones, in the present work's storage.
-  [[nodiscard]] Spools spools(exec::SchemaPtr schema) { return {context_, work().storage, std::move(schema)}; }
+  [[nodiscard]] ShuffleFiles shuffle_files(exec::SchemaPtr schema) {
+    return {context_, work().storage, std::move(schema)};
+  }
 
   /// The tasks' results, in order. Throws the first failure.
   std::vector<Json> run(const Stage& stage);
@@ -67,7 +69,7 @@ class Cluster {
 
   /// Hands over those that tasks have set aside since the last call.
   void collect_bad_rows(engine::BadRows& bad_rows);
-  /// Whether the error is that some spool is gone or damaged, as when a rival run that shared it has finished.
+  /// Whether the error is that some shuffle file is gone or damaged, as when a rival run that shared it has finished.
   [[nodiscard]] bool is_loss_of_work(const Error& error) const;
   /// Removes all that tasks have left, apart from table files.
   void clear();

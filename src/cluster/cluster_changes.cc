@@ -9,10 +9,10 @@
 #include "cluster/scans.h"
 #include "cluster/shuffle.h"
 #include "cluster/write_plan.h"
-#include "data/arrow_types.h"
-#include "data/merge_probe.h"
+#include "data/columns/arrow_types.h"
+#include "data/merge/merge_probe.h"
 #include "exec/reshape.h"
-#include "iceberg/plan_json.h"
+#include "iceberg/planning/plan_json.h"
 
 namespace floeline::cluster {
 namespace {
@@ -23,8 +23,8 @@ struct Probed {
   const iceberg::Snapshot* base = nullptr;
   data::Ownership ownership;
   std::vector<iceberg::LiveFile> files;
-  Spools candidates;
-  Spools deletions;
+  ShuffleFiles candidates;
+  ShuffleFiles deletions;
 };
 
 class ClusterChanges final : public engine::Changes {
@@ -40,14 +40,14 @@ class ClusterChanges final : public engine::Changes {
         bucket_count_(std::bit_ceil(cluster.task_count(expected_rows))),
         added_(cluster, data::to_arrow(schema_.fields)),
         owned_(cluster, data::to_arrow(data::identifier_fields(schema_, rules_))),
-        withheld_(cluster.spools(ordinal_schema())) {}
+        withheld_(cluster.shuffle_files(ordinal_schema())) {}
 
   [[nodiscard]] const data::MergeRules& rules() const override { return rules_; }
 
   void add(const exec::RowSourcePtr& rows) override {
     cluster_.return_to(work_);
     if (added_.rows.list().empty()) {
-      added_.rows = cluster_.spools(rows->schema());
+      added_.rows = cluster_.shuffle_files(rows->schema());
     }
     Shuffle how{.shard_count = bucket_count_,
                 .key = rules_.identifier.empty() ? rules_.compared : rules_.identifier,
@@ -64,14 +64,14 @@ class ClusterChanges final : public engine::Changes {
   [[nodiscard]] std::int64_t delete_count() const override { return added_.deletes; }
   void finish() override {}
 
-  engine::SideRows recall(const data::RecallTerms& terms, const engine::Lookups& lookups) override {
+  engine::SideRows resolve_order(const data::OrderingOptions& terms, const engine::Lookups& lookups) override {
     cluster_.return_to(work_);
     const bool has_work = terms.folds() || lookups.tombstones || (rules_.sequence && delete_count() > 0);
-    const std::vector<Json> results = has_work && row_count() > 0 ? run_recall(terms, lookups) : std::vector<Json>{};
+    const std::vector<Json> results = has_work && row_count() > 0 ? run_ordering(terms, lookups) : std::vector<Json>{};
     const auto left = [&](const char* key, std::span<const iceberg::Field> fields) {
-      Spools spools = cluster_.spools(data::with_change_type(data::to_arrow(fields)));
-      spools.add(results, key);
-      return spools;
+      ShuffleFiles shuffle_files = cluster_.shuffle_files(data::with_change_type(data::to_arrow(fields)));
+      shuffle_files.add(results, key);
+      return shuffle_files;
     };
     withheld_.add(results, "withheld");
     engine::SideRows gained;
@@ -83,7 +83,7 @@ class ClusterChanges final : public engine::Changes {
       // They keep their keys, and so their shards and filter.
       bucket_count_ = shard_count();
       schema_ = data::without_part_column(std::move(schema_), rules_);
-      Spools incomplete = cluster_.spools(data::to_arrow(schema_.fields));
+      ShuffleFiles incomplete = cluster_.shuffle_files(data::to_arrow(schema_.fields));
       incomplete.add(results, "incomplete");
       gained.incomplete = incomplete.all();
       added_.rows = left("rows", schema_.fields);
@@ -107,28 +107,29 @@ class ClusterChanges final : public engine::Changes {
   [[nodiscard]] const data::ChangeCounts& counts() const override { return counts_; }
   [[nodiscard]] exec::RowSourcePtr rows_to_write() const override { return without_row_id(written_->all()); }
 
-  std::vector<engine::Tally> screen(sql::Session& session, std::span<const engine::Screen> screens,
-                                    engine::BadRows& set_aside) override {
+  std::vector<engine::Tally> quarantine_failing(sql::Session& session, std::span<const engine::RowAudit> row_audits,
+                                                engine::BadRows& set_aside) override {
     cluster_.return_to(work_);
     Json terms;
     std::vector<std::string> selects;
-    for (const engine::Screen& screen : screens) {
-      terms["screens"].push_back({{"audit", screen.audit}, {"place", screen.place}, {"select", screen.select}});
-      selects.push_back(screen.select);
+    for (const engine::RowAudit& row_audit : row_audits) {
+      terms["row-audits"].push_back(
+          {{"audit", row_audit.audit}, {"place", row_audit.place}, {"select", row_audit.select}});
+      selects.push_back(row_audit.select);
     }
     terms["relations"] = relations_read(session, selects, engine::kWrittenRows);
     const auto describe = [&](std::size_t shard) {
-      Spools of_shard = cluster_.spools(written_->schema());
+      ShuffleFiles of_shard = cluster_.shuffle_files(written_->schema());
       of_shard.add(written_->list()[shard]);
       Json task = terms;
-      task.update({{"shard", shard}, {"rows", without_row_id(of_shard.all())->recipe()}});
+      task.update({{"shard", shard}, {"rows", without_row_id(of_shard.all())->task_spec()}});
       return task;
     };
     const std::vector<Json> results = cluster_.run(
-        {.name = "Screening rows", .kind = "screen", .task_count = written_->list().size(), .describe = describe});
+        {.name = "Auditing rows", .kind = "audit-rows", .task_count = written_->list().size(), .describe = describe});
     cluster_.collect_bad_rows(set_aside);
     withheld_.add(results, "withheld");
-    std::vector<engine::Tally> tallies(screens.size());
+    std::vector<engine::Tally> tallies(row_audits.size());
     for (const Json& result : results) {
       for (std::size_t i = 0; i < tallies.size(); ++i) {
         tallies[i] += tally_from_json(result.at("tallies").at(i));
@@ -169,9 +170,9 @@ class ClusterChanges final : public engine::Changes {
     return shard_count_;
   }
 
-  Json recipe_of_shard(const Spools& spools, std::size_t shard) {
+  Json spec_of_shard(const ShuffleFiles& shuffle_files, std::size_t shard) {
     const std::size_t buckets = bucket_count_ / shard_count();
-    return spools.buckets(shard * buckets, (shard + 1) * buckets)->recipe();
+    return shuffle_files.buckets(shard * buckets, (shard + 1) * buckets)->task_spec();
   }
 
   Json task_on_shard(std::size_t shard) {
@@ -180,7 +181,7 @@ class ClusterChanges final : public engine::Changes {
             {"rules", rules_},
             {"seed", seed_},
             {"shard", shard},
-            {"rows", recipe_of_shard(added_.rows, shard)}};
+            {"rows", spec_of_shard(added_.rows, shard)}};
   }
 
   [[nodiscard]] bool has_row_ids() const { return probed_->table.metadata->format_version >= 3; }
@@ -191,7 +192,8 @@ class ClusterChanges final : public engine::Changes {
 
   const Json& key_filter() {
     if (key_filter_.is_null()) {
-      std::ranges::for_each(owned_.hashes.list(), [&](const Spool& spool) { added_.hashes.add(spool); });
+      std::ranges::for_each(owned_.hashes.list(),
+                            [&](const ShuffleFile& shuffle_file) { added_.hashes.add(shuffle_file); });
       key_filter_ = make_key_filter(cluster_, added_.hashes);
     }
     return key_filter_;
@@ -209,8 +211,8 @@ class ClusterChanges final : public engine::Changes {
     return iceberg::Expression::all_of(std::move(terms));
   }
 
-  std::vector<Json> run_recall(const data::RecallTerms& terms, const engine::Lookups& lookups) {
-    std::map<std::string, std::pair<Spools, std::vector<int>>> found;
+  std::vector<Json> run_ordering(const data::OrderingOptions& terms, const engine::Lookups& lookups) {
+    std::map<std::string, std::pair<ShuffleFiles, std::vector<int>>> found;
     for (const auto& [name, lookup] :
          {std::pair{"tombstones", lookups.tombstones}, {"stored", lookups.stored}, {"sequences", lookups.sequences}}) {
       if (lookup) {
@@ -230,11 +232,12 @@ class ClusterChanges final : public engine::Changes {
                    {"unavailable-is-absent", terms.unavailable_is_absent},
                    {"doubtful-columns", terms.doubtful_columns}});
       for (const auto& [name, rows] : found) {
-        task[name] = {{"rows", rows.first.bucket(shard)->recipe()}, {"key", rows.second}};
+        task[name] = {{"rows", rows.first.bucket(shard)->task_spec()}, {"key", rows.second}};
       }
       return task;
     };
-    return cluster_.run({.name = "Recalling", .kind = "recall", .task_count = shard_count(), .describe = describe});
+    return cluster_.run(
+        {.name = "Ordering late rows", .kind = "resolve-order", .task_count = shard_count(), .describe = describe});
   }
 
   void shard_owned_keys(const data::Ownership& ownership) {
@@ -252,7 +255,12 @@ class ClusterChanges final : public engine::Changes {
   }
 
   Probed probe(const iceberg::Table& table, const iceberg::Snapshot* base, const data::Ownership& ownership) {
-    Probed probed{table, base, ownership, {}, cluster_.spools(candidate_schema()), cluster_.spools(deletion_schema())};
+    Probed probed{table,
+                  base,
+                  ownership,
+                  {},
+                  cluster_.shuffle_files(candidate_schema()),
+                  cluster_.shuffle_files(deletion_schema())};
     const iceberg::Expression filter = data::probe_filter(rules_, filter_on(schema_, rules_.identifier), ownership);
     if (filter.op != iceberg::Expression::Op::False) {
       probed.files = iceberg::plan_scan(cluster_.context(), table, base, schema_, filter);
@@ -274,7 +282,7 @@ class ClusterChanges final : public engine::Changes {
     for (const data::Region& region : ownership.regions) {
       terms["regions"].push_back({{"columns", region.columns}});
       if (!is_settled_in_shards(region.columns, rules_)) {
-        terms["regions"].back()["keys"] = region.keys->recipe();
+        terms["regions"].back()["keys"] = region.keys->task_spec();
       }
     }
     const std::vector<std::size_t> starts = cluster_.divide(weights_of(probed.files));
@@ -294,9 +302,9 @@ class ClusterChanges final : public engine::Changes {
   void resolve() {
     const auto describe = [&](std::size_t shard) {
       Json task = task_on_shard(shard);
-      task.update({{"candidates", probed_->candidates.bucket(shard)->recipe()},
-                   {"owned", recipe_of_shard(owned_.rows, shard)},
-                   {"withheld", withheld_.bucket(shard)->recipe()},
+      task.update({{"candidates", probed_->candidates.bucket(shard)->task_spec()},
+                   {"owned", spec_of_shard(owned_.rows, shard)},
+                   {"withheld", withheld_.bucket(shard)->task_spec()},
                    {"owns-rows", !probed_->ownership.is_empty()},
                    {"has-row-ids", has_row_ids()}});
       return task;
@@ -304,7 +312,7 @@ class ClusterChanges final : public engine::Changes {
     const bool has_work = row_count() + probed_->candidates.row_count() > 0;
     const std::vector<Json> results = cluster_.run(
         {.name = "Resolving", .kind = "resolve", .task_count = has_work ? shard_count() : 0, .describe = describe});
-    written_ = cluster_.spools(written_schema(schema_));
+    written_ = cluster_.shuffle_files(written_schema(schema_));
     written_->add(results, "written");
     deletions_ = probed_->deletions;
     deletions_->add(results, "deletions");
@@ -349,12 +357,12 @@ class ClusterChanges final : public engine::Changes {
   /// The keys of the regions that are settled in the shards.
   Shuffled owned_;
   Json key_filter_;
-  Spools withheld_;
+  ShuffleFiles withheld_;
 
   std::optional<Probed> probed_;
-  /// A spool for each shard.
-  std::optional<Spools> written_;
-  std::optional<Spools> deletions_;
+  /// A shuffle file for each shard.
+  std::optional<ShuffleFiles> written_;
+  std::optional<ShuffleFiles> deletions_;
   data::ChangeCounts counts_;
   std::vector<iceberg::DataFile> row_files_;
 };

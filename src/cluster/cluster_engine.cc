@@ -53,7 +53,7 @@ class ClusterEngine final : public engine::Engine {
   }
 
   exec::RowSourcePtr keep(std::string_view stage, const exec::RowSourcePtr& rows) override {
-    return is_spooled(*rows) ? rows : cluster::keep(*cluster_, std::string(stage), *rows);
+    return is_shuffled(*rows) ? rows : cluster::keep(*cluster_, std::string(stage), *rows);
   }
 
   void collect_bad_rows(engine::BadRows& bad_rows) override { cluster_->collect_bad_rows(bad_rows); }

@@ -7,16 +7,16 @@
 #include <arrow/record_batch.h>
 
 #include "cluster/queries.h"
-#include "cluster/recipes.h"
 #include "cluster/shuffle.h"
-#include "data/key_lookup.h"
-#include "data/merge.h"
-#include "data/merge_probe.h"
-#include "data/merge_write.h"
+#include "cluster/task_specs.h"
+#include "data/merge/key_lookup.h"
+#include "data/merge/merge.h"
+#include "data/merge/merge_probe.h"
+#include "data/merge/merge_write.h"
 #include "engine/local_engine.h"
 #include "exec/arrow_status.h"
 #include "exec/batch_ops.h"
-#include "iceberg/plan_json.h"
+#include "iceberg/planning/plan_json.h"
 
 namespace floeline::cluster {
 namespace {
@@ -26,27 +26,27 @@ using exec::Batch;
 /// The number of a file in a task's PositionExchange decides only its bucket, so any count will do.
 constexpr std::size_t kPositionBuckets = 64;
 
-/// One shard of a change set. Read again from the same spools, its rows have the same ordinals.
-std::unique_ptr<data::ChangeSet> open_shard(Workplace& workplace, const Json& task) {
-  const exec::RowSourcePtr rows = open_recipe(workplace, task.at("rows"));
-  const iceberg::Table table = workplace.table(task.at("table"));
+/// One shard of a change set. Read again from the same shuffle files, its rows have the same ordinals.
+std::unique_ptr<data::ChangeSet> open_shard(TaskContext& task_context, const Json& task) {
+  const exec::RowSourcePtr rows = open_task_spec(task_context, task.at("rows"));
+  const iceberg::Table table = task_context.table(task.at("table"));
   auto changes =
-      std::make_unique<data::ChangeSet>(workplace.context(), task.at("schema"), table.metadata->spec(),
+      std::make_unique<data::ChangeSet>(task_context.context(), task.at("schema"), table.metadata->spec(),
                                         task.at("rules"), rows->estimated_rows(), task.at("seed").get<std::uint64_t>());
   changes->add(*rows);
   changes->finish();
   return changes;
 }
 
-Spool leave_ordinals(Workplace& workplace, std::vector<exec::Ordinal> rows, std::size_t shard) {
+ShuffleFile leave_ordinals(TaskContext& task_context, std::vector<exec::Ordinal> rows, std::size_t shard) {
   const std::int64_t count = std::ssize(rows);
   const Batch batch = arrow::RecordBatch::Make(ordinal_schema(), count, {exec::int64_array(std::move(rows))});
-  return workplace.leave(*exec::rows_of(ordinal_schema(), {batch}), shard);
+  return task_context.leave(*exec::rows_of(ordinal_schema(), {batch}), shard);
 }
 
-Spool leave_candidates(Workplace& workplace, const exec::HashExchange& candidates, std::size_t shard_count) {
-  const Tuning& tuning = workplace.context().tuning;
-  SpoolWriter writer(workplace.context(), candidate_schema());
+ShuffleFile leave_candidates(TaskContext& task_context, const exec::HashExchange& candidates, std::size_t shard_count) {
+  const Tuning& tuning = task_context.context().tuning;
+  ShuffleWriter writer(task_context.context(), candidate_schema());
   std::vector<std::int64_t> hashes;
   std::vector<std::size_t> shards;
   arrow::BinaryBuilder keys;
@@ -72,7 +72,7 @@ Spool leave_candidates(Workplace& workplace, const exec::HashExchange& candidate
     });
   }
   flush();
-  return workplace.leave(writer);
+  return task_context.leave(writer);
 }
 
 /// A stored row whose identifier is among `owned` is the change set's own, which Probe could not tell.
@@ -98,8 +98,8 @@ void read_candidates(const exec::RowSource& rows, const exec::KeySet& owned, exe
   candidates.finish();
 }
 
-Spool leave_deletions(Workplace& workplace, const data::PositionExchange& deletions) {
-  SpoolWriter writer(workplace.context(), deletion_schema());
+ShuffleFile leave_deletions(TaskContext& task_context, const data::PositionExchange& deletions) {
+  ShuffleWriter writer(task_context.context(), deletion_schema());
   for (std::size_t bucket = 0; bucket < deletions.bucket_count(); ++bucket) {
     deletions.for_each_file(bucket, [&](std::size_t file, const iceberg::PositionSet& positions) {
       const std::int64_t count = positions.size();
@@ -108,11 +108,12 @@ Spool leave_deletions(Workplace& workplace, const data::PositionExchange& deleti
                                                  exec::int64_array(positions.between(0, INT64_MAX))}));
     });
   }
-  return workplace.leave(writer);
+  return task_context.leave(writer);
 }
 
-Spool leave_written(Workplace& workplace, const data::ChangeSet& changes, const data::Resolution& resolution) {
-  SpoolWriter writer(workplace.context(), written_schema(changes.schema()));
+ShuffleFile leave_written(TaskContext& task_context, const data::ChangeSet& changes,
+                          const data::Resolution& resolution) {
+  ShuffleWriter writer(task_context.context(), written_schema(changes.schema()));
   for (const auto& [key, partition] : changes.partitions()) {
     for (const auto& [first, stored] : partition.batches) {
       const Batch all = changes.store().get(stored);
@@ -120,24 +121,24 @@ Spool leave_written(Workplace& workplace, const data::ChangeSet& changes, const 
       writer.add(hash_key(key), exec::append_column(kept, "_row_id", resolution.row_ids_of(kept, changes.numbering())));
     }
   }
-  return workplace.leave(writer);
+  return task_context.leave(writer);
 }
 
-iceberg::FileChanges write_rows(Workplace& workplace, const iceberg::Table& table, const Json& task) {
-  data::ChangeSet rows(workplace.context(), task.at("schema"), table.metadata->spec(task.at("spec-id")), {}, 0);
-  rows.add(*open_recipe(workplace, task.at("rows")));
+iceberg::FileChanges write_rows(TaskContext& task_context, const iceberg::Table& table, const Json& task) {
+  data::ChangeSet rows(task_context.context(), task.at("schema"), table.metadata->spec(task.at("spec-id")), {}, 0);
+  rows.add(*open_task_spec(task_context, task.at("rows")));
   rows.finish();
-  return data::Merge(workplace.context(), table, nullptr, rows, {}, exec::RowMarks(rows.numbering())).write();
+  return data::Merge(task_context.context(), table, nullptr, rows, {}, exec::RowMarks(rows.numbering())).write();
 }
 
-iceberg::FileChanges remove_rows(Workplace& workplace, const iceberg::Table& table, const Json& task) {
+iceberg::FileChanges remove_rows(TaskContext& task_context, const iceberg::Table& table, const Json& task) {
   const iceberg::Schema schema = task.at("schema");
   const std::vector<std::int64_t> numbers = task.at("file-numbers");
-  const data::TableScan stored(workplace.context(), table, schema, iceberg::live_files_from_json(task.at("files")));
-  data::PositionExchange deletions(workplace.context(), numbers.size());
+  const data::TableScan stored(task_context.context(), table, schema, iceberg::live_files_from_json(task.at("files")));
+  data::PositionExchange deletions(task_context.context(), numbers.size());
   {
     data::PositionExchange::Writer writer(deletions);
-    exec::for_each_batch(*open_recipe(workplace, task.at("deletions")), [&](const Batch& batch) {
+    exec::for_each_batch(*open_task_spec(task_context, task.at("deletions")), [&](const Batch& batch) {
       for (const auto [file, position] :
            std::views::zip(exec::int64_values(batch->column(0)), exec::int64_values(batch->column(1)))) {
         writer.add({.file = static_cast<std::uint64_t>(std::ranges::lower_bound(numbers, file) - numbers.begin()),
@@ -146,7 +147,7 @@ iceberg::FileChanges remove_rows(Workplace& workplace, const iceberg::Table& tab
     });
   }
   deletions.finish();
-  return data::write_deletions(workplace.context(), table, schema, stored, deletions);
+  return data::write_deletions(task_context.context(), table, schema, stored, deletions);
 }
 
 }  // namespace
@@ -164,42 +165,47 @@ exec::SchemaPtr written_schema(const iceberg::Schema& schema) {
   return exec::unwrap(numbered->AddField(numbered->num_fields(), arrow::field("_row_id", arrow::int64())));
 }
 
-Json recall_task(Workplace& workplace, const Json& task) {
-  const std::unique_ptr<data::ChangeSet> changes = open_shard(workplace, task);
-  const data::KeyLookup keys(workplace.context(), *changes);
+Json ordering_task(TaskContext& task_context, const Json& task) {
+  const std::unique_ptr<data::ChangeSet> changes = open_shard(task_context, task);
+  const data::KeyLookup keys(task_context.context(), *changes);
   const auto find = [&](const char* name) {
-    return task.contains(name) ? keys.find(*open_recipe(workplace, task.at(name).at("rows")), task.at(name).at("key"))
-                               : nullptr;
+    return task.contains(name)
+               ? keys.find(*open_task_spec(task_context, task.at(name).at("rows")), task.at(name).at("key"))
+               : nullptr;
   };
-  data::Recalled recalled =
-      data::recall(workplace.context(), *changes,
-                   {.now_micros = task.at("now"),
-                    .oldest_kept_micros = task.at("oldest-kept"),
-                    .null_is_absent = task.at("null-is-absent"),
-                    .unavailable_is_absent = task.at("unavailable-is-absent"),
-                    .doubtful_columns = task.at("doubtful-columns"),
-                    .lacks_columns = !changes->rules().lacked_by_part.empty()},
-                   {.tombstones = find("tombstones"), .stored = find("stored"), .sequences = find("sequences")});
+  data::OrderedChanges ordered =
+      data::resolve_order(task_context.context(), *changes,
+                          {.now_micros = task.at("now"),
+                           .oldest_kept_micros = task.at("oldest-kept"),
+                           .null_is_absent = task.at("null-is-absent"),
+                           .unavailable_is_absent = task.at("unavailable-is-absent"),
+                           .doubtful_columns = task.at("doubtful-columns"),
+                           .lacks_columns = !changes->rules().lacked_by_part.empty()},
+                          {.tombstones = find("tombstones"), .stored = find("stored"), .sequences = find("sequences")});
   const std::size_t shard = task.at("shard");
-  const auto leave = [&](const exec::RowSourcePtr& rows) { return rows ? workplace.leave(*rows, shard) : Spool{}; };
-  const data::Patched patched = recalled.patched.value_or(data::Patched{});
-  return {{"withheld", recalled.patched ? Spool{} : leave_ordinals(workplace, std::move(recalled.outdated), shard)},
-          {"tombstones", leave(recalled.tombstones)},
-          {"rows", leave(patched.rows)},
-          {"sequences", leave(patched.sequences)},
-          {"incomplete", leave(patched.incomplete)}};
+  const auto leave = [&](const exec::RowSourcePtr& rows) {
+    return rows ? task_context.leave(*rows, shard) : ShuffleFile{};
+  };
+  const data::Patched patched = ordered.patched.value_or(data::Patched{});
+  return {
+      {"withheld", ordered.patched ? ShuffleFile{} : leave_ordinals(task_context, std::move(ordered.outdated), shard)},
+      {"tombstones", leave(ordered.tombstones)},
+      {"rows", leave(patched.rows)},
+      {"sequences", leave(patched.sequences)},
+      {"incomplete", leave(patched.incomplete)}};
 }
 
-Json probe_task(Workplace& workplace, const Json& task) {
-  const Context& context = workplace.context();
+Json probe_task(TaskContext& task_context, const Json& task) {
+  const Context& context = task_context.context();
   const iceberg::Schema schema = task.at("schema");
-  const data::TableScan stored(context, workplace.table(task.at("table")), schema,
+  const data::TableScan stored(context, task_context.table(task.at("table")), schema,
                                iceberg::live_files_from_json(task.at("files")), {.filter = task.at("filter")});
   data::Ownership ownership{.whole_table = task.at("owns-table")};
   for (const Json& region : task.at("regions")) {
-    ownership.regions.push_back(
-        {.columns = region.at("columns"),
-         .values = region.contains("keys") ? engine::key_set_of(*open_recipe(workplace, region.at("keys"))) : nullptr});
+    ownership.regions.push_back({.columns = region.at("columns"),
+                                 .values = region.contains("keys")
+                                               ? engine::key_set_of(*open_task_spec(task_context, region.at("keys")))
+                                               : nullptr});
   }
 
   exec::HashExchange candidates(context, 1);
@@ -208,56 +214,57 @@ Json probe_task(Workplace& workplace, const Json& task) {
               {.schema = schema,
                .rules = task.at("rules").get<data::MergeRules>(),
                .fingerprint_seed = task.at("seed"),
-               .keys = *open_key_filter(workplace, task.at("keys")),
+               .keys = *open_key_filter(task_context, task.at("keys")),
                .ownership = ownership,
                .has_row_ids = task.at("has-row-ids"),
                .first_file = task.at("first-file")},
               candidates, deletions);
   candidates.finish();
   deletions.finish();
-  return {{"candidates", leave_candidates(workplace, candidates, task.at("shards"))},
-          {"deletions", leave_deletions(workplace, deletions)}};
+  return {{"candidates", leave_candidates(task_context, candidates, task.at("shards"))},
+          {"deletions", leave_deletions(task_context, deletions)}};
 }
 
-Json resolve_task(Workplace& workplace, const Json& task) {
-  const Context& context = workplace.context();
-  const std::unique_ptr<data::ChangeSet> changes = open_shard(workplace, task);
+Json resolve_task(TaskContext& task_context, const Json& task) {
+  const Context& context = task_context.context();
+  const std::unique_ptr<data::ChangeSet> changes = open_shard(task_context, task);
   exec::HashExchange candidates(context, changes->keys().bucket_count());
-  read_candidates(*open_recipe(workplace, task.at("candidates")),
-                  *engine::key_set_of(*open_recipe(workplace, task.at("owned"))), candidates);
+  read_candidates(*open_task_spec(task_context, task.at("candidates")),
+                  *engine::key_set_of(*open_task_spec(task_context, task.at("owned"))), candidates);
   exec::RowMarks withheld(changes->numbering());
-  exec::for_each_batch(*open_recipe(workplace, task.at("withheld")), [&](const Batch& batch) {
+  exec::for_each_batch(*open_task_spec(task_context, task.at("withheld")), [&](const Batch& batch) {
     std::ranges::for_each(exec::int64_values(batch->column(0)), [&](exec::Ordinal row) { withheld.mark(row); });
   });
 
   data::PositionExchange deletions(context, kPositionBuckets);
   const data::Resolution resolution =
       data::resolve(context, *changes, task.at("owns-rows"), withheld, task.at("has-row-ids"), candidates, deletions);
-  return {{"written", leave_written(workplace, *changes, resolution)},
-          {"deletions", leave_deletions(workplace, deletions)},
+  return {{"written", leave_written(task_context, *changes, resolution)},
+          {"deletions", leave_deletions(task_context, deletions)},
           {"updated", resolution.counts.updated}};
 }
 
-Json screen_task(Workplace& workplace, const Json& task) {
-  std::vector<engine::Screen> screens;
-  for (const Json& screen : task.at("screens")) {
-    screens.push_back({.audit = screen.at("audit"), .place = screen.at("place"), .select = screen.at("select")});
+Json row_audit_task(TaskContext& task_context, const Json& task) {
+  std::vector<engine::RowAudit> row_audits;
+  for (const Json& row_audit : task.at("row-audits")) {
+    row_audits.push_back(
+        {.audit = row_audit.at("audit"), .place = row_audit.at("place"), .select = row_audit.at("select")});
   }
-  bind_relations(workplace, task.at("relations"));
-  engine::Screened screened =
-      engine::screen_rows(workplace.session(), screens, open_recipe(workplace, task.at("rows")), workplace.bad_rows());
+  bind_relations(task_context, task.at("relations"));
+  engine::FailingRows failing_rows = engine::quarantine_rows(
+      task_context.session(), row_audits, open_task_spec(task_context, task.at("rows")), task_context.bad_rows());
   Json tallies = Json::array();
-  std::ranges::transform(screened.tallies, std::back_inserter(tallies), tally_to_json);
+  std::ranges::transform(failing_rows.tallies, std::back_inserter(tallies), tally_to_json);
   return {{"tallies", std::move(tallies)},
-          {"withheld", leave_ordinals(workplace, std::move(screened.failing), task.at("shard"))}};
+          {"withheld", leave_ordinals(task_context, std::move(failing_rows.failing), task.at("shard"))}};
 }
 
-Json write_task(Workplace& workplace, const Json& task) {
-  const iceberg::Table table = workplace.table(task.at("table"));
+Json write_task(TaskContext& task_context, const Json& task) {
+  const iceberg::Table table = task_context.table(task.at("table"));
   const iceberg::FileChanges files =
-      task.contains("rows") ? write_rows(workplace, table, task) : remove_rows(workplace, table, task);
+      task.contains("rows") ? write_rows(task_context, table, task) : remove_rows(task_context, table, task);
   for (const iceberg::DataFile& file : files.added) {
-    workplace.note_left(file.path, file.size_bytes);
+    task_context.note_left(file.path, file.size_bytes);
   }
   return {{"added", files.added}, {"removed", files.removed}};
 }

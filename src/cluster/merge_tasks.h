@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cluster/workplace.h"
+#include "cluster/task_context.h"
 
 // The stages of data::Merge as tasks. Each runs the same code as one process does, on a shard of the keys or on some
 // files, and only fills and empties the exchanges around it.
@@ -16,10 +16,10 @@ exec::SchemaPtr ordinal_schema();
 /// What Resolve sends to Write, in a bucket for each partition: the table's columns, an ordinal, and a row id.
 exec::SchemaPtr written_schema(const iceberg::Schema& schema);
 
-Json recall_task(Workplace& workplace, const Json& task);
-Json probe_task(Workplace& workplace, const Json& task);
-Json resolve_task(Workplace& workplace, const Json& task);
-Json screen_task(Workplace& workplace, const Json& task);
-Json write_task(Workplace& workplace, const Json& task);
+Json ordering_task(TaskContext& task_context, const Json& task);
+Json probe_task(TaskContext& task_context, const Json& task);
+Json resolve_task(TaskContext& task_context, const Json& task);
+Json row_audit_task(TaskContext& task_context, const Json& task);
+Json write_task(TaskContext& task_context, const Json& task);
 
 }  // namespace floeline::cluster

@@ -1,25 +1,26 @@
 #include "cluster/processors.h"
 
-#include "cluster/recipes.h"
 #include "cluster/shuffle.h"
+#include "cluster/task_specs.h"
 #include "engine/processing.h"
 #include "exec/batch_bytes.h"
-#include "iceberg/plan_json.h"
+#include "iceberg/planning/plan_json.h"
 
 namespace floeline::cluster {
 namespace {
 
-Json leave_result(Workplace& workplace, const exec::RowSource& rows, const Json& task) {
+Json leave_result(TaskContext& task_context, const exec::RowSource& rows, const Json& task) {
   return {{"schema", exec::serialize_schema(*rows.schema())},
-          {"rows", leave_in_segments(workplace, rows, task.at("segment-rows"))}};
+          {"rows", leave_in_segments(task_context, rows, task.at("segment-rows"))}};
 }
 
 std::vector<exec::RowSourcePtr> results_left(Cluster& cluster, std::span<const Json> results) {
   std::vector<exec::RowSourcePtr> parts;
   for (const Json& result : results) {
-    Spools spools = cluster.spools(exec::parse_schema(result.at("schema").get_ref<const std::string&>()));
-    spools.add(result.at("rows").get<Spool>());
-    parts.push_back(spools.all());
+    ShuffleFiles shuffle_files =
+        cluster.shuffle_files(exec::parse_schema(result.at("schema").get_ref<const std::string&>()));
+    shuffle_files.add(result.at("rows").get<ShuffleFile>());
+    parts.push_back(shuffle_files.all());
   }
   return parts;
 }
@@ -45,7 +46,7 @@ exec::RowSourcePtr process(Cluster& cluster, const exec::Processor& processor,
   std::ranges::for_each(inputs, [](const exec::RowSourcePtr& rows) { std::ignore = rows->split_count(); });
   const engine::Division division = engine::division_of(processor, inputs);
   const std::size_t count = cluster.task_count(division.rows);
-  std::map<std::size_t, Spools> cuts;
+  std::map<std::size_t, ShuffleFiles> cuts;
   for (std::size_t input = 0; input < inputs.size() && count > 1; ++input) {
     if (!division.places[input].empty()) {
       Shuffled shuffled(cluster, inputs[input]->schema());
@@ -64,13 +65,13 @@ exec::RowSourcePtr process(Cluster& cluster, const exec::Processor& processor,
   pieces.resize(std::max<std::size_t>(pieces.size(), 1));
 
   const auto describe = [&](std::size_t task) -> Json {
-    Json recipes = Json::array();
+    Json task_specs = Json::array();
     for (std::size_t input = 0; input < inputs.size(); ++input) {
-      recipes.push_back((cuts.contains(input) ? cuts.at(input).bucket(pieces[task]) : inputs[input])->recipe());
+      task_specs.push_back((cuts.contains(input) ? cuts.at(input).bucket(pieces[task]) : inputs[input])->task_spec());
     }
     return {{"processor", processor.key},
             {"version", processor.version},
-            {"inputs", std::move(recipes)},
+            {"inputs", std::move(task_specs)},
             {"key", division.key},
             {"piece", pieces[task]},
             {"pieces", count},
@@ -81,11 +82,12 @@ exec::RowSourcePtr process(Cluster& cluster, const exec::Processor& processor,
   return engine::unite_results(results_left(cluster, results), processor.name);
 }
 
-Json process_task(Workplace& workplace, const Json& task) {
-  const std::shared_ptr<const exec::Processor> processor = workplace.equipment().find_processor(task.at("processor"));
+Json process_task(TaskContext& task_context, const Json& task) {
+  const std::shared_ptr<const exec::Processor> processor =
+      task_context.equipment().find_processor(task.at("processor"));
   std::vector<exec::RowSourcePtr> inputs;
-  for (const Json& recipe : task.at("inputs")) {
-    inputs.push_back(open_recipe(workplace, recipe));
+  for (const Json& task_spec : task.at("inputs")) {
+    inputs.push_back(open_task_spec(task_context, task_spec));
   }
   std::function<bool(std::uint64_t)> is_in_piece;
   if (const std::size_t count = task.at("pieces"); count > 1) {
@@ -93,13 +95,14 @@ Json process_task(Workplace& workplace, const Json& task) {
       return shard_of(hash, count) == piece;
     };
   }
-  return leave_result(
-      workplace, *engine::call_processor(workplace.context(), *processor, inputs, task.at("key"), is_in_piece), task);
+  return leave_result(task_context,
+                      *engine::call_processor(task_context.context(), *processor, inputs, task.at("key"), is_in_piece),
+                      task);
 }
 
-Json keep_frame_rows(Workplace& workplace, const Json& task, exec::RowStream rows) {
+Json keep_frame_rows(TaskContext& task_context, const Json& task, exec::RowStream rows) {
   return leave_result(
-      workplace,
+      task_context,
       *engine::in_our_types(exec::share_stream(rows.schema, std::move(rows.batches), 1), task.at("processor")), task);
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cluster/cluster.h"
-#include "cluster/workplace.h"
+#include "cluster/task_context.h"
 
 namespace floeline::cluster {
 
@@ -9,8 +9,8 @@ namespace floeline::cluster {
 exec::RowSourcePtr process(Cluster& cluster, const exec::Processor& processor,
                            std::span<const exec::RowSourcePtr> inputs);
 
-Json process_task(Workplace& workplace, const Json& task);
+Json process_task(TaskContext& task_context, const Json& task);
 /// One partition of the DataFrame that a processor gave.
-Json keep_frame_rows(Workplace& workplace, const Json& task, exec::RowStream rows);
+Json keep_frame_rows(TaskContext& task_context, const Json& task, exec::RowStream rows);
 
 }  // namespace floeline::cluster

@@ -5,14 +5,14 @@
 #include <arrow/record_batch.h>
 
 #include "base/text.h"
-#include "cluster/recipes.h"
 #include "cluster/shuffle.h"
+#include "cluster/task_specs.h"
 #include "engine/local_engine.h"
 #include "exec/batch_bytes.h"
 #include "exec/batch_ops.h"
 #include "exec/reshape.h"
-#include "sql/columns_read.h"
-#include "sql/scope.h"
+#include "sql/analysis/columns_read.h"
+#include "sql/analysis/scope.h"
 
 namespace floeline::cluster {
 namespace {
@@ -40,7 +40,7 @@ std::vector<Relation> relations_of(const sql::Session& session, const sql::Query
 Json relations_to_json(std::span<const Relation> relations, std::optional<std::int64_t> time_ms) {
   Json json = {{"bound", Json::array()}};
   for (const auto& [name, rows] : relations) {
-    json["bound"].push_back({{"qualifier", name.qualifier}, {"name", name.name}, {"rows", rows->recipe()}});
+    json["bound"].push_back({{"qualifier", name.qualifier}, {"name", name.name}, {"rows", rows->task_spec()}});
   }
   if (time_ms) {
     json["time-ms"] = *time_ms;
@@ -200,8 +200,8 @@ class QueryPlanner {
     shuffle(cluster_, "Grouping rows",
             *rows_of_pieces(by_splits(cluster_, numbering, 0), numbered, relation.rows->estimated_rows(), false),
             {.shard_count = count, .is_numbered = true}, shuffled);
-    return [spools = std::move(shuffled.rows), schema = arrow::schema(fields), places](std::size_t piece) {
-      return exec::rearrange(spools.bucket(piece), schema, places);
+    return [shuffle_files = std::move(shuffled.rows), schema = arrow::schema(fields), places](std::size_t piece) {
+      return exec::rearrange(shuffle_files.bucket(piece), schema, places);
     };
   }
 
@@ -236,19 +236,19 @@ class QueryPlanner {
 /// A piece's result, as one split that runs the query when it is opened. Only one may be open at a time.
 class PieceRows final : public exec::RowSource {
  public:
-  PieceRows(Workplace& workplace, Json recipe)
-      : workplace_(workplace),
-        recipe_(std::move(recipe)),
-        schema_(exec::parse_schema(recipe_.at("schema").get_ref<const std::string&>())) {}
+  PieceRows(TaskContext& task_context, Json task_spec)
+      : task_context_(task_context),
+        task_spec_(std::move(task_spec)),
+        schema_(exec::parse_schema(task_spec_.at("schema").get_ref<const std::string&>())) {}
 
   [[nodiscard]] exec::SchemaPtr schema() const override { return schema_; }
   [[nodiscard]] std::int64_t estimated_rows() const override { return 0; }
   [[nodiscard]] std::size_t split_count() const override { return 1; }
 
   [[nodiscard]] exec::BatchStream open(std::size_t /*split*/, std::span<const int> columns) const override {
-    bind_relations(workplace_, recipe_.at("relations"));
-    const sql::RowOrder order = recipe_.at("is-ordered").get<bool>() ? sql::RowOrder::Arrival : sql::RowOrder::Any;
-    return [this, stream = workplace_.session().query(recipe_.at("select"), order),
+    bind_relations(task_context_, task_spec_.at("relations"));
+    const sql::RowOrder order = task_spec_.at("is-ordered").get<bool>() ? sql::RowOrder::Arrival : sql::RowOrder::Any;
+    return [this, stream = task_context_.session().query(task_spec_.at("select"), order),
             columns = std::vector(std::from_range, columns)]() mutable -> exec::Batch {
       const exec::Batch batch = stream();
       // A subquery renames columns that have one name.
@@ -259,8 +259,8 @@ class PieceRows final : public exec::RowSource {
   }
 
  private:
-  Workplace& workplace_;
-  Json recipe_;
+  TaskContext& task_context_;
+  Json task_spec_;
   exec::SchemaPtr schema_;
 };
 
@@ -300,9 +300,9 @@ engine::Tally tally(Cluster& cluster, sql::Session& session, const std::string& 
   });
 }
 
-Json tally_task(Workplace& workplace, const Json& task) {
-  bind_relations(workplace, task.at("relations"));
-  return tally_to_json(engine::LocalEngine(workplace.context()).tally(workplace.session(), task.at("select")));
+Json tally_task(TaskContext& task_context, const Json& task) {
+  bind_relations(task_context, task.at("relations"));
+  return tally_to_json(engine::LocalEngine(task_context.context()).tally(task_context.session(), task.at("select")));
 }
 
 Json relations_read(sql::Session& session, std::span<const std::string> selects, const sql::RelationName& except) {
@@ -314,14 +314,14 @@ Json relations_read(sql::Session& session, std::span<const std::string> selects,
   return relations_to_json(relations, session.fixed_time());
 }
 
-void bind_relations(Workplace& workplace, const Json& relations) {
+void bind_relations(TaskContext& task_context, const Json& relations) {
   if (relations.contains("time-ms")) {
-    workplace.session().set_time(relations.at("time-ms"));
-    workplace.session().fix_clock();
+    task_context.session().set_time(relations.at("time-ms"));
+    task_context.session().fix_clock();
   }
   for (const Json& relation : relations.at("bound")) {
-    workplace.session().bind({.qualifier = relation.at("qualifier"), .name = relation.at("name")},
-                             open_recipe(workplace, relation.at("rows")));
+    task_context.session().bind({.qualifier = relation.at("qualifier"), .name = relation.at("name")},
+                                open_task_spec(task_context, relation.at("rows")));
   }
 }
 
@@ -333,8 +333,8 @@ engine::Tally tally_from_json(const Json& json) {
   return {.rows = json.at("rows"), .sample = exec::batch_from_json(json.at("sample"))};
 }
 
-exec::RowSourcePtr open_query_recipe(Workplace& workplace, const Json& recipe) {
-  return std::make_shared<PieceRows>(workplace, recipe);
+exec::RowSourcePtr open_query_spec(TaskContext& task_context, const Json& task_spec) {
+  return std::make_shared<PieceRows>(task_context, task_spec);
 }
 
 }  // namespace floeline::cluster

@@ -2,11 +2,11 @@
 
 #include <arrow/record_batch.h>
 
-#include "cluster/recipes.h"
 #include "cluster/shuffle.h"
-#include "data/arrow_types.h"
-#include "data/table_scan.h"
-#include "iceberg/plan_json.h"
+#include "cluster/task_specs.h"
+#include "data/columns/arrow_types.h"
+#include "data/scan/table_scan.h"
+#include "iceberg/planning/plan_json.h"
 
 namespace floeline::cluster {
 namespace {
@@ -22,11 +22,11 @@ exec::RowSourcePtr in_bundles(const Cluster& cluster, const iceberg::Table& tabl
       data::to_arrow(schema.fields), std::ranges::fold_left(weights, std::int64_t{0}, std::plus()), split_count,
       [table, files = std::move(files), starts = std::move(starts), terms = std::move(terms)](std::size_t first,
                                                                                               std::size_t count) {
-        Json recipe = terms;
-        recipe["table"] = table_to_json(table);
-        recipe["files"] =
+        Json task_spec = terms;
+        task_spec["table"] = table_to_json(table);
+        task_spec["files"] =
             iceberg::json_of(std::span(files).subspan(starts[first], starts[first + count] - starts[first]));
-        return recipe;
+        return task_spec;
       });
 }
 
@@ -68,19 +68,19 @@ exec::RowSourcePtr plan_scan(Cluster& cluster, const iceberg::Table& table, cons
   return exec::lazy_rows(data::to_arrow(schema.fields), data::recorded_row_count(*snapshot), plan);
 }
 
-exec::RowSourcePtr open_scan_recipe(Workplace& workplace, const Json& recipe) {
-  data::ScanOptions options{.filter = recipe.at("filter")};
-  if (recipe.contains("match")) {
-    const std::vector<int> columns = recipe.at("match").at("columns");
+exec::RowSourcePtr open_scan_spec(TaskContext& task_context, const Json& task_spec) {
+  data::ScanOptions options{.filter = task_spec.at("filter")};
+  if (task_spec.contains("match")) {
+    const std::vector<int> columns = task_spec.at("match").at("columns");
     options.test = {
         .columns = columns,
-        .select = [keys = open_key_filter(workplace, recipe.at("match").at("filter")),
+        .select = [keys = open_key_filter(task_context, task_spec.at("match").at("filter")),
                    count = std::ssize(columns)](const exec::Batch& batch) {
           return keys->select(exec::EncodedRows({batch->columns().begin(), batch->columns().begin() + count}).hashes());
         }};
   }
-  return std::make_shared<data::TableScan>(workplace.context(), workplace.table(recipe.at("table")),
-                                           recipe.at("schema"), iceberg::live_files_from_json(recipe.at("files")),
+  return std::make_shared<data::TableScan>(task_context.context(), task_context.table(task_spec.at("table")),
+                                           task_spec.at("schema"), iceberg::live_files_from_json(task_spec.at("files")),
                                            std::move(options));
 }
 
@@ -104,11 +104,11 @@ data::ChangedRows plan_changed_rows(Cluster& cluster, const iceberg::Table& tabl
   return {.removed = side(false), .added = side(true)};
 }
 
-exec::RowSourcePtr open_changed_recipe(Workplace& workplace, const Json& recipe) {
+exec::RowSourcePtr open_changed_spec(TaskContext& task_context, const Json& task_spec) {
   const data::ChangedRows rows =
-      data::changed_rows(workplace.context(), workplace.table(recipe.at("table")),
-                         iceberg::changed_files_from_json(recipe.at("files")), recipe.at("schema"));
-  return recipe.at("is-added").get<bool>() ? rows.added : rows.removed;
+      data::changed_rows(task_context.context(), task_context.table(task_spec.at("table")),
+                         iceberg::changed_files_from_json(task_spec.at("files")), task_spec.at("schema"));
+  return task_spec.at("is-added").get<bool>() ? rows.added : rows.removed;
 }
 
 }  // namespace floeline::cluster

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "cluster/cluster.h"
-#include "cluster/workplace.h"
-#include "data/net_changes.h"
-#include "iceberg/scan_plan.h"
+#include "cluster/task_context.h"
+#include "data/changes/net_changes.h"
+#include "iceberg/planning/scan_plan.h"
 
 // Tables as rows for tasks. The driver plans them from metadata, and a split is a bundle of whole files.
 
@@ -27,7 +27,7 @@ data::ChangedRows plan_changed_rows(Cluster& cluster, const iceberg::Table& tabl
 /// The rows of each file.
 std::vector<std::int64_t> weights_of(std::span<const iceberg::LiveFile> files);
 
-exec::RowSourcePtr open_scan_recipe(Workplace& workplace, const Json& recipe);
-exec::RowSourcePtr open_changed_recipe(Workplace& workplace, const Json& recipe);
+exec::RowSourcePtr open_scan_spec(TaskContext& task_context, const Json& task_spec);
+exec::RowSourcePtr open_changed_spec(TaskContext& task_context, const Json& task_spec);
 
 }  // namespace floeline::cluster

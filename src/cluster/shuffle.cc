@@ -5,12 +5,12 @@
 #include <arrow/array/array_binary.h>
 #include <arrow/record_batch.h>
 
-#include "base/json_optional.h"
-#include "cluster/recipes.h"
+#include "base/json/json_optional.h"
+#include "cluster/task_specs.h"
 #include "exec/arrow_status.h"
 #include "exec/batch_ops.h"
 #include "exec/encoded_rows.h"
-#include "exec/hash_exchange.h"
+#include "exec/exchange/hash_exchange.h"
 #include "exec/reshape.h"
 
 namespace floeline::cluster {
@@ -77,11 +77,11 @@ class Shuffler {
     }
   }
 
-  Json finish(Workplace& workplace) {
+  Json finish(TaskContext& task_context) {
     Json ranges = Json::array();
     std::ranges::transform(ranges_, std::back_inserter(ranges), &data::ValueRanges::to_json);
-    return {{"rows", workplace.leave(rows_)},
-            {"hashes", workplace.leave(hashes_)},
+    return {{"rows", task_context.leave(rows_)},
+            {"hashes", task_context.leave(hashes_)},
             {"ranges", std::move(ranges)},
             {"deletes", deletes_}};
   }
@@ -103,29 +103,29 @@ class Shuffler {
 
   Shuffle how_;
   std::uint64_t turn_;
-  SpoolWriter rows_;
-  SpoolWriter hashes_;
+  ShuffleWriter rows_;
+  ShuffleWriter hashes_;
   std::vector<data::ValueRanges> ranges_;
   std::int64_t deletes_ = 0;
 };
 
-std::shared_ptr<exec::BloomFilter> filter_from_hashes(Workplace& workplace, const Json& terms) {
+std::shared_ptr<exec::BloomFilter> filter_from_hashes(TaskContext& task_context, const Json& terms) {
   auto filter = std::make_shared<exec::BloomFilter>(terms.at("words").get<std::size_t>());
-  exec::for_each_batch(*open_recipe(workplace, terms.at("hashes")),
+  exec::for_each_batch(*open_task_spec(task_context, terms.at("hashes")),
                        [&](const exec::Batch& batch) { filter->add(words_in(batch)); });
   return filter;
 }
 
-std::shared_ptr<const exec::BloomFilter> read_key_filter(Workplace& workplace, const Json& filter) {
+std::shared_ptr<const exec::BloomFilter> read_key_filter(TaskContext& task_context, const Json& filter) {
   if (filter.contains("hashes")) {
-    return filter_from_hashes(workplace, filter);
+    return filter_from_hashes(task_context, filter);
   }
   auto opened = std::make_shared<exec::BloomFilter>(filter.value("words", std::size_t{1}));
   auto next = opened->words().begin();
   if (filter.contains("passes-all")) {
     *next = UINT64_MAX;
   } else {
-    exec::for_each_batch(*open_recipe(workplace, filter.at("slices")),
+    exec::for_each_batch(*open_task_spec(task_context, filter.at("slices")),
                          [&](const exec::Batch& batch) { next = std::ranges::copy(words_in(batch), next).out; });
   }
   return opened;
@@ -138,7 +138,7 @@ std::size_t shard_of(std::uint64_t hash, std::size_t shard_count) {
 }
 
 Shuffled::Shuffled(Cluster& cluster, exec::SchemaPtr schema)
-    : rows(cluster.spools(std::move(schema))), hashes(cluster.spools(hash_schema())) {}
+    : rows(cluster.shuffle_files(std::move(schema))), hashes(cluster.shuffle_files(hash_schema())) {}
 
 void shuffle(Cluster& cluster, const std::string& stage, const exec::RowSource& rows, const Shuffle& how,
              Shuffled& into) {
@@ -163,27 +163,27 @@ void shuffle(Cluster& cluster, const std::string& stage, const exec::RowSource& 
   }
 }
 
-Json shuffle_task(Workplace& workplace, const Json& task) {
-  const exec::RowSourcePtr rows = open_recipe(workplace, task.at("rows"));
-  Shuffler shuffler(workplace.context(), task, rows->schema());
+Json shuffle_task(TaskContext& task_context, const Json& task) {
+  const exec::RowSourcePtr rows = open_task_spec(task_context, task.at("rows"));
+  Shuffler shuffler(task_context.context(), task, rows->schema());
   exec::for_each_batch(*rows, [&](const exec::Batch& batch) {
-    workplace.context().throw_if_stopped();
+    task_context.context().throw_if_stopped();
     shuffler.add(batch);
   });
-  return shuffler.finish(workplace);
+  return shuffler.finish(task_context);
 }
 
 exec::RowSourcePtr keep(Cluster& cluster, const std::string& stage, const exec::RowSource& rows) {
-  Spools kept = cluster.spools(rows.schema());
+  ShuffleFiles kept = cluster.shuffle_files(rows.schema());
   kept.add(cluster.run_over(stage, "keep", rows, {{"segment-rows", cluster.least_rows_per_task()}}), "rows");
   return kept.all();
 }
 
-Spool leave_in_segments(Workplace& workplace, const exec::RowSource& rows, std::int64_t segment_rows) {
-  SpoolWriter writer(workplace.context(), rows.schema());
+ShuffleFile leave_in_segments(TaskContext& task_context, const exec::RowSource& rows, std::int64_t segment_rows) {
+  ShuffleWriter writer(task_context.context(), rows.schema());
   std::int64_t count = 0;
   exec::for_each_batch(rows, [&](const exec::Batch& batch) {
-    workplace.context().throw_if_stopped();
+    task_context.context().throw_if_stopped();
     for (std::int64_t start = 0; start < batch->num_rows();) {
       const exec::Batch slice = batch->Slice(start, segment_rows - (count % segment_rows));
       writer.add(count / segment_rows, slice);
@@ -191,14 +191,15 @@ Spool leave_in_segments(Workplace& workplace, const exec::RowSource& rows, std::
       count += slice->num_rows();
     }
   });
-  return workplace.leave(writer);
+  return task_context.leave(writer);
 }
 
-Json keep_task(Workplace& workplace, const Json& task) {
-  return {{"rows", leave_in_segments(workplace, *open_recipe(workplace, task.at("rows")), task.at("segment-rows"))}};
+Json keep_task(TaskContext& task_context, const Json& task) {
+  return {{"rows",
+           leave_in_segments(task_context, *open_task_spec(task_context, task.at("rows")), task.at("segment-rows"))}};
 }
 
-Json make_key_filter(Cluster& cluster, const Spools& hashes) {
+Json make_key_filter(Cluster& cluster, const ShuffleFiles& hashes) {
   // Fuller than this, a word lets through most of what it is asked.
   constexpr std::int64_t kMostKeysPerWord = 32;
   const std::int64_t affordable = MemoryBudget(cluster.settings().task_memory_bytes).task_bytes() / 8;
@@ -209,10 +210,10 @@ Json make_key_filter(Cluster& cluster, const Spools& hashes) {
   const std::size_t words =
       ((std::min(exec::BloomFilter::words_for(keys), affordable) / kFilterSlices) + 1) * kFilterSlices;
   if (keys <= cluster.settings().rows_per_task) {
-    return {{"words", words}, {"hashes", hashes.buckets(0, kFilterSlices)->recipe()}};
+    return {{"words", words}, {"hashes", hashes.buckets(0, kFilterSlices)->task_spec()}};
   }
   const std::size_t tasks = std::min(kFilterSlices, cluster.task_count(keys / 8));
-  Spools slices = cluster.spools(hash_schema());
+  ShuffleFiles slices = cluster.shuffle_files(hash_schema());
   slices.add(cluster.run({.name = "Filtering keys",
                           .kind = "filter",
                           .task_count = tasks,
@@ -220,26 +221,26 @@ Json make_key_filter(Cluster& cluster, const Spools& hashes) {
                             const std::size_t first = kFilterSlices * task / tasks;
                             const std::size_t end = kFilterSlices * (task + 1) / tasks;
                             return {{"words", words},
-                                    {"hashes", hashes.buckets(first, end)->recipe()},
+                                    {"hashes", hashes.buckets(first, end)->task_spec()},
                                     {"first-word", words / kFilterSlices * first},
                                     {"word-count", words / kFilterSlices * (end - first)}};
                           }}),
              "words");
-  return {{"words", words}, {"slices", slices.all()->recipe()}};
+  return {{"words", words}, {"slices", slices.all()->task_spec()}};
 }
 
-Json filter_task(Workplace& workplace, const Json& task) {
-  const auto filter = filter_from_hashes(workplace, task);
+Json filter_task(TaskContext& task_context, const Json& task) {
+  const auto filter = filter_from_hashes(task_context, task);
   const exec::Batch words = batch_of_words(filter->words().subspan(task.at("first-word"), task.at("word-count")));
-  return {{"words", workplace.leave(*exec::rows_of(words->schema(), {words}))}};
+  return {{"words", task_context.leave(*exec::rows_of(words->schema(), {words}))}};
 }
 
-std::shared_ptr<const exec::BloomFilter> open_key_filter(Workplace& workplace, const Json& filter) {
-  auto& [name, opened] = workplace.last_key_filter();
+std::shared_ptr<const exec::BloomFilter> open_key_filter(TaskContext& task_context, const Json& filter) {
+  auto& [name, opened] = task_context.last_key_filter();
   if (std::string wanted = name_of_task(filter); wanted != name) {
     name.clear();
     opened.reset();
-    opened = read_key_filter(workplace, filter);
+    opened = read_key_filter(task_context, filter);
     name = std::move(wanted);
   }
   return opened;
@@ -264,15 +265,15 @@ data::RowDiff diff(Cluster& cluster, const exec::RowSourcePtr& before, const exe
       {.name = "Netting changes", .kind = "diff", .task_count = tasks, .describe = [&](std::size_t task) -> Json {
          const std::size_t first = how.shard_count * task / tasks;
          const std::size_t end = how.shard_count * (task + 1) / tasks;
-         return {{"before", removed.rows.buckets(first, end)->recipe()},
-                 {"after", added.rows.buckets(first, end)->recipe()},
+         return {{"before", removed.rows.buckets(first, end)->task_spec()},
+                 {"after", added.rows.buckets(first, end)->task_spec()},
                  {"identifier", std::vector(std::from_range, identifier)},
                  {"segment-rows", cluster.least_rows_per_task()}};
        }});
   const auto side = [&](const char* key) {
-    Spools spools = cluster.spools(data::with_change_type(before->schema()));
-    spools.add(results, key);
-    return spools.all();
+    ShuffleFiles shuffle_files = cluster.shuffle_files(data::with_change_type(before->schema()));
+    shuffle_files.add(results, key);
+    return shuffle_files.all();
   };
   data::RowDiff net{.removed = side("removed"), .added = side("added")};
   for (const Json& result : results) {
@@ -283,14 +284,14 @@ data::RowDiff diff(Cluster& cluster, const exec::RowSourcePtr& before, const exe
   return net;
 }
 
-Json diff_task(Workplace& workplace, const Json& task) {
+Json diff_task(TaskContext& task_context, const Json& task) {
   const auto kept = [&](const char* key) {
-    return exec::materialize(workplace.context(), "Reading rows", *open_recipe(workplace, task.at(key)));
+    return exec::materialize(task_context.context(), "Reading rows", *open_task_spec(task_context, task.at(key)));
   };
-  const data::RowDiff net = data::diff_rows(workplace.context(), kept("before"), kept("after"),
+  const data::RowDiff net = data::diff_rows(task_context.context(), kept("before"), kept("after"),
                                             task.at("identifier").get<std::vector<int>>());
-  return {{"removed", leave_in_segments(workplace, *net.removed, task.at("segment-rows"))},
-          {"added", leave_in_segments(workplace, *net.added, task.at("segment-rows"))},
+  return {{"removed", leave_in_segments(task_context, *net.removed, task.at("segment-rows"))},
+          {"added", leave_in_segments(task_context, *net.added, task.at("segment-rows"))},
           {"updated", net.counts.updated}};
 }
 

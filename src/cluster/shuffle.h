@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "cluster/cluster.h"
-#include "cluster/workplace.h"
-#include "exec/bloom_filter.h"
+#include "cluster/task_context.h"
+#include "exec/exchange/bloom_filter.h"
 
 // Moving rows between tasks: keeping them as they are, or regrouping them by key.
 
@@ -33,8 +33,8 @@ struct Shuffle {
 struct Shuffled {
   Shuffled(Cluster& cluster, exec::SchemaPtr schema);
 
-  Spools rows;
-  Spools hashes;
+  ShuffleFiles rows;
+  ShuffleFiles hashes;
   std::vector<data::ValueRanges> ranges;
   std::int64_t deletes = 0;
 };
@@ -45,19 +45,19 @@ void shuffle(Cluster& cluster, const std::string& stage, const exec::RowSource& 
 /// As Engine::keep().
 exec::RowSourcePtr keep(Cluster& cluster, const std::string& stage, const exec::RowSource& rows);
 /// In segments of about `segment_rows`, so that later tasks can share them out.
-Spool leave_in_segments(Workplace& workplace, const exec::RowSource& rows, std::int64_t segment_rows);
+ShuffleFile leave_in_segments(TaskContext& task_context, const exec::RowSource& rows, std::int64_t segment_rows);
 
 /// How tasks get a Bloom filter of the hashes. Past what a task's memory holds, it lets more through.
-Json make_key_filter(Cluster& cluster, const Spools& hashes);
-std::shared_ptr<const exec::BloomFilter> open_key_filter(Workplace& workplace, const Json& filter);
+Json make_key_filter(Cluster& cluster, const ShuffleFiles& hashes);
+std::shared_ptr<const exec::BloomFilter> open_key_filter(TaskContext& task_context, const Json& filter);
 
 /// As data::diff_rows().
 data::RowDiff diff(Cluster& cluster, const exec::RowSourcePtr& before, const exec::RowSourcePtr& after,
                    std::span<const int> identifier);
 
-Json keep_task(Workplace& workplace, const Json& task);
-Json shuffle_task(Workplace& workplace, const Json& task);
-Json filter_task(Workplace& workplace, const Json& task);
-Json diff_task(Workplace& workplace, const Json& task);
+Json keep_task(TaskContext& task_context, const Json& task);
+Json shuffle_task(TaskContext& task_context, const Json& task);
+Json filter_task(TaskContext& task_context, const Json& task);
+Json diff_task(TaskContext& task_context, const Json& task);
 
 }  // namespace floeline::cluster

@@ -6,13 +6,13 @@
 #include <arrow/record_batch.h>
 
 #include "base/text.h"
-#include "data/arrow_types.h"
-#include "iceberg/plan_json.h"
+#include "data/columns/arrow_types.h"
+#include "iceberg/planning/plan_json.h"
 
 namespace floeline::cluster {
 namespace {
 
-using sources::RecordOptions;
+using formats::RecordOptions;
 
 constexpr std::int64_t kNotRead = -1;
 
@@ -56,7 +56,7 @@ RecordOptions record_options_in(const Context& context, const Json& task) {
   const std::string registry = task.at("secret").at("registry");
   return {.topic = task.at("topic"),
           .format = task.at("format"),
-          .registry = registry.empty() ? nullptr : std::make_shared<sources::SchemaRegistry>(context, registry),
+          .registry = registry.empty() ? nullptr : std::make_shared<formats::SchemaRegistry>(context, registry),
           .tombstone = task.at("tombstone"),
           .columns = task.at("columns"),
           .offered = task.at("offered"),
@@ -64,7 +64,7 @@ RecordOptions record_options_in(const Context& context, const Json& task) {
 }
 
 /// Gives the task's records a chunk at a time.
-void fetch(const Context& context, const Json& task, const std::function<void(const sources::RecordChunk&)>& visit) {
+void fetch(const Context& context, const Json& task, const std::function<void(const formats::RecordChunk&)>& visit) {
   constexpr std::int64_t kLongestSilenceMs = 120'000;
   const std::string topic = task.at("topic");
   const kafka::Offsets to = task.at("to");
@@ -74,7 +74,7 @@ void fetch(const Context& context, const Json& task, const std::function<void(co
       "floeline-task");
   consumer->seek(next);
 
-  sources::RecordChunk chunk;
+  formats::RecordChunk chunk;
   std::int64_t heard_at_ms = context.clock.now_ms();
   const auto pass = [&](int partition, std::int64_t offset) {
     next.at(partition) = std::clamp(offset, next[partition], to[partition]);
@@ -100,11 +100,11 @@ void fetch(const Context& context, const Json& task, const std::function<void(co
   }
 }
 
-Json edits_for(const Json& task, const sources::RecordEdits& edits) {
+Json edits_for(const Json& task, const formats::RecordEdits& edits) {
   const kafka::Offsets from = task.at("from");
   const kafka::Offsets to = task.at("to");
   Json own = Json::array();
-  for (const sources::RecordEdit& edit : edits) {
+  for (const formats::RecordEdit& edit : edits) {
     if (edit.begin < to.at(edit.partition) && edit.end > from[edit.partition]) {
       own.push_back(Json::array({edit.partition, edit.begin, edit.end, edit.kind, edit.text}));
     }
@@ -112,8 +112,8 @@ Json edits_for(const Json& task, const sources::RecordEdits& edits) {
   return own;
 }
 
-sources::RecordEdits edits_in(const Json& task) {
-  sources::RecordEdits edits;
+formats::RecordEdits edits_in(const Json& task) {
+  formats::RecordEdits edits;
   for (const Json& edit : task.at("edits")) {
     edits.push_back(
         {.partition = edit.at(0), .begin = edit.at(1), .end = edit.at(2), .kind = edit.at(3), .text = edit.at(4)});
@@ -129,33 +129,33 @@ const iceberg::Field& marks_column() {
 
 exec::SchemaPtr marks_schema() { return data::to_arrow(std::span(&marks_column(), 1)); }
 
-exec::Batch packed(std::span<const sources::EventMark> marks) {
+exec::Batch packed(std::span<const formats::EventMark> marks) {
   const std::string bytes(reinterpret_cast<const char*>(marks.data()), marks.size_bytes());
   return arrow::RecordBatch::Make(marks_schema(), 1, {data::repeat(marks_column().type, bytes, 1)});
 }
 
-void unpack(const exec::Batch& batch, std::vector<sources::EventMark>& marks) {
+void unpack(const exec::Batch& batch, std::vector<formats::EventMark>& marks) {
   for (std::int64_t row = 0; row < batch->num_rows(); ++row) {
     const std::string_view bytes = static_cast<const arrow::BinaryArray&>(*batch->column(0)).GetView(row);
-    for (std::size_t at = 0; at + sizeof(sources::EventMark) <= bytes.size(); at += sizeof(sources::EventMark)) {
-      std::memcpy(&marks.emplace_back(), bytes.data() + at, sizeof(sources::EventMark));
+    for (std::size_t at = 0; at + sizeof(formats::EventMark) <= bytes.size(); at += sizeof(formats::EventMark)) {
+      std::memcpy(&marks.emplace_back(), bytes.data() + at, sizeof(formats::EventMark));
     }
   }
 }
 
 }  // namespace
 
-std::shared_ptr<const sources::RecordLayout> survey_records(Cluster& cluster, const TopicRange& range,
+std::shared_ptr<const formats::RecordLayout> survey_records(Cluster& cluster, const TopicRange& range,
                                                             RecordOptions options) {
-  return sources::RecordLayout::survey(std::move(options), [&](const RecordOptions& terms) {
+  return formats::RecordLayout::survey(std::move(options), [&](const RecordOptions& terms) {
     const std::vector<Json> fetches = fetches_for(cluster, range, terms);
-    sources::RecordSurvey all(terms);
-    sources::RecordSurvey part(terms);
+    formats::RecordSurvey all(terms);
+    formats::RecordSurvey part(terms);
     for (const Json& result : cluster.run({.name = "Inferring types",
                                            .kind = "survey",
                                            .task_count = fetches.size(),
                                            .describe = [&](std::size_t task) { return fetches[task]; }})) {
-      part.shape = sources::RowShape::from_json(result.at("shape"));
+      part.shape = formats::RowShape::from_json(result.at("shape"));
       result.at("typed").get_to(part.typed);
       all.merge(part);
     }
@@ -163,15 +163,15 @@ std::shared_ptr<const sources::RecordLayout> survey_records(Cluster& cluster, co
   });
 }
 
-Json survey_task(Workplace& workplace, const Json& task) {
-  const RecordOptions options = record_options_in(workplace.context(), task);
-  sources::RecordSurvey survey(options);
-  fetch(workplace.context(), task, [&](const sources::RecordChunk& chunk) { survey.see(options, chunk, {}); });
+Json survey_task(TaskContext& task_context, const Json& task) {
+  const RecordOptions options = record_options_in(task_context.context(), task);
+  formats::RecordSurvey survey(options);
+  fetch(task_context.context(), task, [&](const formats::RecordChunk& chunk) { survey.see(options, chunk, {}); });
   return {{"shape", survey.shape.to_json()}, {"typed", survey.typed}};
 }
 
-sources::DecodedBatch decode_records(Cluster& cluster, const TopicRange& range, const sources::RecordLayout& layout,
-                                     const sources::RecordEdits& edits) {
+formats::DecodedBatch decode_records(Cluster& cluster, const TopicRange& range, const formats::RecordLayout& layout,
+                                     const formats::RecordEdits& edits) {
   engine::BadRows under_an_earlier_layout(cluster.context());
   cluster.collect_bad_rows(under_an_earlier_layout);
 
@@ -185,12 +185,12 @@ sources::DecodedBatch decode_records(Cluster& cluster, const TopicRange& range, 
   };
   const std::vector<Json> results =
       cluster.run({.name = "Decoding records", .kind = "decode", .task_count = fetches.size(), .describe = describe});
-  sources::DecodedBatch decoded{.rows = exec::rows_of(data::to_arrow(layout.fields()), {})};
+  formats::DecodedBatch decoded{.rows = exec::rows_of(data::to_arrow(layout.fields()), {})};
   if (!results.empty()) {
-    Spools rows = cluster.spools(decoded.rows->schema());
+    ShuffleFiles rows = cluster.shuffle_files(decoded.rows->schema());
     rows.add(results, "rows");
     decoded.rows = rows.all();
-    Spools marks = cluster.spools(marks_schema());
+    ShuffleFiles marks = cluster.shuffle_files(marks_schema());
     marks.add(results, "marks");
     exec::for_each_batch(*marks.all(), [&](const exec::Batch& batch) { unpack(batch, decoded.marks); });
   }
@@ -206,39 +206,39 @@ sources::DecodedBatch decode_records(Cluster& cluster, const TopicRange& range, 
   return decoded;
 }
 
-Json decode_task(Workplace& workplace, const Json& task) {
+Json decode_task(TaskContext& task_context, const Json& task) {
   constexpr std::size_t kShownBytes = 1024;
-  const Context& context = workplace.context();
-  const auto layout = sources::RecordLayout::of(record_options_in(context, task), task.at("fields"));
-  SpoolWriter rows(context, data::to_arrow(layout->fields()));
-  SpoolWriter marks(context, marks_schema());
-  const sources::RecordEdits edits = edits_in(task);
-  sources::DecodedBatch all;
+  const Context& context = task_context.context();
+  const auto layout = formats::RecordLayout::of(record_options_in(context, task), task.at("fields"));
+  ShuffleWriter rows(context, data::to_arrow(layout->fields()));
+  ShuffleWriter marks(context, marks_schema());
+  const formats::RecordEdits edits = edits_in(task);
+  formats::DecodedBatch all;
   Json first_bad = Json::array();
   std::int64_t count = 0;
-  fetch(context, task, [&](const sources::RecordChunk& chunk) {
-    sources::DecodedRecords decoded = layout->decode(chunk, {}, edits);
+  fetch(context, task, [&](const formats::RecordChunk& chunk) {
+    formats::DecodedRecords decoded = layout->decode(chunk, {}, edits);
     if (!decoded.marks.empty()) {
       marks.add(0, packed(std::exchange(decoded.marks, {})));
     }
     all.note(decoded);
     rows.add(std::exchange(count, count + decoded.rows->num_rows()) / task.at("segment-rows").get<std::int64_t>(),
              decoded.rows);
-    for (sources::BadRow& row : decoded.bad) {
+    for (formats::BadRow& row : decoded.bad) {
       if (task.at("sets-aside").get<bool>()) {
-        workplace.bad_rows().add(std::move(row));
+        task_context.bad_rows().add(std::move(row));
       } else if (first_bad.empty()) {
         first_bad.push_back(Json::array({row.file, row.line, row.reason, row.bytes.substr(0, kShownBytes)}));
       }
     }
   });
-  return {{"rows", workplace.leave(rows)},
+  return {{"rows", task_context.leave(rows)},
           {"wants-other-columns", all.wants_other_columns},
           {"deletes", all.deletes},
           {"warning", all.warning},
           {"unavailable", all.unavailable.by_placeholder},
           {"doubtful", all.unavailable.by_null},
-          {"marks", workplace.leave(marks)},
+          {"marks", task_context.leave(marks)},
           {"bad", std::move(first_bad)}};
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "cluster/cluster.h"
-#include "cluster/workplace.h"
+#include "cluster/task_context.h"
 #include "config/pipeline.h"
-#include "sources/record_layout.h"
+#include "formats/records/record_layout.h"
 
 // A topic's batch on a cluster. Each task fetches some stretches of its partitions.
 
@@ -15,15 +15,15 @@ struct TopicRange {
   kafka::Offsets to;
 };
 
-std::shared_ptr<const sources::RecordLayout> survey_records(Cluster& cluster, const TopicRange& range,
-                                                            sources::RecordOptions options);
+std::shared_ptr<const formats::RecordLayout> survey_records(Cluster& cluster, const TopicRange& range,
+                                                            formats::RecordOptions options);
 
 /// Bad records are left for Cluster::collect_bad_rows() if the source quarantines them, in place of any from before.
 /// Otherwise it gives the first.
-sources::DecodedBatch decode_records(Cluster& cluster, const TopicRange& range, const sources::RecordLayout& layout,
-                                     const sources::RecordEdits& edits);
+formats::DecodedBatch decode_records(Cluster& cluster, const TopicRange& range, const formats::RecordLayout& layout,
+                                     const formats::RecordEdits& edits);
 
-Json survey_task(Workplace& workplace, const Json& task);
-Json decode_task(Workplace& workplace, const Json& task);
+Json survey_task(TaskContext& task_context, const Json& task);
+Json decode_task(TaskContext& task_context, const Json& task);
 
 }  // namespace floeline::cluster

@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "iceberg/metadata_json.h"
+#include "iceberg/metadata/metadata_json.h"
 #include "remote/storage_factory.h"
 
 namespace floeline::cluster {

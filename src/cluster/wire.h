@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/events.h"
-#include "iceberg/table.h"
+#include "iceberg/metadata/table.h"
 
 // What passes between the driver and its tasks. It is JSON in CBOR's encoding, which holds any bytes. Whatever is
 // secret stands under the key "secret".

@@ -3,8 +3,8 @@
 #include "cluster/merge_tasks.h"
 #include "cluster/processors.h"
 #include "cluster/queries.h"
-#include "cluster/recipes.h"
 #include "cluster/shuffle.h"
+#include "cluster/task_specs.h"
 #include "cluster/topics.h"
 
 namespace floeline::cluster {
@@ -36,8 +36,8 @@ bool succeeds(const std::function<void()>& action) {
 
 }  // namespace
 
-Worker::Worker(const Context& context, Equipment equipment)
-    : kinds_(equipment.kinds), shop_(context, std::move(equipment)) {
+Worker::Worker(const Context& context, WorkerOptions equipment)
+    : kinds_(equipment.kinds), worker_(context, std::move(equipment)) {
   kinds_.insert({{"keep", keep_task},
                  {"shuffle", shuffle_task},
                  {"filter", filter_task},
@@ -46,16 +46,16 @@ Worker::Worker(const Context& context, Equipment equipment)
                  {"process", process_task},
                  {"survey", survey_task},
                  {"decode", decode_task},
-                 {"recall", recall_task},
+                 {"resolve-order", ordering_task},
                  {"probe", probe_task},
                  {"resolve", resolve_task},
-                 {"screen", screen_task},
+                 {"audit-rows", row_audit_task},
                  {"write", write_task}});
 }
 
 std::optional<Json> Worker::find_record(const Json& task) {
-  const std::shared_ptr<io::Storage> scratch = shop_.storage(task.at("scratch").at("secret"));
-  const std::shared_ptr<io::Storage> outputs = shop_.storage(task.at("record").at("secret"));
+  const std::shared_ptr<io::Storage> scratch = worker_.storage(task.at("scratch").at("secret"));
+  const std::shared_ptr<io::Storage> outputs = worker_.storage(task.at("record").at("secret"));
   Json record;
   bool is_whole = true;
   const bool was_read = succeeds([&] {
@@ -76,18 +76,18 @@ Json Worker::perform(const Json& task, const Work& work) {
     return std::move(*record);
   }
 
-  Workplace workplace(shop_, task.at("scratch"));
-  Json result = {{"version", kWireVersion}, {"value", work(workplace, task)}};
-  if (engine::BadRows& bad = workplace.bad_rows(); bad.count() > 0) {
-    result["bad"] = {{"rows", workplace.leave(*bad.rows())}, {"example", bad.example()}};
+  TaskContext task_context(worker_, task.at("scratch"));
+  Json result = {{"version", kWireVersion}, {"value", work(task_context, task)}};
+  if (engine::BadRows& bad = task_context.bad_rows(); bad.count() > 0) {
+    result["bad"] = {{"rows", task_context.leave(*bad.rows())}, {"example", bad.example()}};
   }
-  result["warnings"] = workplace.warnings();
-  result["left"] = workplace.left();
+  result["warnings"] = task_context.warnings();
+  result["left"] = task_context.left();
 
   bool is_first = true;
   if (is_recorded) {
     succeeds([&] {
-      is_first = shop_.storage(task.at("scratch").at("secret"))
+      is_first = worker_.storage(task.at("scratch").at("secret"))
                      ->write_if_absent(task.at("record").at("location"), encode(result));
     });
   }
@@ -96,7 +96,7 @@ Json Worker::perform(const Json& task, const Work& work) {
 }
 
 Worker::Outcome Worker::attempt(std::string_view task, const Work& work) {
-  const Events& events = shop_.context().events;
+  const Events& events = worker_.context().events;
   const std::int64_t bytes_before = events.data_bytes_read;
   const Traffic traffic_before = events.traffic_since();
   Outcome outcome;
@@ -113,27 +113,27 @@ Worker::Outcome Worker::attempt(std::string_view task, const Work& work) {
 }
 
 Worker::Outcome Worker::run(std::string_view task) {
-  return attempt(task, [&](Workplace& workplace, const Json& json) {
-    return kinds_.at(json.at("kind"))(workplace, json.at("body"));
+  return attempt(task, [&](TaskContext& task_context, const Json& json) {
+    return kinds_.at(json.at("kind"))(task_context, json.at("body"));
   });
 }
 
 exec::RowStream Worker::read(std::string_view task) {
   const Json json = checked_task(task);
-  auto workplace = std::make_unique<Workplace>(shop_, json.at("scratch"));
-  const exec::RowSourcePtr rows = open_recipe(*workplace, json.at("body"));
+  auto task_context = std::make_unique<TaskContext>(worker_, json.at("scratch"));
+  const exec::RowSourcePtr rows = open_task_spec(*task_context, json.at("body"));
   struct Reader {
-    std::unique_ptr<Workplace> workplace;
+    std::unique_ptr<TaskContext> task_context;
     exec::BatchStream stream;
 
     exec::Batch operator()() { return stream(); }
   };
-  return {.schema = rows->schema(), .batches = Reader{std::move(workplace), exec::read_in_order(rows)}};
+  return {.schema = rows->schema(), .batches = Reader{std::move(task_context), exec::read_in_order(rows)}};
 }
 
 Worker::Outcome Worker::keep(std::string_view task, exec::RowStream rows) {
-  return attempt(task, [&](Workplace& workplace, const Json& json) {
-    return keep_frame_rows(workplace, json.at("body"), std::move(rows));
+  return attempt(task, [&](TaskContext& task_context, const Json& json) {
+    return keep_frame_rows(task_context, json.at("body"), std::move(rows));
   });
 }
 

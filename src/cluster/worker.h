@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "cluster/workplace.h"
+#include "cluster/task_context.h"
 
 namespace floeline::cluster {
 
@@ -18,7 +18,7 @@ class Worker {
   };
 
   /// The equipment's kinds add to those of this layer.
-  Worker(const Context& context, Equipment equipment);
+  Worker(const Context& context, WorkerOptions equipment);
 
   Outcome run(std::string_view task);
 
@@ -28,14 +28,14 @@ class Worker {
   Outcome keep(std::string_view task, exec::RowStream rows);
 
  private:
-  using Work = std::function<Json(Workplace&, const Json& task)>;
+  using Work = std::function<Json(TaskContext&, const Json& task)>;
 
   Outcome attempt(std::string_view task, const Work& work);
   Json perform(const Json& task, const Work& work);
   std::optional<Json> find_record(const Json& task);
 
   std::map<std::string, TaskKind> kinds_;
-  Workshop shop_;
+  WorkerContext worker_;
 };
 
 }  // namespace floeline::cluster

@@ -3,10 +3,10 @@
 #include <ranges>
 
 #include "cluster/wire.h"
-#include "data/arrow_types.h"
-#include "data/merge_write.h"
+#include "data/columns/arrow_types.h"
+#include "data/merge/merge_write.h"
 #include "exec/reshape.h"
-#include "iceberg/plan_json.h"
+#include "iceberg/planning/plan_json.h"
 
 namespace floeline::cluster {
 namespace {
@@ -17,23 +17,23 @@ std::vector<Extent> in_order(std::vector<Extent> extents) {
   return extents;
 }
 
-std::vector<std::vector<Extent>> group_partitions(const Spools& written, std::int64_t share, std::int64_t most) {
-  std::map<std::uint64_t, std::vector<std::pair<const Spool*, const Segment*>>> partitions;
-  for (const Spool& spool : written.list()) {
-    for (const Segment& segment : spool.segments) {
-      partitions[segment.bucket].emplace_back(&spool, &segment);
+std::vector<std::vector<Extent>> group_partitions(const ShuffleFiles& written, std::int64_t share, std::int64_t most) {
+  std::map<std::uint64_t, std::vector<std::pair<const ShuffleFile*, const Segment*>>> partitions;
+  for (const ShuffleFile& shuffle_file : written.list()) {
+    for (const Segment& segment : shuffle_file.segments) {
+      partitions[segment.bucket].emplace_back(&shuffle_file, &segment);
     }
   }
   std::vector<std::vector<Extent>> groups;
   std::int64_t rows = share;
   for (const auto& segments : std::views::values(partitions)) {
-    for (std::int64_t of_partition = 0; const auto& [spool, segment] : segments) {
+    for (std::int64_t of_partition = 0; const auto& [shuffle_file, segment] : segments) {
       // Each piece of a partition is another file, so only a large one is cut.
       if (rows >= share && (of_partition == 0 || of_partition >= most)) {
         groups.emplace_back();
         rows = of_partition = 0;
       }
-      groups.back().push_back({spool->location, segment->offset, segment->length, segment->rows});
+      groups.back().push_back({shuffle_file->location, segment->offset, segment->length, segment->rows});
       rows += segment->rows;
       of_partition += segment->rows;
     }
@@ -44,7 +44,7 @@ std::vector<std::vector<Extent>> group_partitions(const Spools& written, std::in
 }  // namespace
 
 std::vector<Json> plan_row_writing(Cluster& cluster, const iceberg::Table& table, const iceberg::Schema& schema,
-                                   int spec_id, const Spools& written, bool keeps_row_ids) {
+                                   int spec_id, const ShuffleFiles& written, bool keeps_row_ids) {
   const iceberg::Schema stored = keeps_row_ids ? data::with_lineage(schema) : schema;
   const auto columns = static_cast<int>(schema.fields.size());
   std::vector<int> places = exec::leading_columns(columns);
@@ -57,19 +57,21 @@ std::vector<Json> plan_row_writing(Cluster& cluster, const iceberg::Table& table
   std::vector<Json> tasks;
   for (std::vector<Extent>& extents : group_partitions(written, share, cluster.settings().rows_per_task / 4)) {
     tasks.emplace_back(terms)["rows"] =
-        exec::rearrange(written.rows_in(in_order(std::move(extents))), data::to_arrow(stored.fields), places)->recipe();
+        exec::rearrange(written.rows_in(in_order(std::move(extents))), data::to_arrow(stored.fields), places)
+            ->task_spec();
   }
   return tasks;
 }
 
 std::vector<Json> plan_row_removal(Cluster& cluster, const iceberg::Table& table, const iceberg::Schema& schema,
-                                   std::span<const iceberg::LiveFile> files, const Spools& deletions) {
+                                   std::span<const iceberg::LiveFile> files, const ShuffleFiles& deletions) {
   // A position costs far less to write than a row, but every file is a round trip.
   constexpr std::int64_t kPositionsPerRow = 4;
   constexpr std::int64_t kFilesPerTask = 256;
   std::map<std::uint64_t, std::int64_t> positions;
-  for (const Spool& spool : deletions.list()) {
-    std::ranges::for_each(spool.segments, [&](const Segment& segment) { positions[segment.bucket] += segment.rows; });
+  for (const ShuffleFile& shuffle_file : deletions.list()) {
+    std::ranges::for_each(shuffle_file.segments,
+                          [&](const Segment& segment) { positions[segment.bucket] += segment.rows; });
   }
   const bool rewrites = !data::merges_on_read(*table.metadata);
   std::vector<std::uint64_t> numbers;
@@ -88,7 +90,7 @@ std::vector<Json> plan_row_removal(Cluster& cluster, const iceberg::Table& table
     std::ranges::transform(own, std::back_inserter(own_files), [&](std::uint64_t number) { return files[number]; });
     tasks.emplace_back(terms).update({{"file-numbers", own},
                                       {"files", iceberg::json_of(own_files)},
-                                      {"deletions", deletions.buckets(own.front(), own.back() + 1)->recipe()}});
+                                      {"deletions", deletions.buckets(own.front(), own.back() + 1)->task_spec()}});
   }
   return tasks;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "iceberg/metadata.h"
+#include "iceberg/metadata/metadata.h"
 
 namespace floeline::commit {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 // What an upsert remembers of a Debezium topic beside its offsets.
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "iceberg/manifest_reader.h"
-#include "iceberg/manifest_writer.h"
-#include "iceberg/partition_set.h"
+#include "iceberg/manifests/manifest_reader.h"
+#include "iceberg/manifests/manifest_writer.h"
+#include "iceberg/planning/partition_set.h"
 
 namespace floeline::commit {
 namespace {
@@ -204,8 +204,8 @@ std::vector<DataFile> remove_files(const Draft& draft, const FileChanges& change
       iceberg::assign_to(draft.snapshot, manifests.emplace_back(replacement));
     }
     found.insert(found.end(), outcome.removed.begin(), outcome.removed.end());
-    RemovalMemo::Outcome& remembered = memo.by_path[outcome.source.path];
-    remembered = std::move(outcome);
+    RemovalMemo::Outcome& earlier = memo.by_path[outcome.source.path];
+    earlier = std::move(outcome);
   }
   check_all_found(draft.table, changes.removed, found);
   return found;

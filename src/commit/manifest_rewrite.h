@@ -6,9 +6,9 @@
 #include <unordered_set>
 
 #include "base/context.h"
-#include "iceberg/file_changes.h"
-#include "iceberg/manifest.h"
-#include "iceberg/table.h"
+#include "iceberg/manifests/file_changes.h"
+#include "iceberg/manifests/manifest.h"
+#include "iceberg/metadata/table.h"
 
 namespace floeline::commit {
 

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "commit/table_properties.h"
-#include "iceberg/name_mapping.h"
-#include "iceberg/schema_difference.h"
+#include "iceberg/metadata/name_mapping.h"
+#include "iceberg/types/schema_difference.h"
 
 namespace floeline::commit {
 namespace {
@@ -171,7 +171,7 @@ void PendingSnapshot::mark_as_staged(catalog::TableCommit& commit) const {
                          .snapshot_id = snapshot_->id,
                          .previous_run_id = previous_run_id_,
                          .schema_id = schema_id_read_,
-                         .handover = participant_.hand_over()};
+                         .details = participant_.hand_over()};
   // Publishing after a compaction needs the parent too, however old it is.
   commit.updates.emplace_back(
       iceberg::SetRef{.name = branch_, .ref = {.snapshot_id = snapshot_->id, .min_snapshots_to_keep = 2}});

@@ -5,9 +5,9 @@
 #include "base/hash.h"
 #include "commit/manifest_rewrite.h"
 #include "commit/snapshot_summary.h"
-#include "iceberg/manifest_list.h"
-#include "iceberg/manifest_reader.h"
-#include "iceberg/manifest_writer.h"
+#include "iceberg/manifests/manifest_list.h"
+#include "iceberg/manifests/manifest_reader.h"
+#include "iceberg/manifests/manifest_writer.h"
 
 namespace floeline::commit {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "base/context.h"
 #include "commit/manifest_rewrite.h"
-#include "iceberg/file_changes.h"
-#include "iceberg/table.h"
+#include "iceberg/manifests/file_changes.h"
+#include "iceberg/metadata/table.h"
 
 namespace floeline::commit {
 

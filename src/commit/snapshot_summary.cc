@@ -3,7 +3,7 @@
 #include <unordered_set>
 
 #include "base/text.h"
-#include "iceberg/manifest.h"
+#include "iceberg/manifests/manifest.h"
 
 namespace floeline::commit {
 namespace {

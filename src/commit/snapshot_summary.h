@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "iceberg/data_file.h"
-#include "iceberg/metadata.h"
+#include "iceberg/manifests/data_file.h"
+#include "iceberg/metadata/metadata.h"
 
 namespace floeline::commit {
 

@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/json.h"
-#include "iceberg/manifest_list.h"
-#include "iceberg/manifest_reader.h"
+#include "base/json/json.h"
+#include "iceberg/manifests/manifest_list.h"
+#include "iceberg/manifests/manifest_reader.h"
 
 namespace floeline::commit {
 namespace {
@@ -25,7 +25,7 @@ std::string serialize_staged_run(const StagedRun& run) {
                     {"snapshot-id", std::to_string(run.snapshot_id)},
                     {"previous-run-id", run.previous_run_id},
                     {"schema-id", run.schema_id},
-                    {"handover", parse_json(run.handover)}});
+                    {"handover", parse_json(run.details)}});
 }
 
 std::optional<StagedRun> find_staged_run(const iceberg::TableMetadata& metadata, std::string_view pipeline) {
@@ -47,7 +47,7 @@ std::optional<StagedRun> find_staged_run(const iceberg::TableMetadata& metadata,
                      .snapshot_id = std::stoll(json.at("snapshot-id").get<std::string>()),
                      .previous_run_id = json.at("previous-run-id"),
                      .schema_id = json.at("schema-id"),
-                     .handover = dump_json(json.at("handover"))};
+                     .details = dump_json(json.at("handover"))};
   } catch (const std::exception&) {
     throw damaged();
   }

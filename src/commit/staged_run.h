@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/context.h"
-#include "iceberg/file_changes.h"
-#include "iceberg/table.h"
+#include "iceberg/manifests/file_changes.h"
+#include "iceberg/metadata/table.h"
 
 namespace floeline::commit {
 
@@ -15,7 +15,7 @@ struct StagedRun {
   std::string previous_run_id;
   int schema_id = 0;
   /// A JSON object from the run, for whoever publishes it.
-  std::string handover;
+  std::string details;
 };
 
 std::string staging_branch(std::string_view pipeline, std::string_view run_id);

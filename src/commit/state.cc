@@ -5,10 +5,10 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
-#include "base/json.h"
+#include "base/json/json.h"
 #include "base/text.h"
 #include "commit/backlog.h"
-#include "iceberg/schema_json.h"
+#include "iceberg/metadata/schema_json.h"
 
 namespace floeline::commit {
 namespace {

@@ -6,9 +6,9 @@
 #include <map>
 #include <variant>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "commit/debezium_progress.h"
-#include "iceberg/metadata.h"
+#include "iceberg/metadata/metadata.h"
 
 namespace floeline::commit {
 

@@ -3,7 +3,7 @@
 // Table properties that are set with a snapshot. Its summary records them, so that publishing a staged snapshot sets
 // them too, and a rollback can find what they were.
 
-#include "iceberg/metadata.h"
+#include "iceberg/metadata/metadata.h"
 
 namespace floeline::commit {
 

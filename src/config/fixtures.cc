@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <set>
 
-#include "base/json_number.h"
+#include "base/json/json_number.h"
 #include "base/text.h"
 #include "config/values.h"
 

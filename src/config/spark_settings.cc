@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "base/text.h"
-#include "config/catalog_options.h"
+#include "config/catalogs/catalog_options.h"
 #include "config/values.h"
 #include "io/local_storage.h"
 

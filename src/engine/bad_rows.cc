@@ -12,7 +12,7 @@
 namespace floeline::engine {
 namespace {
 
-/// Rows that a cluster's driver has set aside lie in no storage, so they travel within their recipe.
+/// Rows that a cluster's driver has set aside lie in no storage, so they travel within their task spec.
 class CarriedRows final : public exec::RowSource {
  public:
   explicit CarriedRows(std::shared_ptr<exec::RowBuckets> rows) : rows_(std::move(rows)) {}
@@ -48,7 +48,7 @@ void BadRows::add(exec::RowSourcePtr rows, const std::string& example) {
   others_.push_back(std::move(rows));
 }
 
-void BadRows::add(sources::BadRow row) {
+void BadRows::add(formats::BadRow row) {
   constexpr std::size_t kBatchBytes = std::size_t{4} << 20;
   const std::scoped_lock lock(mutex_);
   if (count_++ == 0) {
@@ -67,7 +67,7 @@ void BadRows::flush() {
   arrow::Int64Builder lines;
   arrow::StringBuilder reasons;
   arrow::BinaryBuilder raw;
-  for (const sources::BadRow& row : pending_) {
+  for (const formats::BadRow& row : pending_) {
     exec::check(sources.Append(printable(row.file, SIZE_MAX)));
     exec::check(row.file != kAuditSource ? lines.Append(row.line) : lines.AppendNull());
     exec::check(reasons.Append(printable(row.reason, SIZE_MAX)));

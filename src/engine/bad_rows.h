@@ -4,8 +4,8 @@
 #include <mutex>
 #include <string>
 
-#include "exec/row_buckets.h"
-#include "sources/files.h"
+#include "exec/exchange/row_buckets.h"
+#include "formats/files.h"
 
 namespace floeline::engine {
 
@@ -20,7 +20,7 @@ class BadRows {
   explicit BadRows(const Context& context);
 
   /// For a row that failed an audit, `file` is kAuditSource and `bytes` is the row as JSON.
-  void add(sources::BadRow row);
+  void add(formats::BadRow row);
   /// Those that a task elsewhere set aside. Their estimate is exact.
   void add(exec::RowSourcePtr rows, const std::string& example);
 
@@ -35,7 +35,7 @@ class BadRows {
   std::mutex mutex_;
   std::shared_ptr<exec::RowBuckets> own_;
   std::vector<exec::RowSourcePtr> others_;
-  std::vector<sources::BadRow> pending_;
+  std::vector<formats::BadRow> pending_;
   std::size_t pending_bytes_ = 0;
   std::int64_t count_ = 0;
   std::string example_;

@@ -4,12 +4,12 @@
 #include <optional>
 #include <string>
 
-#include "data/change_type.h"
-#include "data/merge_rules.h"
-#include "data/ownership.h"
-#include "data/recall.h"
-#include "data/remap.h"
-#include "engine/screen.h"
+#include "data/columns/change_type.h"
+#include "data/merge/merge_rules.h"
+#include "data/merge/ordering.h"
+#include "data/merge/ownership.h"
+#include "data/merge/remap.h"
+#include "engine/row_audit.h"
 
 namespace floeline::data {
 class RowLocator;
@@ -26,7 +26,7 @@ struct Lookup {
   data::RowLocator* locator = nullptr;
 };
 
-/// Where to find what data::Remembered holds.
+/// Where to find what data::EarlierRows holds.
 struct Lookups {
   std::optional<Lookup> tombstones;
   std::optional<Lookup> stored;
@@ -57,7 +57,7 @@ class Changes {
   virtual void finish() = 0;
 
   /// Withholds the rows that tombstones outrank. If the terms fold, whole rows then take the place of all.
-  virtual SideRows recall(const data::RecallTerms& terms, const Lookups& lookups) = 0;
+  virtual SideRows resolve_order(const data::OrderingOptions& terms, const Lookups& lookups) = 0;
 
   /// Decides everything against a snapshot, and writes nothing. It may be called again, for another.
   virtual void merge(const iceberg::Table& table, const iceberg::Snapshot* base, const data::Ownership& ownership,
@@ -67,7 +67,8 @@ class Changes {
   [[nodiscard]] virtual exec::RowSourcePtr rows_to_write() const = 0;
 
   /// Withholds those of them that fail, from the next merge on.
-  virtual std::vector<Tally> screen(sql::Session& session, std::span<const Screen> screens, BadRows& set_aside) = 0;
+  virtual std::vector<Tally> quarantine_failing(sql::Session& session, std::span<const RowAudit> row_audits,
+                                                BadRows& set_aside) = 0;
   [[nodiscard]] virtual bool withholds_rows() const = 0;
 
   virtual iceberg::FileChanges write() = 0;

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "data/row_diff.h"
-#include "data/value_ranges.h"
+#include "data/changes/row_diff.h"
+#include "data/columns/value_ranges.h"
 #include "engine/changes.h"
 #include "engine/work_log.h"
 #include "exec/processor.h"
@@ -71,7 +71,7 @@ class Engine {
   /// As sql::Session::define().
   virtual void define(sql::Session& session, const sql::RelationName& name, const std::string& select) = 0;
 
-  /// The result, kept, in the types of data/arrow_types.h.
+  /// The result, kept, in the types of data/columns/arrow_types.h.
   virtual exec::RowSourcePtr process(const exec::Processor& processor, std::vector<exec::RowSourcePtr> inputs) = 0;
 
   /// `log` may be null.

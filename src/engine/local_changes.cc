@@ -3,9 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "data/key_lookup.h"
-#include "data/merge.h"
-#include "data/saved_rows.h"
+#include "data/merge/key_lookup.h"
+#include "data/merge/merge.h"
+#include "data/merge/saved_rows.h"
 
 namespace floeline::engine {
 namespace {
@@ -31,22 +31,22 @@ class LocalChanges final : public Changes {
   [[nodiscard]] std::int64_t delete_count() const override { return rows_->delete_count(); }
   void finish() override { rows_->finish(); }
 
-  SideRows recall(const data::RecallTerms& terms, const Lookups& lookups) override {
-    data::Recalled recalled = data::recall(context_, *rows_, terms, remembered(lookups));
-    if (!recalled.patched) {
-      withheld_ = std::move(recalled.outdated);
-      return {.tombstones = recalled.tombstones};
+  SideRows resolve_order(const data::OrderingOptions& terms, const Lookups& lookups) override {
+    data::OrderedChanges ordered = data::resolve_order(context_, *rows_, terms, earlier(lookups));
+    if (!ordered.patched) {
+      withheld_ = std::move(ordered.outdated);
+      return {.tombstones = ordered.tombstones};
     }
     rows_ =
         std::make_unique<data::ChangeSet>(context_, data::without_part_column(rows_->schema(), rules()), rows_->spec(),
-                                          rules().after_folding(), recalled.patched->rows->estimated_rows());
-    rows_->add(*recalled.patched->rows);
+                                          rules().after_folding(), ordered.patched->rows->estimated_rows());
+    rows_->add(*ordered.patched->rows);
     rows_->finish();
     // The log knows files by the rows that arrived, and these depend on the stored ones too.
     log_ = nullptr;
-    return {.tombstones = recalled.tombstones,
-            .sequences = recalled.patched->sequences,
-            .incomplete = recalled.patched->incomplete};
+    return {.tombstones = ordered.tombstones,
+            .sequences = ordered.patched->sequences,
+            .incomplete = ordered.patched->incomplete};
   }
 
   void merge(const iceberg::Table& table, const iceberg::Snapshot* base, const data::Ownership& ownership,
@@ -60,10 +60,11 @@ class LocalChanges final : public Changes {
   [[nodiscard]] const data::ChangeCounts& counts() const override { return merge_->counts(); }
   [[nodiscard]] exec::RowSourcePtr rows_to_write() const override { return merge_->rows_to_write(); }
 
-  std::vector<Tally> screen(sql::Session& session, std::span<const Screen> screens, BadRows& set_aside) override {
-    Screened screened = screen_rows(session, screens, rows_to_write(), set_aside);
-    withheld_.append_range(screened.failing);
-    return std::move(screened.tallies);
+  std::vector<Tally> quarantine_failing(sql::Session& session, std::span<const RowAudit> row_audits,
+                                        BadRows& set_aside) override {
+    FailingRows failing_rows = quarantine_rows(session, row_audits, rows_to_write(), set_aside);
+    withheld_.append_range(failing_rows.failing);
+    return std::move(failing_rows.tallies);
   }
 
   [[nodiscard]] bool withholds_rows() const override { return !withheld_.empty(); }
@@ -92,7 +93,7 @@ class LocalChanges final : public Changes {
   }
 
  private:
-  [[nodiscard]] data::Remembered remembered(const Lookups& lookups) const {
+  [[nodiscard]] data::EarlierRows earlier(const Lookups& lookups) const {
     if (!lookups.tombstones && !lookups.stored) {
       return {};
     }

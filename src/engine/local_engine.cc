@@ -4,8 +4,8 @@
 
 #include <arrow/record_batch.h>
 
-#include "data/net_changes.h"
-#include "data/table_scan.h"
+#include "data/changes/net_changes.h"
+#include "data/scan/table_scan.h"
 #include "engine/local_changes.h"
 #include "engine/processing.h"
 #include "exec/batch_ops.h"

@@ -7,13 +7,13 @@
 #include <arrow/type.h>
 
 #include "base/text.h"
-#include "data/arrow_types.h"
-#include "data/conform.h"
-#include "data/conformed_rows.h"
-#include "data/row_text.h"
+#include "data/columns/arrow_types.h"
+#include "data/columns/conform.h"
+#include "data/columns/conformed_rows.h"
+#include "data/columns/row_text.h"
 #include "exec/batch_ops.h"
-#include "exec/batch_store.h"
-#include "exec/key_set.h"
+#include "exec/exchange/batch_store.h"
+#include "exec/exchange/key_set.h"
 #include "exec/reshape.h"
 
 namespace floeline::engine {

@@ -5,7 +5,7 @@
 
 #include "base/context.h"
 #include "exec/processor.h"
-#include "iceberg/schema.h"
+#include "iceberg/types/schema.h"
 
 // Calling a processor, whole or on pieces of its inputs.
 
@@ -23,8 +23,8 @@ struct Division {
 
 Division division_of(const exec::Processor& processor, std::span<const exec::RowSourcePtr> inputs);
 
-/// One call, whose result is kept in the types of data/arrow_types.h. With `is_in_piece`, only the rows with such a
-/// hash of the key. Throws Input if the result shows that the scope does not hold.
+/// One call, whose result is kept in the types of data/columns/arrow_types.h. With `is_in_piece`, only the rows with
+/// such a hash of the key. Throws Input if the result shows that the scope does not hold.
 exec::RowSourcePtr call_processor(const Context& context, const exec::Processor& processor,
                                   std::span<const exec::RowSourcePtr> inputs, const std::vector<iceberg::Field>& key,
                                   const std::function<bool(std::uint64_t)>& is_in_piece);

@@ -3,8 +3,8 @@
 #include <functional>
 #include <string>
 
-#include "data/change_set.h"
-#include "data/write_log.h"
+#include "data/merge/change_set.h"
+#include "data/write/write_log.h"
 
 namespace floeline::engine {
 

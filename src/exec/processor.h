@@ -29,8 +29,8 @@ struct Processor {
   std::map<std::string, std::vector<std::string>> scope;
   /// It takes Spark's DataFrames, so only a cluster's scheduler can call it.
   bool takes_frames = false;
-  /// Given one stream for each input, in the types of data/arrow_types.h. The result may have any Arrow types. It is
-  /// called and read on one thread, and throws only Error.
+  /// Given one stream for each input, in the types of data/columns/arrow_types.h. The result may have any Arrow types.
+  /// It is called and read on one thread, and throws only Error.
   std::function<RowStream(std::span<RowStream> inputs)> transform;
 };
 

@@ -13,7 +13,7 @@
 #include "exec/arrow_status.h"
 #include "exec/batch_bytes.h"
 #include "exec/batch_ops.h"
-#include "exec/row_marks.h"
+#include "exec/exchange/row_marks.h"
 
 namespace floeline::exec {
 namespace {
@@ -89,7 +89,7 @@ class Rearrangement final : public RowView {
             {"schema", serialize_schema(*schema())},
             {"places", places_},
             {"constants", batch_to_json(constants_)},
-            {"of", source().recipe(first, count)}};
+            {"of", source().task_spec(first, count)}};
   }
 
   std::vector<int> places_;
@@ -109,7 +109,7 @@ class SplitRange final : public RowView {
 
  private:
   [[nodiscard]] Json describe(std::size_t first, std::size_t count) const override {
-    return source().recipe(first_ + first, count);
+    return source().task_spec(first_ + first, count);
   }
 
   std::size_t first_;
@@ -138,7 +138,7 @@ class Arrivals final : public RowView {
   [[nodiscard]] std::string name() const { return schema()->fields().back()->name(); }
 
   [[nodiscard]] Json describe(std::size_t first, std::size_t count) const override {
-    return {{"op", "arrivals"}, {"name", name()}, {"of", source().recipe(first, count)}};
+    return {{"op", "arrivals"}, {"name", name()}, {"of", source().task_spec(first, count)}};
   }
 };
 

@@ -4,7 +4,7 @@
 
 #include "exec/rows.h"
 
-// Views of a source in other columns or splits. They copy no rows, and have a recipe if the source has.
+// Views of a source in other columns or splits. They copy no rows, and have a task spec if the source has.
 
 namespace floeline::exec {
 

@@ -18,7 +18,7 @@
 namespace floeline::exec {
 namespace {
 
-Json concatenation_recipe(const arrow::Schema& schema, Json parts) {
+Json concatenation_spec(const arrow::Schema& schema, Json parts) {
   return {{"op", "concatenate"}, {"schema", serialize_schema(schema)}, {"parts", std::move(parts)}};
 }
 
@@ -65,10 +65,10 @@ class Concatenation final : public RowSource {
     for (std::size_t i = 0; i < sources_.size(); ++i) {
       const std::size_t begin = std::max(first, first_splits_[i]);
       if (const std::size_t end = std::min(first + count, first_splits_[i + 1]); begin < end) {
-        parts.push_back(sources_[i]->recipe(begin - first_splits_[i], end - begin));
+        parts.push_back(sources_[i]->task_spec(begin - first_splits_[i], end - begin));
       }
     }
-    return concatenation_recipe(*schema_, std::move(parts));
+    return concatenation_spec(*schema_, std::move(parts));
   }
 
   SchemaPtr schema_;
@@ -79,11 +79,11 @@ class Concatenation final : public RowSource {
 
 class Mapping final : public RowSource {
  public:
-  Mapping(RowSourcePtr source, SchemaPtr schema, std::function<Batch(const Batch&)> transform, Json recipe)
+  Mapping(RowSourcePtr source, SchemaPtr schema, std::function<Batch(const Batch&)> transform, Json task_spec)
       : source_(std::move(source)),
         schema_(std::move(schema)),
         transform_(std::move(transform)),
-        recipe_(std::move(recipe)) {}
+        task_spec_(std::move(task_spec)) {}
 
   [[nodiscard]] SchemaPtr schema() const override { return schema_; }
   [[nodiscard]] std::int64_t estimated_rows() const override { return source_->estimated_rows(); }
@@ -102,16 +102,16 @@ class Mapping final : public RowSource {
 
  private:
   [[nodiscard]] Json describe(std::size_t first, std::size_t count) const override {
-    ensure(recipe_.is_object(), "a mapping that goes to a cluster has a recipe");
-    Json recipe = recipe_;
-    recipe["of"] = source_->recipe(first, count);
-    return recipe;
+    ensure(task_spec_.is_object(), "a mapping that goes to a cluster has a task spec");
+    Json task_spec = task_spec_;
+    task_spec["of"] = source_->task_spec(first, count);
+    return task_spec;
   }
 
   RowSourcePtr source_;
   SchemaPtr schema_;
   std::function<Batch(const Batch&)> transform_;
-  Json recipe_;
+  Json task_spec_;
 };
 
 class LazyRows final : public RowSource {
@@ -131,7 +131,7 @@ class LazyRows final : public RowSource {
 
  private:
   [[nodiscard]] Json describe(std::size_t first, std::size_t count) const override {
-    return source().recipe(first, count);
+    return source().task_spec(first, count);
   }
 
   const RowSource& source() const {
@@ -184,11 +184,11 @@ BatchStream RowSource::open_all(std::size_t split) const {
   return open(split, leading_columns(schema()->num_fields()));
 }
 
-Json RowSource::recipe(std::size_t first, std::size_t count) const {
-  return count > 0 ? describe(first, count) : concatenation_recipe(*schema(), Json::array());
+Json RowSource::task_spec(std::size_t first, std::size_t count) const {
+  return count > 0 ? describe(first, count) : concatenation_spec(*schema(), Json::array());
 }
 
-Json RowSource::recipe() const { return recipe(0, split_count()); }
+Json RowSource::task_spec() const { return task_spec(0, split_count()); }
 
 Json RowSource::describe(std::size_t /*first*/, std::size_t /*count*/) const {
   broken_invariant("rows that go to a cluster are stored", std::source_location::current());
@@ -207,8 +207,8 @@ RowSourcePtr map_rows(RowSourcePtr source, SchemaPtr schema, std::function<Batch
 }
 
 RowSourcePtr map_rows(RowSourcePtr source, SchemaPtr schema, std::function<Batch(const Batch&)> transform,
-                      const Json& recipe) {
-  return std::make_shared<Mapping>(std::move(source), std::move(schema), std::move(transform), recipe);
+                      const Json& task_spec) {
+  return std::make_shared<Mapping>(std::move(source), std::move(schema), std::move(transform), task_spec);
 }
 
 RowSourcePtr lazy_rows(SchemaPtr schema, std::int64_t estimated_rows, std::function<RowSourcePtr()> make) {

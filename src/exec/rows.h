@@ -8,7 +8,7 @@
 
 #include <arrow/type_fwd.h>
 
-#include "base/json.h"
+#include "base/json/json.h"
 
 namespace floeline::exec {
 
@@ -36,10 +36,10 @@ class RowSource {
   /// Every column of one split.
   [[nodiscard]] BatchStream open_all(std::size_t split) const;
 
-  /// How a task on another machine reads `count` splits from `first` on; see cluster/recipes.h. Only rows that are
-  /// stored, or made from stored ones, have a recipe.
-  [[nodiscard]] Json recipe(std::size_t first, std::size_t count) const;
-  [[nodiscard]] Json recipe() const;
+  /// How a task on another machine reads `count` splits from `first` on; see cluster/task_specs.h. Only rows that are
+  /// stored, or made from stored ones, have a task spec.
+  [[nodiscard]] Json task_spec(std::size_t first, std::size_t count) const;
+  [[nodiscard]] Json task_spec() const;
 
  private:
   /// For at least one split.
@@ -56,9 +56,9 @@ RowSourcePtr concatenate(SchemaPtr schema, std::vector<RowSourcePtr> sources);
 
 /// The source with `transform` applied to each whole batch. It may give an empty one.
 RowSourcePtr map_rows(RowSourcePtr source, SchemaPtr schema, std::function<Batch(const Batch&)> transform);
-/// The same with a recipe, which gains the source's own under "of".
+/// The same with a task spec, which gains the source's own under "of".
 RowSourcePtr map_rows(RowSourcePtr source, SchemaPtr schema, std::function<Batch(const Batch&)> transform,
-                      const Json& recipe);
+                      const Json& task_spec);
 
 /// A source that is made when it is first read, for one that may never be. From then on it has that one's estimate.
 RowSourcePtr lazy_rows(SchemaPtr schema, std::int64_t estimated_rows, std::function<RowSourcePtr()> make);

@@ -4,7 +4,7 @@
 
 #include "base/base64.h"
 #include "base/text.h"
-#include "remote/presign.h"
+#include "remote/aws/presign.h"
 
 namespace floeline::kafka {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "exec/stage.h"
-#include "iceberg/table.h"
+#include "iceberg/metadata/table.h"
 #include "io/lookahead.h"
 
 namespace floeline::maintenance {

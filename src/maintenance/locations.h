@@ -2,7 +2,7 @@
 
 // Engines spell one place in several ways. Whatever is deleted is first compared in one spelling.
 
-#include "iceberg/metadata.h"
+#include "iceberg/metadata/metadata.h"
 
 namespace floeline::maintenance {
 

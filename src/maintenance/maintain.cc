@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "maintenance/expiry/reachable_files.h"
 #include "maintenance/metadata_commit.h"
-#include "maintenance/reach.h"
 
 namespace floeline::maintenance {
 namespace {

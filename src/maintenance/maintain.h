@@ -4,10 +4,10 @@
 
 #include <set>
 
-#include "maintenance/compaction.h"
-#include "maintenance/expiry.h"
-#include "maintenance/manifests.h"
-#include "maintenance/orphans.h"
+#include "maintenance/compaction/compaction.h"
+#include "maintenance/expiry/expiry.h"
+#include "maintenance/expiry/orphans.h"
+#include "maintenance/manifests/manifests.h"
 
 namespace floeline::maintenance {
 

@@ -8,12 +8,12 @@
 
 #include "base/text.h"
 #include "catalog/metadata_file.h"
-#include "data/position_deletes.h"
-#include "iceberg/manifest_list.h"
-#include "iceberg/manifest_reader.h"
-#include "iceberg/manifest_writer.h"
-#include "iceberg/metadata_json.h"
-#include "iceberg/puffin.h"
+#include "data/scan/position_deletes.h"
+#include "iceberg/manifests/manifest_list.h"
+#include "iceberg/manifests/manifest_reader.h"
+#include "iceberg/manifests/manifest_writer.h"
+#include "iceberg/metadata/metadata_json.h"
+#include "iceberg/puffin/puffin.h"
 #include "maintenance/locations.h"
 
 namespace floeline::maintenance {

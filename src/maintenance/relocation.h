@@ -1,6 +1,6 @@
 #pragma once
 
-#include "catalog/moved_tables.h"
+#include "catalog/sql/moved_tables.h"
 
 namespace floeline::maintenance {
 

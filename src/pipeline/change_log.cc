@@ -10,8 +10,8 @@ namespace floeline::pipeline {
 namespace {
 
 using commit::PartitionProgress;
-using sources::EventMark;
-using sources::RecordEdit;
+using formats::EventMark;
+using formats::RecordEdit;
 
 class ChangeLogReader {
  public:
@@ -225,8 +225,8 @@ class ChangeLogReader {
 
 }  // namespace
 
-sources::RecordEdits ChangeLogReading::record_edits(std::span<const EventMark> marks) const {
-  sources::RecordEdits each;
+formats::RecordEdits ChangeLogReading::record_edits(std::span<const EventMark> marks) const {
+  formats::RecordEdits each;
   for (std::size_t i = 0; i < is_skipped.size(); ++i) {
     if (is_skipped[i] || edits.contains(i)) {
       RecordEdit& edit = each.emplace_back(is_skipped[i] ? RecordEdit{} : edits.at(i));
@@ -236,7 +236,7 @@ sources::RecordEdits ChangeLogReading::record_edits(std::span<const EventMark> m
     }
   }
   std::ranges::stable_sort(each, {}, &RecordEdit::partition);
-  sources::RecordEdits joined;
+  formats::RecordEdits joined;
   for (RecordEdit& edit : each) {
     if (RecordEdit* last = joined.empty() ? nullptr : &joined.back();
         last != nullptr && last->partition == edit.partition && last->end == edit.begin &&

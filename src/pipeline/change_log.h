@@ -3,7 +3,7 @@
 #include <map>
 
 #include "commit/debezium_progress.h"
-#include "sources/record_chunk.h"
+#include "formats/records/record_chunk.h"
 
 // Decides which records of a Debezium batch an upsert applies now. It passes over what a restarted connector sends
 // again and what a truncation has undone, and leaves for a later batch what must not come before another partition's.
@@ -11,7 +11,7 @@
 namespace floeline::pipeline {
 
 struct ChangeLogBatch {
-  std::span<const sources::EventMark> marks;
+  std::span<const formats::EventMark> marks;
   kafka::Offsets from;
   kafka::Offsets to;
   /// What the topic held after they were fetched.
@@ -42,14 +42,14 @@ struct ChangeLogReading {
   bool awaits_connector = false;
   /// By place among the marks.
   std::vector<bool> is_skipped;
-  std::map<std::size_t, sources::RecordEdit> edits;
+  std::map<std::size_t, formats::RecordEdit> edits;
   std::vector<KeyChange> key_changes;
 
-  void edit(std::size_t place, sources::RecordEdit::Kind kind, std::string text) {
+  void edit(std::size_t place, formats::RecordEdit::Kind kind, std::string text) {
     edits[place] = {.kind = kind, .text = std::move(text)};
   }
   /// The skipped and the edited, for decoding the batch again.
-  [[nodiscard]] sources::RecordEdits record_edits(std::span<const sources::EventMark> marks) const;
+  [[nodiscard]] formats::RecordEdits record_edits(std::span<const formats::EventMark> marks) const;
 };
 
 ChangeLogReading read_change_log(const ChangeLogBatch& batch);

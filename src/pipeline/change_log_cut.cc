@@ -8,7 +8,7 @@
 namespace floeline::pipeline {
 namespace {
 
-using sources::EventMark;
+using formats::EventMark;
 
 class BatchCutter {
  public:

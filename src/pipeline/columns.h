@@ -1,7 +1,7 @@
 #pragma once
 
 #include "exec/rows.h"
-#include "iceberg/schema.h"
+#include "iceberg/types/schema.h"
 
 namespace floeline::pipeline {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/context.h"
-#include "config/catalogs.h"
+#include "config/catalogs/catalogs.h"
 #include "config/pipeline.h"
 
 namespace floeline::cluster {

@@ -6,8 +6,8 @@
 #include <arrow/type.h>
 
 #include "base/text.h"
-#include "iceberg/change_plan.h"
-#include "iceberg/scan_size.h"
+#include "iceberg/planning/change_plan.h"
+#include "iceberg/planning/scan_size.h"
 #include "pipeline/dependencies.h"
 #include "pipeline/strategy.h"
 

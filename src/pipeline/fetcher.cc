@@ -34,7 +34,7 @@ std::optional<RecordBatch> Fetcher::take(std::chrono::milliseconds wait) {
   return std::exchange(ready_, std::nullopt);
 }
 
-void Fetcher::decode_with(std::shared_ptr<const sources::RecordLayout> layout) {
+void Fetcher::decode_with(std::shared_ptr<const formats::RecordLayout> layout) {
   const std::scoped_lock lock(mutex_);
   layout_ = std::move(layout);
 }
@@ -85,7 +85,7 @@ void Fetcher::poll() {
     if (batch_.chunks.empty() || batch_.chunks.back().is_full()) {
       batch_.chunks.emplace_back();
     }
-    sources::RecordChunk& chunk = batch_.chunks.back();
+    formats::RecordChunk& chunk = batch_.chunks.back();
     bytes_ -= chunk.memory_bytes();
     chunk.add(record);
     bytes_ += chunk.memory_bytes();
@@ -101,7 +101,7 @@ void Fetcher::poll() {
 
 void Fetcher::decode_last_chunk() {
   std::unique_lock lock(mutex_);
-  const std::shared_ptr<const sources::RecordLayout> layout = layout_;
+  const std::shared_ptr<const formats::RecordLayout> layout = layout_;
   lock.unlock();
   if (layout) {
     batch_.chunks.back().decoded = layout->decode(batch_.chunks.back(), {});

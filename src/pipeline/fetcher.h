@@ -3,13 +3,13 @@
 #include <condition_variable>
 #include <thread>
 
-#include "sources/record_layout.h"
+#include "formats/records/record_layout.h"
 
 namespace floeline::pipeline {
 
 /// The records of a topic between two sets of offsets.
 struct RecordBatch {
-  std::vector<sources::RecordChunk> chunks;
+  std::vector<formats::RecordChunk> chunks;
   kafka::Offsets end;
   /// It ended for want of room, so more records may be waiting.
   bool is_full = false;
@@ -34,7 +34,7 @@ class Fetcher {
   /// The next batch, or nothing if it is not complete within that time. Throws what the thread has failed on.
   std::optional<RecordBatch> take(std::chrono::milliseconds wait);
   /// From now on, records are decoded as they arrive. Null stops that.
-  void decode_with(std::shared_ptr<const sources::RecordLayout> layout);
+  void decode_with(std::shared_ptr<const formats::RecordLayout> layout);
 
   /// Whether take() would neither wait nor gain by waiting.
   [[nodiscard]] bool is_resting() const { return is_resting_; }
@@ -60,7 +60,7 @@ class Fetcher {
   bool is_wanted_ = false;
   std::optional<RecordBatch> ready_;
   std::optional<Error> failure_;
-  std::shared_ptr<const sources::RecordLayout> layout_;
+  std::shared_ptr<const formats::RecordLayout> layout_;
   std::atomic<bool> is_resting_ = false;
   std::atomic<std::int64_t> progress_ = 0;
   std::jthread thread_;

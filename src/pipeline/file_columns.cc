@@ -7,13 +7,13 @@
 
 #include "base/text.h"
 #include "exec/reshape.h"
-#include "sources/name_index.h"
+#include "formats/json/name_index.h"
 
 namespace floeline::pipeline {
 
-sources::FileOptions file_options_for(const TargetTable& target, std::span<const std::string> identifier,
+formats::FileOptions file_options_for(const TargetTable& target, std::span<const std::string> identifier,
                                       std::vector<iceberg::Field> declared) {
-  sources::FileOptions options{.declared = std::move(declared),
+  formats::FileOptions options{.declared = std::move(declared),
                                .target = target.stored_fields(),
                                .may_promote = target.config().on_schema_change != config::OnSchemaChange::Ignore,
                                .identifier = {identifier.begin(), identifier.end()},
@@ -42,14 +42,14 @@ sources::FileOptions file_options_for(const TargetTable& target, std::span<const
   return options;
 }
 
-std::vector<FilePart> parts_of(const std::shared_ptr<sources::FileRowSource>& files,
+std::vector<FilePart> parts_of(const std::shared_ptr<formats::FileRowSource>& files,
                                std::span<const iceberg::Field> stored) {
   std::set<std::string> all(std::from_range, files->schema()->field_names());
   std::ranges::for_each(stored, [&](const iceberg::Field& field) { all.insert(field.name); });
   std::vector<FilePart> parts;
   std::size_t first = 0;
   std::size_t end = 0;
-  for (const sources::FileHeader& header : files->evidence().headers) {
+  for (const formats::FileHeader& header : files->evidence().headers) {
     std::vector<std::string> lacked;
     if (header.columns) {
       std::ranges::set_difference(all, std::set(std::from_range, *header.columns), std::back_inserter(lacked));
@@ -70,13 +70,13 @@ std::vector<FilePart> parts_of(const std::shared_ptr<sources::FileRowSource>& fi
 }
 
 /// One odd value in the first file would otherwise put 9 after 10, for good.
-void refuse_guessed_text_sequence(const TargetTable& target, const sources::FileRowSource& files,
+void refuse_guessed_text_sequence(const TargetTable& target, const formats::FileRowSource& files,
                                   std::span<const iceberg::Field> declared) {
   const std::string name = target.config().sequence_by.value_or("");
-  const iceberg::Field* inferred = sources::find_field(files.evidence().typed, name);
+  const iceberg::Field* inferred = formats::find_field(files.evidence().typed, name);
   if (inferred != nullptr && inferred->type.id == iceberg::TypeId::String &&
-      std::ranges::none_of(files.evidence().headers, &sources::FileHeader::stores_types) &&
-      sources::find_field(declared, name) == nullptr && sources::find_field(target.stored_fields(), name) == nullptr) {
+      std::ranges::none_of(files.evidence().headers, &formats::FileHeader::stores_types) &&
+      formats::find_field(declared, name) == nullptr && formats::find_field(target.stored_fields(), name) == nullptr) {
     throw Error(ErrorKind::Config,
                 "The values of the sequence column {} show no type but text, in which 9 comes after 10",
                 printable(name))
@@ -115,7 +115,7 @@ void warn_of_untyped(const Context& context, const TargetTable& target, std::spa
   }
 }
 
-exec::RowSourcePtr no_rows_like(const sources::FileRowSource& files,
+exec::RowSourcePtr no_rows_like(const formats::FileRowSource& files,
                                 const std::function<bool(const std::string&)>& is_needed) {
   const std::set<std::string> untyped(std::from_range, files.evidence().untyped);
   arrow::FieldVector fields = files.schema()->fields();

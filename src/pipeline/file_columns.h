@@ -2,13 +2,13 @@
 
 // How the columns of files meet those of a target, for loads and pipelines alike.
 
+#include "formats/files.h"
 #include "pipeline/target_table.h"
-#include "sources/files.h"
 
 namespace floeline::pipeline {
 
 /// How to read files whose columns go into the target as they are.
-sources::FileOptions file_options_for(const TargetTable& target, std::span<const std::string> identifier,
+formats::FileOptions file_options_for(const TargetTable& target, std::span<const std::string> identifier,
                                       std::vector<iceberg::Field> declared);
 
 /// Consecutive files that lack the same columns.
@@ -21,11 +21,11 @@ struct FilePart {
 };
 
 /// At least one. Files with no rows lack nothing.
-std::vector<FilePart> parts_of(const std::shared_ptr<sources::FileRowSource>& files,
+std::vector<FilePart> parts_of(const std::shared_ptr<formats::FileRowSource>& files,
                                std::span<const iceberg::Field> stored);
 
 /// Throws Config if the sequence column is new, and text only because its values show no other type.
-void refuse_guessed_text_sequence(const TargetTable& target, const sources::FileRowSource& files,
+void refuse_guessed_text_sequence(const TargetTable& target, const formats::FileRowSource& files,
                                   std::span<const iceberg::Field> declared);
 
 /// Says why files with no rows leave the target as it is.
@@ -35,7 +35,7 @@ void tell_of_no_rows(const Context& context, const TargetTable& target);
 void warn_of_untyped(const Context& context, const TargetTable& target, std::span<const std::string> untyped);
 
 /// No rows, in the files' columns. Untyped ones are left out unless they are needed, so that no table gains them.
-exec::RowSourcePtr no_rows_like(const sources::FileRowSource& files,
+exec::RowSourcePtr no_rows_like(const formats::FileRowSource& files,
                                 const std::function<bool(const std::string&)>& is_needed);
 
 }  // namespace floeline::pipeline

@@ -6,7 +6,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "sources/files.h"
+#include "formats/files.h"
 
 namespace floeline::pipeline {
 namespace {
@@ -102,7 +102,7 @@ FileLedger::FileLedger(const iceberg::Table& target, const commit::FilesOffset* 
 std::vector<std::string> FileLedger::take(const Context& context, std::span<const std::string> paths) {
   std::vector<std::string> fingerprints(paths.size());
   context.pool.for_each(paths.size(), [&](std::size_t i) {
-    fingerprints[i] = sources::content_fingerprint(context.pool, paths[i]).hex();
+    fingerprints[i] = formats::content_fingerprint(context.pool, paths[i]).hex();
   });
   std::vector<std::string> taken;
   for (std::size_t i = 0; i < paths.size(); ++i) {

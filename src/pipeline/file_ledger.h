@@ -4,7 +4,7 @@
 #include <set>
 
 #include "commit/state.h"
-#include "iceberg/table.h"
+#include "iceberg/metadata/table.h"
 #include "pipeline/environment.h"
 
 namespace floeline::pipeline {

@@ -4,9 +4,9 @@
 #include <filesystem>
 
 #include "base/text.h"
-#include "data/arrow_types.h"
+#include "data/columns/arrow_types.h"
 #include "pipeline/file_columns.h"
-#include "sql/output_names.h"
+#include "sql/syntax/output_names.h"
 
 namespace floeline::pipeline {
 namespace {
@@ -17,7 +17,7 @@ const config::FileSource& config_of(const FileUse& use) { return std::get<config
 
 /// A file of no bytes is passed over, since its writer may have only just created it.
 std::vector<std::string> matching_files(const RunScope& scope, const FileUse& use) {
-  std::vector<std::string> found = sources::find_files(scope.pipeline.folder, config_of(use).pattern);
+  std::vector<std::string> found = formats::find_files(scope.pipeline.folder, config_of(use).pattern);
   std::erase_if(found, [](const std::string& path) {
     std::error_code reported_when_read;
     return std::filesystem::file_size(path, reported_when_read) == 0;
@@ -45,9 +45,9 @@ bool awaits_files(const TargetPlan& plan) {
          std::ranges::none_of(plan.topics, &TopicUse::has_moved) && !(plan.mode == WriteMode::Sync && plan.previous);
 }
 
-sources::FileOptions options_for(TargetPlan& plan, const FileUse& use, std::span<const std::string> identifier,
+formats::FileOptions options_for(TargetPlan& plan, const FileUse& use, std::span<const std::string> identifier,
                                  const sql::OutputNames& names) {
-  sources::FileOptions options = file_options_for(plan.target, identifier, config_of(use).columns);
+  formats::FileOptions options = file_options_for(plan.target, identifier, config_of(use).columns);
   if (!plan.config.is_copy()) {
     // The target says nothing of a column that the query computes, nor of NULLs that the query may filter out.
     std::erase_if(options.target, [&](const iceberg::Field& field) {
@@ -56,14 +56,14 @@ sources::FileOptions options_for(TargetPlan& plan, const FileUse& use, std::span
     std::erase_if(options.not_null, [&](const std::string& name) { return plan.computes(names, name); });
     std::ranges::for_each(options.target, [](iceberg::Field& field) { field.required = false; });
     // A declared column that the query names is no misspelling, so the files need not have it.
-    std::ranges::copy_if(options.declared, std::back_inserter(options.remembered),
+    std::ranges::copy_if(options.declared, std::back_inserter(options.earlier),
                          [&](const iceberg::Field& field) { return names.mentions(field.name); });
   }
   options.text = config_of(use).text;
   options.stored_types_win = plan.mode == WriteMode::Sync && options.may_promote;
   options.with_file_column = names.mentions(kFileColumn);
   if (config_of(use).quarantine_bad_rows) {
-    options.on_bad_row = [&plan](sources::BadRow row) { plan.quarantine.add(std::move(row)); };
+    options.on_bad_row = [&plan](formats::BadRow row) { plan.quarantine.add(std::move(row)); };
   }
   return options;
 }
@@ -77,7 +77,7 @@ std::vector<std::string> files_to_open(const RunScope& scope, const FileUse& use
   return found.empty() ? found : std::vector{found.back()};
 }
 
-exec::RowSourcePtr declared_rows(const FileUse& use, sources::FileOptions options) {
+exec::RowSourcePtr declared_rows(const FileUse& use, formats::FileOptions options) {
   if (options.declared.empty()) {
     throw Error(ErrorKind::NotFound, "{}: no file matches {}", use.source->place, printable(config_of(use).pattern))
         .with_hint("Add a file, or declare the source's columns so that it can be empty.");
@@ -89,11 +89,11 @@ exec::RowSourcePtr declared_rows(const FileUse& use, sources::FileOptions option
 }
 
 /// Sets the use's rows. A query over batches sees the columns of earlier ones, so that it binds as it did then.
-sources::Evidence open_rows(const RunScope& scope, TargetPlan& plan, FileUse& use, const FileLedger& taken,
+formats::Evidence open_rows(const RunScope& scope, TargetPlan& plan, FileUse& use, const FileLedger& taken,
                             std::span<const std::string> identifier) {
   const Context& context = scope.environment.context;
   const sql::OutputNames names(plan.query);
-  sources::FileOptions options = options_for(plan, use, identifier, names);
+  formats::FileOptions options = options_for(plan, use, identifier, names);
   const std::vector<std::string> paths = files_to_open(scope, use);
   const bool is_sync = plan.mode == WriteMode::Sync;
   if (paths.empty() && (is_sync || taken.columns().empty())) {
@@ -102,12 +102,12 @@ sources::Evidence open_rows(const RunScope& scope, TargetPlan& plan, FileUse& us
     return {};
   }
   // A sync target depends on the present files alone, as long as they have rows.
-  auto files = is_sync ? sources::open_files(context, paths, options) : nullptr;
+  auto files = is_sync ? formats::open_files(context, paths, options) : nullptr;
   if (!files || files->evidence().is_empty) {
     if (!plan.config.is_copy()) {
-      options.remembered.insert(options.remembered.begin(), taken.columns().begin(), taken.columns().end());
+      options.earlier.insert(options.earlier.begin(), taken.columns().begin(), taken.columns().end());
     }
-    files = sources::open_files(context, paths, std::move(options));
+    files = formats::open_files(context, paths, std::move(options));
   }
   const bool has_rows = !use.paths.empty() && !files->evidence().is_empty;
   use.rows = has_rows ? files : no_rows_like(*files, [&](const std::string& name) { return names.mentions(name); });
@@ -140,7 +140,7 @@ std::optional<std::vector<std::string>> open_file_sources(const RunScope& scope,
   bool lacks_types = false;
   for (std::size_t i = 0; i < plan.files.size(); ++i) {
     FileUse& use = plan.files[i];
-    const sources::Evidence evidence = open_rows(scope, plan, use, taken[i], identifier);
+    const formats::Evidence evidence = open_rows(scope, plan, use, taken[i], identifier);
     untyped.insert(untyped.end(), evidence.untyped.begin(), evidence.untyped.end());
     lacks_types = lacks_types || evidence.lacks_types;
     if (evidence.is_empty && plan.mode != WriteMode::Sync && plan.target.exists()) {

@@ -7,15 +7,16 @@
 #include <arrow/type.h>
 
 #include "base/text.h"
-#include "catalog/sqlite_catalog.h"
-#include "data/arrow_types.h"
-#include "data/row_diff.h"
-#include "data/row_output.h"
-#include "data/row_text.h"
-#include "data/table_scan.h"
+#include "catalog/sql/sqlite_catalog.h"
+#include "data/changes/row_diff.h"
+#include "data/columns/arrow_types.h"
+#include "data/columns/row_text.h"
+#include "data/scan/table_scan.h"
+#include "data/write/row_output.h"
 #include "exec/batch_ops.h"
-#include "exec/batch_store.h"
+#include "exec/exchange/batch_store.h"
 #include "exec/reshape.h"
+#include "formats/files.h"
 #include "io/local_storage.h"
 #include "io/memory_storage.h"
 #include "kafka/memory_topic.h"
@@ -23,7 +24,6 @@
 #include "pipeline/load.h"
 #include "pipeline/run.h"
 #include "pipeline/streams.h"
-#include "sources/files.h"
 
 namespace floeline::pipeline {
 namespace {
@@ -102,7 +102,7 @@ class Sandbox {
       std::ranges::for_each(schema.fields, [](iceberg::Field& field) { field.required = false; });
       expected = exec::materialize(
           context_, "Reading files",
-          *sources::open_files(context_, {write("expected", rows)}, {.target = schema.fields, .may_promote = false}));
+          *formats::open_files(context_, {write("expected", rows)}, {.target = schema.fields, .may_promote = false}));
       std::vector<int> columns;
       for (const std::string& column : expected->schema()->field_names()) {
         columns.push_back(column_index(schema, column, "expected", table_name));
@@ -134,7 +134,7 @@ class Sandbox {
       }
       return;
     }
-    exec::for_each_batch(*sources::open_files(context_, {*rows.file}, {.declared = rows.columns}),
+    exec::for_each_batch(*formats::open_files(context_, {*rows.file}, {.declared = rows.columns}),
                          [&](const exec::Batch& batch) {
                            for (std::int64_t row = 0; row < batch->num_rows(); ++row) {
                              std::string record;

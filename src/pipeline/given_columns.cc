@@ -6,9 +6,9 @@
 #include <arrow/record_batch.h>
 #include <nlohmann/json.hpp>
 
-#include "data/table_scan.h"
-#include "iceberg/field_names.h"
-#include "iceberg/metrics_mode.h"
+#include "data/scan/table_scan.h"
+#include "iceberg/metadata/metrics_mode.h"
+#include "iceberg/types/field_names.h"
 
 namespace floeline::pipeline {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "base/context.h"
 #include "commit/state.h"
-#include "iceberg/schema_difference.h"
-#include "iceberg/table.h"
+#include "iceberg/metadata/table.h"
+#include "iceberg/types/schema_difference.h"
 #include "pipeline/write_rules.h"
 
 namespace floeline::pipeline {

@@ -4,7 +4,7 @@
 
 #include "audit/rule_sql.h"
 #include "base/text.h"
-#include "data/arrow_types.h"
+#include "data/columns/arrow_types.h"
 #include "pipeline/columns.h"
 #include "pipeline/observer.h"
 

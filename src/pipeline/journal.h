@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "data/saved_rows.h"
+#include "data/merge/saved_rows.h"
 #include "engine/work_log.h"
 #include "pipeline/target_table.h"
 

@@ -9,17 +9,17 @@
 #include <arrow/record_batch.h>
 
 #include "base/text.h"
-#include "data/arrow_types.h"
-#include "data/row_text.h"
+#include "data/columns/arrow_types.h"
+#include "data/columns/row_text.h"
 #include "exec/arrow_status.h"
-#include "iceberg/value_text.h"
-#include "sources/json_parser.h"
-#include "sources/typed_json.h"
+#include "formats/avro/typed_json.h"
+#include "formats/json/json_parser.h"
+#include "iceberg/types/value_text.h"
 
 namespace floeline::pipeline {
 namespace {
 
-using sources::JsonValue;
+using formats::JsonValue;
 
 template <typename Number>
 std::optional<iceberg::Value> floating_value(std::string_view text) {
@@ -58,7 +58,7 @@ class JsonColumn {
     }
   }
 
-  void add_member_of(const JsonValue* object) { add(sources::find_member(object, field_.name)); }
+  void add_member_of(const JsonValue* object) { add(formats::find_member(object, field_.name)); }
 
   exec::Array finish() {
     if (parts_.empty()) {
@@ -121,7 +121,7 @@ class JsonColumn {
   /// A map's key is text even if it is nested.
   void add_text(std::string_view text) {
     if (!parts_.empty()) {
-      sources::JsonParser parser;
+      formats::JsonParser parser;
       std::string problem;
       const JsonValue* nested = parser.parse(text, problem);
       nested != nullptr ? add(nested) : throw misfit(text);
@@ -143,7 +143,7 @@ class JsonColumn {
 
 exec::Batch rows_from_json(std::span<const std::string> rows, const std::vector<iceberg::Field>& fields) {
   std::vector<JsonColumn> columns(fields.begin(), fields.end());
-  sources::JsonParser parser;
+  formats::JsonParser parser;
   for (const std::string& row : rows) {
     std::string problem;
     const JsonValue* object = parser.parse(row, problem);

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "exec/rows.h"
-#include "iceberg/schema.h"
+#include "iceberg/types/schema.h"
 
 namespace floeline::pipeline {
 

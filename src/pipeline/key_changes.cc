@@ -7,26 +7,26 @@
 #include <arrow/record_batch.h>
 
 #include "base/text.h"
-#include "data/row_text.h"
-#include "data/table_scan.h"
-#include "data/unavailable.h"
-#include "data/value_ranges.h"
+#include "data/columns/row_text.h"
+#include "data/columns/unavailable.h"
+#include "data/columns/value_ranges.h"
+#include "data/scan/table_scan.h"
 #include "exec/batch_ops.h"
-#include "exec/key_set.h"
-#include "iceberg/schema_evolution.h"
+#include "exec/exchange/key_set.h"
+#include "formats/json/name_index.h"
+#include "iceberg/types/schema_evolution.h"
 #include "pipeline/topic_keys.h"
-#include "sources/name_index.h"
 
 namespace floeline::pipeline {
 namespace {
 
-using sources::EventMark;
+using formats::EventMark;
 
 bool may_lack(const EventMark& mark) { return mark.lacks_values || mark.may_lack_values; }
 
 class ValueCarrier {
  public:
-  ValueCarrier(const Context& context, const TargetPlan& plan, const sources::DecodedBatch& decoded,
+  ValueCarrier(const Context& context, const TargetPlan& plan, const formats::DecodedBatch& decoded,
                std::span<const iceberg::Field> fields, ChangeLogReading& reading)
       : context_(context), plan_(plan), decoded_(decoded), marks_(decoded.marks), fields_(fields), reading_(reading) {}
 
@@ -127,8 +127,8 @@ class ValueCarrier {
       return fits;
     };
     for (const std::string& name : plan_.target.identifier_names()) {
-      const iceberg::Field* sent = sources::find_field(fields_, record_column_behind(plan_, name).value_or(""));
-      if (!add(sources::find_field(stored, name), sent)) {
+      const iceberg::Field* sent = formats::find_field(fields_, record_column_behind(plan_, name).value_or(""));
+      if (!add(formats::find_field(stored, name), sent)) {
         return std::nullopt;
       }
       key_.push_back(static_cast<int>(sent - fields_.data()));
@@ -136,7 +136,7 @@ class ValueCarrier {
     for (const iceberg::Field& field : fields_) {
       if (decoded_.unavailable.by_placeholder.contains(field.name) ||
           decoded_.unavailable.by_null.contains(field.name)) {
-        add(sources::find_field(stored, field.name), &field);
+        add(formats::find_field(stored, field.name), &field);
       }
     }
     return schema;
@@ -236,19 +236,19 @@ class ValueCarrier {
         values += ':';
         data::append_json(values, *found.column, found.row);
       } else if (data::may_be_toasted(*found.column, found.row) &&
-                 (!plan_.target.exists() || sources::find_field(plan_.target.stored_fields(), field.name) != nullptr)) {
-        reading_.edit(mark, sources::RecordEdit::Kind::Refuse, why_null_is_doubtful(field.name));
+                 (!plan_.target.exists() || formats::find_field(plan_.target.stored_fields(), field.name) != nullptr)) {
+        reading_.edit(mark, formats::RecordEdit::Kind::Refuse, why_null_is_doubtful(field.name));
         return;
       }
     }
     if (!values.empty()) {
-      reading_.edit(mark, sources::RecordEdit::Kind::Supply, values + '}');
+      reading_.edit(mark, formats::RecordEdit::Kind::Supply, values + '}');
     }
   }
 
   const Context& context_;
   const TargetPlan& plan_;
-  const sources::DecodedBatch& decoded_;
+  const formats::DecodedBatch& decoded_;
   std::span<const EventMark> marks_;
   std::span<const iceberg::Field> fields_;
   ChangeLogReading& reading_;
@@ -265,7 +265,7 @@ class ValueCarrier {
 
 }  // namespace
 
-bool carry_values_over(const Context& context, const TargetPlan& plan, const sources::DecodedBatch& decoded,
+bool carry_values_over(const Context& context, const TargetPlan& plan, const formats::DecodedBatch& decoded,
                        std::span<const iceberg::Field> fields, ChangeLogReading& reading) {
   const auto needs_values = [&](const KeyChange& change) { return may_lack(decoded.marks[change.creation]); };
   const bool may_drop_values = !plan.config.is_copy() && !decoded.unavailable.by_placeholder.empty();

@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 #include "exec/reshape.h"
-#include "iceberg/metadata_json.h"
+#include "iceberg/metadata/metadata_json.h"
 #include "pipeline/attempts.h"
 #include "pipeline/file_columns.h"
 #include "pipeline/file_ledger.h"
@@ -91,7 +91,7 @@ void add_rows(const TargetTable& target, const exec::RowSourcePtr& rows, std::sp
 }
 
 /// Files with no rows can still empty a table, or give it declared columns.
-bool changes_nothing(const sources::Evidence& evidence, const TargetTable& target, WriteMode mode,
+bool changes_nothing(const formats::Evidence& evidence, const TargetTable& target, WriteMode mode,
                      const LoadOptions& options) {
   if (!target.exists()) {
     return evidence.lacks_types;
@@ -105,7 +105,7 @@ void begin_load(const Environment& environment, const RunIdentity& run, const Lo
   const Context& context = environment.context;
   std::vector<std::string> parts(files.size());
   context.pool.for_each(files.size(), [&](std::size_t i) {
-    parts[i] = ledger ? ledger->content_of(files[i]) : sources::content_fingerprint(context.pool, files[i]).hex();
+    parts[i] = ledger ? ledger->content_of(files[i]) : formats::content_fingerprint(context.pool, files[i]).hex();
   });
   parts.push_back(iceberg::serialize_schema({.fields = options.columns}) + options.text.fingerprint());
   RunIntent intent{
@@ -144,15 +144,15 @@ Attempted attempt_load(const Environment& environment, const LoadOptions& option
   }
 
   engine::BadRows quarantine(context);
-  sources::FileOptions file_options = file_options_for(target, identifier, options.columns);
+  formats::FileOptions file_options = file_options_for(target, identifier, options.columns);
   file_options.text = options.text;
   file_options.stored_types_win = mode == WriteMode::Sync && file_options.may_promote;
   if (options.quarantine_bad_rows) {
-    file_options.on_bad_row = [&](sources::BadRow row) { quarantine.add(std::move(row)); };
+    file_options.on_bad_row = [&](formats::BadRow row) { quarantine.add(std::move(row)); };
     file_options.bad_row_names = full_paths_of(files);
   }
-  const auto source = sources::open_files(context, files, std::move(file_options));
-  const sources::Evidence& evidence = source->evidence();
+  const auto source = formats::open_files(context, files, std::move(file_options));
+  const formats::Evidence& evidence = source->evidence();
   if (changes_nothing(evidence, target, mode, options)) {
     tell_of_no_rows(context, target);
     return std::vector{unchanged(target)};

@@ -3,8 +3,8 @@
 #include <arrow/type.h>
 
 #include "base/text.h"
-#include "data/arrow_types.h"
-#include "data/conformed_rows.h"
+#include "data/columns/arrow_types.h"
+#include "data/columns/conformed_rows.h"
 
 namespace floeline::pipeline {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "pipeline/columns.h"
-#include "pipeline/handover.h"
-#include "pipeline/history.h"
+#include "pipeline/ordering_tables.h"
+#include "pipeline/staged_details.h"
 #include "pipeline/streams.h"
 #include "pipeline/target_audits.h"
 #include "pipeline/waiting_rows.h"
@@ -16,10 +16,10 @@ using commit::id_of;
 
 namespace {
 
-std::unique_ptr<History> settle_intent(const Environment& environment, const RunIdentity& run,
-                                       const TargetTable& target, Intent& intent) {
+std::unique_ptr<OrderingTables> settle_intent(const Environment& environment, const RunIdentity& run,
+                                              const TargetTable& target, Intent& intent) {
   intent.changes->finish();
-  return intent.consults_history ? std::make_unique<History>(environment, run, target, intent) : nullptr;
+  return intent.consults_history ? std::make_unique<OrderingTables>(environment, run, target, intent) : nullptr;
 }
 
 /// The published version of a withheld row stays, and has no value in a field that has just replaced another.
@@ -141,7 +141,7 @@ bool Publication::withhold_failing_rows(engine::BadRows* set_aside) {
     return false;
   }
   engine::BadRows late(environment_.context);
-  const bool found = audits_->screen(*intent_.changes, set_aside == nullptr ? late : *set_aside);
+  const bool found = audits_->quarantine_failing(*intent_.changes, set_aside == nullptr ? late : *set_aside);
   if (late.count() > 0) {
     throw Error(ErrorKind::Transient, "{} changed during the run, and more rows now need quarantine", target_.name())
         .with_hint("Run the pipeline again.");
@@ -234,11 +234,11 @@ std::string Publication::hand_over() {
   if (upserts && !has_folded && changes_location_.empty()) {
     changes_location_ = intent_.changes->save(target_.table());
   }
-  return Handover{.counts = counts(),
-                  .quarantined = newly_quarantined(),
-                  .recompute_reason = intent_.recompute_reason,
-                  .changes_location = changes_location_,
-                  .needs_same_rows = has_folded || (upserts && changes_location_.empty())}
+  return StagedDetails{.counts = counts(),
+                       .quarantined = newly_quarantined(),
+                       .recompute_reason = intent_.recompute_reason,
+                       .changes_location = changes_location_,
+                       .needs_same_rows = has_folded || (upserts && changes_location_.empty())}
       .to_json();
 }
 

@@ -7,7 +7,7 @@
 
 namespace floeline::pipeline {
 
-class History;
+class OrderingTables;
 class TargetAudits;
 class WaitingRows;
 struct SideTable;
@@ -96,7 +96,7 @@ class Publication {
   engine::BadRows* quarantine_;
   /// Those of its rows that an earlier run had set aside.
   std::int64_t quarantined_before_ = 0;
-  std::unique_ptr<History> history_;
+  std::unique_ptr<OrderingTables> history_;
   const iceberg::TableMetadata* merged_into_ = nullptr;
   std::optional<data::WrittenChange> written_;
   std::vector<std::string> audits_passed_before_;

@@ -7,9 +7,9 @@
 #include "engine/local_changes.h"
 #include "pipeline/attempts.h"
 #include "pipeline/columns.h"
-#include "pipeline/handover.h"
 #include "pipeline/publication.h"
 #include "pipeline/side_table.h"
+#include "pipeline/staged_details.h"
 #include "pipeline/target_plan.h"
 
 namespace floeline::pipeline {
@@ -67,7 +67,7 @@ class StagedTable {
       state_ = commit::read_state(metadata(), snapshot_);
       run_.id = staged_->run_id;
       const iceberg::Schema& schema = metadata().schema(snapshot_->schema_id.value_or(staged_->schema_id));
-      handover_ = Handover::parse(staged_->handover);
+      details_ = StagedDetails::parse(staged_->details);
       const commit::PipelineState& own = state_.pipelines.at(pipeline.name);
       if (own.audits != audit::Auditor::fingerprint_of(config_.audits)) {
         throw stage_again(target_, "its audits have been edited since");
@@ -97,10 +97,10 @@ class StagedTable {
       return unchanged(target_);
     }
     TargetResult result = result_of(target_.name(), participants[*place_]);
-    result.counts = publication_ ? publication_->counts() : handover_.counts;
-    result.quarantined = handover_.quarantined;
-    if (!handover_.recompute_reason.empty()) {
-      result.recompute_reason = handover_.recompute_reason;
+    result.counts = publication_ ? publication_->counts() : details_.counts;
+    result.quarantined = details_.quarantined;
+    if (!details_.recompute_reason.empty()) {
+      result.recompute_reason = details_.recompute_reason;
     }
     return result;
   }
@@ -163,11 +163,11 @@ class StagedTable {
 
   /// A sync or append target's change set is the branch's net changes. What those miss, the next run repairs.
   [[nodiscard]] Intent staged_changes() const {
-    if (handover_.needs_same_rows) {
+    if (details_.needs_same_rows) {
       throw stage_again(target_,
                         "its rows were patched from stored ones or written by Spark, and the table has changed since");
     }
-    if (handover_.changes_location.empty()) {
+    if (details_.changes_location.empty()) {
       return repeat_changes(environment_, target_, base(), snapshot_);
     }
     std::unique_ptr<engine::Changes> saved = saved_changes();
@@ -181,7 +181,7 @@ class StagedTable {
   [[nodiscard]] std::unique_ptr<engine::Changes> saved_changes() const {
     try {
       return engine::restore_changes(environment_.context, target_.table(), target_.schema(),
-                                     handover_.changes_location);
+                                     details_.changes_location);
     } catch (const Error& error) {
       throw error.kind() == ErrorKind::Corrupt
           ? stage_again(target_, "main has changed, and the run's saved rows are damaged: " + error.message())
@@ -220,7 +220,7 @@ class StagedTable {
   std::optional<commit::StagedRun> staged_;
   const Snapshot* snapshot_ = nullptr;
   commit::TableState state_;
-  Handover handover_;
+  StagedDetails details_;
   std::optional<std::size_t> place_;
 
   std::optional<RunScope> scope_;
@@ -241,7 +241,7 @@ RunResult publish_staged(const Environment& environment, const config::Pipeline&
     for (const config::Target& config : pipeline.targets) {
       StagedTable& target = targets.emplace_back(environment, pipeline, run, config);
       for (config::Target& side_config : side_targets(with_stored_rules(environment, config))) {
-        // History without its target's rows would hold back events that nothing brings again.
+        // OrderingTables without its target's rows would hold back events that nothing brings again.
         const bool stands_alone = side_config.table.name.table.ends_with(kQuarantineSuffix);
         StagedTable& side = sides.emplace_back(environment, pipeline, run, std::move(side_config));
         if (side.staged() && (target.staged() ? side.staged()->run_id == target.staged()->run_id : stands_alone)) {

@@ -5,7 +5,7 @@
 #include <arrow/type.h>
 
 #include "base/text.h"
-#include "data/arrow_types.h"
+#include "data/columns/arrow_types.h"
 #include "pipeline/file_sources.h"
 
 namespace floeline::pipeline {

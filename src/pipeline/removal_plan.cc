@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "exec/reshape.h"
 #include "pipeline/target_plan.h"
-#include "sql/record_flow.h"
+#include "sql/analysis/record_flow.h"
 
 namespace floeline::pipeline {
 namespace {

@@ -5,11 +5,11 @@
 #include <arrow/type.h>
 
 #include "base/text.h"
-#include "data/conformed_rows.h"
+#include "data/columns/conformed_rows.h"
 #include "exec/reshape.h"
 #include "pipeline/processing.h"
 #include "pipeline/transform.h"
-#include "sql/record_flow.h"
+#include "sql/analysis/record_flow.h"
 
 namespace floeline::pipeline {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "base/events.h"
-#include "data/change_type.h"
-#include "iceberg/table.h"
+#include "data/columns/change_type.h"
+#include "iceberg/metadata/table.h"
 #include "sinks/report.h"
 
 namespace floeline::pipeline {

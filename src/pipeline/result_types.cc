@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "data/arrow_types.h"
-#include "data/change_type.h"
+#include "data/columns/arrow_types.h"
+#include "data/columns/change_type.h"
 
 namespace floeline::pipeline {
 namespace {

@@ -3,7 +3,7 @@
 #include <arrow/array/array_binary.h>
 #include <arrow/record_batch.h>
 
-#include "data/arrow_types.h"
+#include "data/columns/arrow_types.h"
 #include "exec/batch_ops.h"
 #include "exec/reshape.h"
 #include "pipeline/publication.h"
@@ -76,8 +76,8 @@ class RetriedUpsert final : public engine::Changes {
     return count;
   }
 
-  engine::SideRows recall(const data::RecallTerms& terms, const engine::Lookups& lookups) override {
-    return all().recall(terms, lookups);
+  engine::SideRows resolve_order(const data::OrderingOptions& terms, const engine::Lookups& lookups) override {
+    return all().resolve_order(terms, lookups);
   }
   void merge(const iceberg::Table& table, const iceberg::Snapshot* base, const data::Ownership& ownership,
              data::RowLocator* locator) override {
@@ -85,9 +85,9 @@ class RetriedUpsert final : public engine::Changes {
   }
   [[nodiscard]] const data::ChangeCounts& counts() const override { return all().counts(); }
   [[nodiscard]] exec::RowSourcePtr rows_to_write() const override { return all().rows_to_write(); }
-  std::vector<engine::Tally> screen(sql::Session& session, std::span<const engine::Screen> screens,
-                                    engine::BadRows& set_aside) override {
-    return all().screen(session, screens, set_aside);
+  std::vector<engine::Tally> quarantine_failing(sql::Session& session, std::span<const engine::RowAudit> row_audits,
+                                                engine::BadRows& set_aside) override {
+    return all().quarantine_failing(session, row_audits, set_aside);
   }
   [[nodiscard]] bool withholds_rows() const override { return all().withholds_rows(); }
   iceberg::FileChanges write() override { return all().write(); }

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "commit/table_properties.h"
-#include "iceberg/field_names.h"
+#include "iceberg/types/field_names.h"
 #include "pipeline/attempts.h"
 #include "pipeline/file_ledger.h"
 #include "pipeline/pins.h"

@@ -4,7 +4,7 @@
 #include <arrow/type_traits.h>
 
 #include "base/text.h"
-#include "exec/batch_store.h"
+#include "exec/exchange/batch_store.h"
 #include "exec/reshape.h"
 
 namespace floeline::pipeline {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/row_diff.h"
+#include "data/changes/row_diff.h"
 #include "sql/session.h"
 
 namespace floeline::pipeline {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "iceberg/name_mapping.h"
+#include "iceberg/metadata/name_mapping.h"
 
 namespace floeline::pipeline {
 namespace {

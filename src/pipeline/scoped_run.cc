@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "data/conformed_rows.h"
+#include "data/columns/conformed_rows.h"
 #include "pipeline/columns.h"
 #include "pipeline/processing.h"
 #include "pipeline/source_cut.h"

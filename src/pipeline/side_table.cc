@@ -2,7 +2,7 @@
 
 #include <arrow/record_batch.h>
 
-#include "data/arrow_types.h"
+#include "data/columns/arrow_types.h"
 #include "exec/batch_ops.h"
 #include "exec/reshape.h"
 #include "pipeline/columns.h"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "data/merge_rules.h"
-#include "data/ownership.h"
+#include "data/merge/merge_rules.h"
+#include "data/merge/ownership.h"
 #include "engine/bad_rows.h"
 #include "pipeline/target_table.h"
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "data/value_ranges.h"
+#include "data/columns/value_ranges.h"
 #include "exec/reshape.h"
 #include "pipeline/columns.h"
 #include "pipeline/strategy.h"
-#include "sql/columns_read.h"
+#include "sql/analysis/columns_read.h"
 
 namespace floeline::pipeline {
 namespace {

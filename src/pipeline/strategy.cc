@@ -5,8 +5,8 @@
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
 
-#include "data/arrow_types.h"
-#include "iceberg/schema_evolution.h"
+#include "data/columns/arrow_types.h"
+#include "iceberg/types/schema_evolution.h"
 #include "pipeline/columns.h"
 #include "pipeline/processing.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "data/row_locator.h"
+#include "data/merge/row_locator.h"
 #include "pipeline/topic_feed.h"
 
 namespace floeline::pipeline {

@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
-#include "iceberg/field_names.h"
-#include "iceberg/metrics_mode.h"
+#include "iceberg/metadata/metrics_mode.h"
+#include "iceberg/types/field_names.h"
 #include "sinks/enrolment.h"
 
 namespace floeline::pipeline {

@@ -4,8 +4,8 @@
 
 #include <arrow/type.h>
 
-#include "data/arrow_types.h"
-#include "data/conformed_rows.h"
+#include "data/columns/arrow_types.h"
+#include "data/columns/conformed_rows.h"
 #include "exec/reshape.h"
 #include "pipeline/columns.h"
 #include "pipeline/observer.h"

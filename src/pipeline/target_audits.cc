@@ -8,10 +8,10 @@
 #include "audit/rule_sql.h"
 #include "base/text.h"
 #include "base/timed_stage.h"
-#include "data/arrow_types.h"
-#include "data/row_text.h"
+#include "data/columns/arrow_types.h"
+#include "data/columns/row_text.h"
 #include "exec/reshape.h"
-#include "iceberg/metadata_json.h"
+#include "iceberg/metadata/metadata_json.h"
 #include "pipeline/dependencies.h"
 #include "pipeline/observer.h"
 
@@ -145,20 +145,20 @@ void TargetAudits::report(const config::Audit& audit, std::int64_t failing_rows,
   }
 }
 
-std::vector<engine::Screen> TargetAudits::screens() const {
+std::vector<engine::RowAudit> TargetAudits::row_audits() const {
   bind(inputs_for(target_.table(), nullptr, "", ""), no_rows(target_.schema().fields));
-  std::vector<engine::Screen> screens;
+  std::vector<engine::RowAudit> row_audits;
   for (const config::Audit& audit : target_.config().audits) {
     if (audit.on_fail == config::OnFail::Quarantine) {
-      screens.push_back(auditor_.screen_for(audit));
+      row_audits.push_back(auditor_.row_audit_for(audit));
     }
   }
-  return screens;
+  return row_audits;
 }
 
-bool TargetAudits::screen(engine::Changes& changes, engine::BadRows& set_aside) const {
+bool TargetAudits::quarantine_failing(engine::Changes& changes, engine::BadRows& set_aside) const {
   const TimedStage stage(environment_.context.events, "Auditing");
-  const std::vector<engine::Tally> failing = changes.screen(session_, screens(), set_aside);
+  const std::vector<engine::Tally> failing = changes.quarantine_failing(session_, row_audits(), set_aside);
   for (auto next = failing.begin(); const config::Audit& audit : target_.config().audits) {
     if (audit.on_fail == config::OnFail::Quarantine) {
       report(audit, next->rows, next->sample);

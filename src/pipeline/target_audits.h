@@ -1,7 +1,7 @@
 #pragma once
 
 #include "audit/auditor.h"
-#include "data/merge.h"
+#include "data/merge/merge.h"
 #include "engine/bad_rows.h"
 #include "pipeline/target_table.h"
 
@@ -27,10 +27,10 @@ class TargetAudits {
 
   [[nodiscard]] std::vector<std::string> fingerprints() const { return auditor_.fingerprints(); }
 
-  /// Binds the relations that they read, apart from the rows to screen.
-  [[nodiscard]] std::vector<engine::Screen> screens() const;
+  /// Binds the relations that they read, apart from the rows to row audit.
+  [[nodiscard]] std::vector<engine::RowAudit> row_audits() const;
   /// Has the changes withhold the rows that fail an audit that quarantines. True if any do.
-  bool screen(engine::Changes& changes, engine::BadRows& set_aside) const;
+  bool quarantine_failing(engine::Changes& changes, engine::BadRows& set_aside) const;
 
   /// Audits `staged`, a child of the table's main that adds `written`. Throws Audit if it must not be published.
   void examine(const iceberg::Table& table, const iceberg::Snapshot& staged, const std::optional<std::string>& branch,

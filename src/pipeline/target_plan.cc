@@ -6,8 +6,8 @@
 
 #include "audit/auditor.h"
 #include "base/text.h"
-#include "data/arrow_types.h"
-#include "iceberg/metadata_json.h"
+#include "data/columns/arrow_types.h"
+#include "iceberg/metadata/metadata_json.h"
 #include "pipeline/adoption.h"
 #include "pipeline/file_columns.h"
 #include "pipeline/file_sources.h"
@@ -213,7 +213,7 @@ void shape_target(TargetPlan& plan, const exec::SchemaPtr& columns, bool are_ass
   if (!plan.files.empty() && !plan.config.processor) {
     is_wanted[kFileColumn] = names.selects(kFileColumn);
   }
-  for (const char* name : sources::kRecordColumns) {
+  for (const char* name : formats::kRecordColumns) {
     if (!plan.topics.empty() && names.mentions(name)) {
       is_wanted[name] = names.selects(name);
     }

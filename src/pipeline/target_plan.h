@@ -9,8 +9,8 @@
 #include "pipeline/removal_plan.h"
 #include "pipeline/run_scope.h"
 #include "pipeline/time_dependence.h"
-#include "sql/output_names.h"
-#include "sql/scope.h"
+#include "sql/analysis/scope.h"
+#include "sql/syntax/output_names.h"
 
 namespace floeline::pipeline {
 

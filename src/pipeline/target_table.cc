@@ -6,10 +6,10 @@
 #include <arrow/type.h>
 
 #include "base/text.h"
-#include "data/arrow_types.h"
-#include "data/change_type.h"
-#include "data/conformed_rows.h"
-#include "data/merge_rules.h"
+#include "data/columns/arrow_types.h"
+#include "data/columns/change_type.h"
+#include "data/columns/conformed_rows.h"
+#include "data/merge/merge_rules.h"
 #include "pipeline/columns.h"
 #include "pipeline/observer.h"
 #include "pipeline/result_types.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "iceberg/calendar.h"
+#include "iceberg/types/calendar.h"
 #include "pipeline/columns.h"
 #include "pipeline/target_plan.h"
 

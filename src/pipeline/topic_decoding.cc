@@ -7,38 +7,38 @@
 
 #include "base/text.h"
 #include "cluster/topics.h"
-#include "data/arrow_types.h"
+#include "data/columns/arrow_types.h"
 #include "exec/stage.h"
-#include "iceberg/metadata_json.h"
+#include "iceberg/metadata/metadata_json.h"
 #include "pipeline/key_changes.h"
 #include "pipeline/topic_keys.h"
 #include "pipeline/write_mode.h"
-#include "sql/record_flow.h"
+#include "sql/analysis/record_flow.h"
 
 namespace floeline::pipeline {
 namespace {
 
-using sources::RecordLayout;
-using sources::RecordOptions;
+using formats::RecordLayout;
+using formats::RecordOptions;
 
 /// What a layout depends on, apart from the pipeline's file, which a process reads once.
 std::string layout_terms(const RecordOptions& options) {
   return iceberg::serialize_schema({.fields = options.columns.target}) +
-         iceberg::serialize_schema({.fields = options.columns.remembered});
+         iceberg::serialize_schema({.fields = options.columns.earlier});
 }
 
-sources::DecodedBatch decode_here(const Context& context, const RecordLayout& layout, TopicRead& read,
-                                  const kafka::Offsets& since, const sources::RecordEdits& edits) {
+formats::DecodedBatch decode_here(const Context& context, const RecordLayout& layout, TopicRead& read,
+                                  const kafka::Offsets& since, const formats::RecordEdits& edits) {
   const bool skips_records = since != read.from.next || !edits.empty();
-  std::vector<sources::DecodedRecords> chunks(read.batch->chunks.size());
+  std::vector<formats::DecodedRecords> chunks(read.batch->chunks.size());
   exec::run_stage(context, "Decoding records", chunks.size(), [&](std::size_t i) {
-    sources::RecordChunk& chunk = read.batch->chunks[i];
+    formats::RecordChunk& chunk = read.batch->chunks[i];
     const bool is_done = chunk.decoded && chunk.decoded->layout.get() == &layout && !skips_records;
     chunks[i] = is_done ? *std::exchange(chunk.decoded, std::nullopt) : layout.decode(chunk, since, edits);
   });
-  sources::DecodedBatch decoded;
+  formats::DecodedBatch decoded;
   std::vector<exec::Batch> batches;
-  for (sources::DecodedRecords& chunk : chunks) {
+  for (formats::DecodedRecords& chunk : chunks) {
     decoded.note(chunk);
     std::ranges::move(chunk.bad, std::back_inserter(decoded.bad));
     if (chunk.rows->num_rows() > 0) {
@@ -49,16 +49,16 @@ sources::DecodedBatch decode_here(const Context& context, const RecordLayout& la
   return decoded;
 }
 
-void set_aside(RunScope& scope, TargetPlan& plan, const TopicUse& use, std::vector<sources::BadRow> bad) {
+void set_aside(RunScope& scope, TargetPlan& plan, const TopicUse& use, std::vector<formats::BadRow> bad) {
   if (!bad.empty() && !use.feed->config().quarantine_bad_rows) {
-    const sources::BadRow& row = bad.front();
+    const formats::BadRow& row = bad.front();
     throw Error(ErrorKind::Input, "{}, offset {}: {}\n  {}", printable(row.file, 300), row.line, row.reason,
                 printable(row.bytes, 200))
         .with_hint(
             "Set such records aside with on_error: quarantine. If a column's type is wrong, declare another under "
             "columns:. One that the table has already needs a new name in the query, or a new table.");
   }
-  std::ranges::for_each(bad, [&](sources::BadRow& row) { plan.quarantine.add(std::move(row)); });
+  std::ranges::for_each(bad, [&](formats::BadRow& row) { plan.quarantine.add(std::move(row)); });
   scope.environment.engine->collect_bad_rows(plan.quarantine);
 }
 
@@ -135,7 +135,7 @@ class TopicBatchReader {
     return {.source = use_.feed->config(), .from = use_.since.next, .to = end_};
   }
 
-  void decode(const sources::RecordEdits& edits = {}) {
+  void decode(const formats::RecordEdits& edits = {}) {
     decoded_ = {};
     decoded_ = cluster_ != nullptr ? cluster::decode_records(*cluster_, range(), *layout_, edits)
                                    : decode_here(context_, *layout_, read_, use_.since.next, edits);
@@ -179,7 +179,7 @@ class TopicBatchReader {
   }
 
   void apply_edits() {
-    if (const sources::RecordEdits edits = reading_.record_edits(decoded_.marks); !edits.empty()) {
+    if (const formats::RecordEdits edits = reading_.record_edits(decoded_.marks); !edits.empty()) {
       decode(edits);
     }
   }
@@ -187,8 +187,8 @@ class TopicBatchReader {
   void refuse_truncations() {
     reading_ = {.is_skipped = std::vector<bool>(decoded_.marks.size())};
     for (std::size_t i = 0; i < decoded_.marks.size(); ++i) {
-      if (decoded_.marks[i].op == sources::EventMark::Op::Truncate) {
-        reading_.edit(i, sources::RecordEdit::Kind::Refuse,
+      if (decoded_.marks[i].op == formats::EventMark::Op::Truncate) {
+        reading_.edit(i, formats::RecordEdit::Kind::Refuse,
                       "the source table was truncated, which an append cannot show");
       }
     }
@@ -239,7 +239,7 @@ class TopicBatchReader {
   RecordOptions options_;
   kafka::Offsets end_;
   std::shared_ptr<const RecordLayout> layout_;
-  sources::DecodedBatch decoded_;
+  formats::DecodedBatch decoded_;
   ChangeLogReading reading_;
 };
 

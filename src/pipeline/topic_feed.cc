@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "iceberg/value.h"
+#include "iceberg/types/value.h"
 #include "kafka/log_checks.h"
 
 namespace floeline::pipeline {
@@ -26,7 +26,7 @@ TopicFeed::TopicFeed(const Context& context, config::KafkaSource config, Opener 
       open_(std::move(open)),
       follows_(follows),
       registry_(config_.registry.empty() ? nullptr
-                                         : std::make_shared<sources::SchemaRegistry>(context, config_.registry)),
+                                         : std::make_shared<formats::SchemaRegistry>(context, config_.registry)),
       consumer_(open_()) {}
 
 kafka::Topic TopicFeed::describe() {
@@ -308,14 +308,14 @@ bool TopicFeed::is_gathering() const {
   return has_room && context_.clock.now_ms() - taken_at_ms_ < config_.commit_every_ms;
 }
 
-std::shared_ptr<const sources::RecordLayout> TopicFeed::layout_for(const std::string& target,
+std::shared_ptr<const formats::RecordLayout> TopicFeed::layout_for(const std::string& target,
                                                                    const std::string& terms) const {
   const auto found = layouts_.find(target);
   return found != layouts_.end() && found->second.first == terms ? found->second.second : nullptr;
 }
 
 void TopicFeed::keep_layout(const std::string& target, std::string terms,
-                            std::shared_ptr<const sources::RecordLayout> layout) {
+                            std::shared_ptr<const formats::RecordLayout> layout) {
   layout = layout->is_reusable() ? layout : nullptr;
   layouts_[target] = {std::move(terms), layout};
   if (fetcher_ && target == layouts_.begin()->first) {

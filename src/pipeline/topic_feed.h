@@ -23,7 +23,7 @@ class TopicFeed {
   TopicFeed(const Context& context, config::KafkaSource config, Opener open, bool follows);
 
   [[nodiscard]] const config::KafkaSource& config() const { return config_; }
-  [[nodiscard]] const std::shared_ptr<sources::SchemaRegistry>& registry() const { return registry_; }
+  [[nodiscard]] const std::shared_ptr<formats::SchemaRegistry>& registry() const { return registry_; }
 
   /// Where a target with no offsets starts. A preview leaves no mark of that.
   commit::TopicOffset start(bool is_preview);
@@ -59,9 +59,9 @@ class TopicFeed {
   [[nodiscard]] bool is_due() const { return has_begun() && !is_gathering(); }
 
   /// The layout of a target's last batch, if it was made on the same terms.
-  [[nodiscard]] std::shared_ptr<const sources::RecordLayout> layout_for(const std::string& target,
+  [[nodiscard]] std::shared_ptr<const formats::RecordLayout> layout_for(const std::string& target,
                                                                         const std::string& terms) const;
-  void keep_layout(const std::string& target, std::string terms, std::shared_ptr<const sources::RecordLayout> layout);
+  void keep_layout(const std::string& target, std::string terms, std::shared_ptr<const formats::RecordLayout> layout);
 
  private:
   [[nodiscard]] bool has_begun() const { return fetcher_ || delimits_; }
@@ -80,7 +80,7 @@ class TopicFeed {
   config::KafkaSource config_;
   Opener open_;
   bool follows_;
-  std::shared_ptr<sources::SchemaRegistry> registry_;
+  std::shared_ptr<formats::SchemaRegistry> registry_;
   std::unique_ptr<kafka::Consumer> consumer_;
   std::optional<Fetcher> fetcher_;
   bool delimits_ = false;
@@ -101,7 +101,7 @@ class TopicFeed {
   std::int64_t taken_at_ms_ = 0;
   kafka::Offsets told_;
   std::int64_t tell_again_at_ms_ = 0;
-  std::map<std::string, std::pair<std::string, std::shared_ptr<const sources::RecordLayout>>> layouts_;
+  std::map<std::string, std::pair<std::string, std::shared_ptr<const formats::RecordLayout>>> layouts_;
 };
 
 }  // namespace floeline::pipeline

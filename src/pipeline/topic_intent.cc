@@ -6,8 +6,8 @@
 #include <arrow/record_batch.h>
 
 #include "base/text.h"
-#include "data/row_text.h"
-#include "data/unavailable.h"
+#include "data/columns/row_text.h"
+#include "data/columns/unavailable.h"
 #include "exec/batch_ops.h"
 #include "pipeline/columns.h"
 #include "pipeline/topic_keys.h"
@@ -42,7 +42,7 @@ void set_aside_incomplete(TargetPlan& plan, const exec::Batch& rows, std::span<c
             "on_error: quarantine, and have Debezium take an incremental snapshot.");
   }
   for (std::int64_t row = 0; row < rows->num_rows(); ++row) {
-    sources::BadRow bad{.file = source.topic, .reason = why_incomplete(*rows, row, doubtful)};
+    formats::BadRow bad{.file = source.topic, .reason = why_incomplete(*rows, row, doubtful)};
     data::append_json(bad.bytes, *rows, row);
     plan.quarantine.add(std::move(bad));
   }

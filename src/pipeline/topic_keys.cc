@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "sql/syntax.h"
+#include "sql/syntax/syntax.h"
 
 namespace floeline::pipeline {
 namespace {
@@ -102,7 +102,7 @@ void fit_rules_to_debezium(const TargetPlan& plan, data::MergeRules& rules) {
   }
   const std::set<std::string> names = columns_behind(plan, *sequence);
   const auto is_position = [](const std::string& name) {
-    return name != "_key" && std::ranges::contains(sources::kRecordColumns, name);
+    return name != "_key" && std::ranges::contains(formats::kRecordColumns, name);
   };
   if (names.empty() || !std::ranges::all_of(names, is_position)) {
     rules.deletes_lack_sequence = true;

@@ -6,18 +6,18 @@
 #include <arrow/type.h>
 
 #include "base/text.h"
-#include "iceberg/schema_evolution.h"
+#include "iceberg/types/schema_evolution.h"
 #include "pipeline/file_columns.h"
 #include "pipeline/topic_decoding.h"
 #include "pipeline/topic_keys.h"
-#include "sql/output_names.h"
-#include "sql/record_flow.h"
+#include "sql/analysis/record_flow.h"
+#include "sql/syntax/output_names.h"
 
 namespace floeline::pipeline {
 namespace {
 
-using sources::RecordLayout;
-using sources::RecordOptions;
+using formats::RecordLayout;
+using formats::RecordOptions;
 
 /// Whether the query or an audit may fail to bind without the column.
 bool is_named(const TargetPlan& plan, const sql::OutputNames& names, const std::string& column) {
@@ -29,7 +29,7 @@ bool is_named(const TargetPlan& plan, const sql::OutputNames& names, const std::
 
 std::vector<std::string> offered_columns(const TargetPlan& plan, const TopicUse& use, const sql::OutputNames& names) {
   std::vector<std::string> offered;
-  std::ranges::copy_if(std::span(sources::kRecordColumns).first(is_debezium(use) ? 6 : 4), std::back_inserter(offered),
+  std::ranges::copy_if(std::span(formats::kRecordColumns).first(is_debezium(use) ? 6 : 4), std::back_inserter(offered),
                        [&](const char* name) {
                          const bool is_key =
                              plan.config.sequence_by == name || std::ranges::contains(plan.config.identifier, name);
@@ -52,9 +52,9 @@ RecordOptions record_options(const TargetPlan& plan, const TopicUse& use, std::s
                         .columns = file_options_for(plan.target, identifier, config.columns),
                         .offered = offered_columns(plan, use, names),
                         .is_needed = [&](const std::string& name) { return is_named(plan, names, name); }};
-  sources::FileOptions& columns = options.columns;
+  formats::FileOptions& columns = options.columns;
   columns.max_record_bytes = config.max_record_bytes;
-  columns.remembered = use.since.columns;
+  columns.earlier = use.since.columns;
   const auto is_not_the_records = [&](const std::string& name) {
     return plan.computes(names, name) || std::ranges::contains(options.offered, name);
   };
@@ -101,10 +101,10 @@ void remember_columns(const TargetPlan& plan, const sql::OutputNames& names, con
 /// One odd value in the first batch would otherwise put 9 after 10, for good.
 void refuse_guessed_text_order(const TargetPlan& plan, const TopicUse& use, const RecordLayout& layout) {
   const std::string name = plan.config.sequence_by.value_or("");
-  const iceberg::Field* inferred = sources::find_field(layout.fields(), name);
+  const iceberg::Field* inferred = formats::find_field(layout.fields(), name);
   if (inferred != nullptr && inferred->type.id == iceberg::TypeId::String &&
-      sources::find_field(use.feed->config().columns, name) == nullptr &&
-      sources::find_field(plan.target.stored_fields(), name) == nullptr &&
+      formats::find_field(use.feed->config().columns, name) == nullptr &&
+      formats::find_field(plan.target.stored_fields(), name) == nullptr &&
       !plan.computes(sql::OutputNames(plan.query), name)) {
     throw Error(ErrorKind::Config,
                 "{}: the values of the sequence column {} show no type but text, in which 9 comes after 10",

@@ -6,9 +6,9 @@
 #include <arrow/type.h>
 
 #include "base/text.h"
-#include "data/arrow_types.h"
-#include "data/conformed_rows.h"
-#include "data/row_text.h"
+#include "data/columns/arrow_types.h"
+#include "data/columns/conformed_rows.h"
+#include "data/columns/row_text.h"
 #include "exec/reshape.h"
 #include "pipeline/columns.h"
 #include "pipeline/processing.h"
@@ -20,7 +20,7 @@
 #include "pipeline/topic_keys.h"
 #include "pipeline/waiting_rows.h"
 #include "pipeline/write_mode.h"
-#include "sql/record_flow.h"
+#include "sql/analysis/record_flow.h"
 
 namespace floeline::pipeline {
 namespace {

@@ -5,18 +5,18 @@
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 
-#include "data/row_text.h"
-#include "data/table_scan.h"
+#include "data/columns/row_text.h"
+#include "data/scan/table_scan.h"
 #include "engine/local_engine.h"
 #include "exec/batch_ops.h"
-#include "exec/key_set.h"
+#include "exec/exchange/key_set.h"
 #include "exec/reshape.h"
 #include "pipeline/columns.h"
 #include "pipeline/processing.h"
 #include "pipeline/rounding_tolerance.h"
 #include "pipeline/transform.h"
 #include "pipeline/waiting_list.h"
-#include "sql/rounding.h"
+#include "sql/analysis/rounding.h"
 
 namespace floeline::pipeline {
 namespace {
@@ -61,7 +61,7 @@ std::shared_ptr<const exec::KeySet> quarantined_keys(RunScope& scope, const Targ
   engine::BadRows ignored(scope.environment.context);
   const auto failing = std::make_shared<exec::KeySet>();
   failing->add(exec::EncodedRows(
-      {exec::int64_array(engine::screen_rows(scope.session, audits.screens(), rows, ignored).failing)}));
+      {exec::int64_array(engine::quarantine_rows(scope.session, audits.row_audits(), rows, ignored).failing)}));
   const int ordinal = rows->schema()->num_fields() - 1;
   std::vector keys = {exec::select_columns(rows_by_key(rows, {ordinal}, failing, true), key)};
   // What they refer to may have arrived since the run that is verified.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/change_type.h"
+#include "data/columns/change_type.h"
 #include "pipeline/environment.h"
 
 namespace floeline::pipeline {

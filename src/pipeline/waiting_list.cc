@@ -10,15 +10,15 @@
 
 #include "base/text.h"
 #include "cluster/cluster.h"
-#include "data/arrow_types.h"
-#include "data/conform.h"
-#include "data/conformed_rows.h"
-#include "data/row_text.h"
+#include "data/columns/arrow_types.h"
+#include "data/columns/conform.h"
+#include "data/columns/conformed_rows.h"
+#include "data/columns/row_text.h"
 #include "exec/arrow_status.h"
 #include "exec/batch_ops.h"
 #include "exec/encoded_rows.h"
 #include "exec/reshape.h"
-#include "iceberg/schema_json.h"
+#include "iceberg/metadata/schema_json.h"
 #include "pipeline/json_rows.h"
 
 namespace floeline::pipeline {
@@ -94,11 +94,12 @@ exec::RowSourcePtr for_tasks(const Environment& environment, const exec::RowSour
     return rows;
   }
   const cluster::Cluster::Work& work = environment.cluster->work();
-  cluster::SpoolWriter writer(environment.context, rows->schema());
+  cluster::ShuffleWriter writer(environment.context, rows->schema());
   writer.add(0, *rows);
-  cluster::Spools spools = environment.cluster->spools(rows->schema());
-  spools.add(writer.write(*work.storage, fmt::format("{}/{}.rows", work.folder, environment.context.random.uuid())));
-  return spools.all();
+  cluster::ShuffleFiles shuffle_files = environment.cluster->shuffle_files(rows->schema());
+  shuffle_files.add(
+      writer.write(*work.storage, fmt::format("{}/{}.rows", work.folder, environment.context.random.uuid())));
+  return shuffle_files.all();
 }
 
 exec::RowSourcePtr loosely_fitted(exec::RowSourcePtr rows, const iceberg::Schema& schema) {
@@ -158,7 +159,7 @@ const iceberg::Snapshot* snapshot_of_run(const TargetTable& target, const std::s
 
 void give_up_on(const exec::Batch& rows, const std::string& reason, engine::BadRows& given_up) {
   for (std::int64_t row = 0; row < rows->num_rows(); ++row) {
-    sources::BadRow bad{.file = engine::BadRows::kAuditSource,
+    formats::BadRow bad{.file = engine::BadRows::kAuditSource,
                         .reason = reason + ", and may have been replaced or deleted since"};
     data::append_json(bad.bytes, *rows, row);
     given_up.add(std::move(bad));

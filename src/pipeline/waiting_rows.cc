@@ -8,7 +8,7 @@
 
 #include "audit/rule_sql.h"
 #include "base/text.h"
-#include "data/arrow_types.h"
+#include "data/columns/arrow_types.h"
 #include "engine/local_engine.h"
 #include "exec/batch_ops.h"
 #include "exec/reshape.h"

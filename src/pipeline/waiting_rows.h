@@ -52,7 +52,7 @@ class WaitingRows {
   bool are_only_work_ = false;
 
   WaitingList list_;
-  /// The rows that waited, as a screen would write them now.
+  /// The rows that waited, as a row audit would write them now.
   std::multiset<std::string> earlier_;
   exec::Batch rows_;
   engine::BadRows given_up_;

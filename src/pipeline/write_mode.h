@@ -2,7 +2,7 @@
 
 // What `sync`, `upsert` and `append` mean, for loads and pipelines alike.
 
-#include "data/merge_rules.h"
+#include "data/merge/merge_rules.h"
 #include "pipeline/target_table.h"
 
 namespace floeline::pipeline {

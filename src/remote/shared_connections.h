@@ -1,6 +1,6 @@
 #pragma once
 
-#include "remote/aws.h"
+#include "remote/aws/aws.h"
 #include "remote/transfers.h"
 
 namespace floeline::remote {

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "io/local_storage.h"
-#include "remote/s3_storage.h"
+#include "remote/s3/s3_storage.h"
 
 namespace floeline::remote {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "io/storage.h"
-#include "remote/aws.h"
+#include "remote/aws/aws.h"
 
 namespace floeline::remote {
 

@@ -7,8 +7,8 @@
 
 #include "base/hash.h"
 #include "commit/state.h"
-#include "data/net_changes.h"
-#include "data/table_scan.h"
+#include "data/changes/net_changes.h"
+#include "data/scan/table_scan.h"
 #include "exec/batch_ops.h"
 #include "exec/encoded_rows.h"
 #include "exec/reshape.h"

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "exec/bloom_filter.h"
-#include "exec/hash_exchange.h"
+#include "exec/exchange/bloom_filter.h"
+#include "exec/exchange/hash_exchange.h"
 #include "exec/rows.h"
-#include "iceberg/table.h"
+#include "iceberg/metadata/table.h"
 #include "sinks/shape.h"
 
 namespace floeline::sinks {

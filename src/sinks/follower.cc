@@ -6,7 +6,7 @@
 #include "base/fenced.h"
 #include "base/text.h"
 #include "commit/state.h"
-#include "iceberg/field_names.h"
+#include "iceberg/types/field_names.h"
 #include "io/local_storage.h"
 #include "sinks/transfer.h"
 

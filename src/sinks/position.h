@@ -2,8 +2,8 @@
 
 // How far a sink has followed its table. The destination keeps it; docs/sinks.md gives the stored form.
 
-#include "base/json.h"
-#include "iceberg/metadata.h"
+#include "base/json/json.h"
+#include "iceberg/metadata/metadata.h"
 
 namespace floeline::sinks {
 

@@ -10,8 +10,8 @@
 
 #include "base/base64.h"
 #include "base/text.h"
-#include "data/arrow_types.h"
-#include "iceberg/calendar.h"
+#include "data/columns/arrow_types.h"
+#include "iceberg/types/calendar.h"
 
 namespace floeline::sinks {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "exec/rows.h"
-#include "iceberg/schema.h"
+#include "iceberg/types/schema.h"
 #include "sinks/sink.h"
 
 namespace floeline::sinks {

@@ -1,7 +1,7 @@
 #include "sinks/sink.h"
 
-#include "sinks/kafka_sink.h"
-#include "sinks/opensearch_sink.h"
+#include "sinks/kafka/kafka_sink.h"
+#include "sinks/opensearch/opensearch_sink.h"
 
 namespace floeline::sinks {
 

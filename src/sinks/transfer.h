@@ -1,6 +1,6 @@
 #pragma once
 
-#include "iceberg/table.h"
+#include "iceberg/metadata/table.h"
 #include "sinks/report.h"
 #include "sinks/shape.h"
 

@@ -5,10 +5,10 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "sql/functions.h"
-#include "sql/pushdown.h"
-#include "sql/query_text.h"
-#include "sql/syntax.h"
+#include "sql/analysis/pushdown.h"
+#include "sql/syntax/functions.h"
+#include "sql/syntax/query_text.h"
+#include "sql/syntax/syntax.h"
 
 namespace floeline::sql {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <span>
 
-#include "base/json.h"
-#include "iceberg/expression.h"
-#include "sql/clock_use.h"
+#include "base/json/json.h"
+#include "iceberg/planning/expression.h"
+#include "sql/analysis/clock_use.h"
 #include "sql/session.h"
 
 namespace floeline::sql {

@@ -5,9 +5,9 @@
 #include <arrow/type.h>
 
 #include "base/text.h"
-#include "sql/column_builder.h"
-#include "sql/session_clock.h"
-#include "sql/views.h"
+#include "sql/duckdb/column_builder.h"
+#include "sql/duckdb/session_clock.h"
+#include "sql/duckdb/views.h"
 
 namespace floeline::sql {
 namespace {

@@ -72,10 +72,11 @@ class Session {
   /// None if no query has read the clock.
   [[nodiscard]] std::optional<std::int64_t> fixed_time() const;
 
-  /// The result's columns, without running the query. They have the types that data/arrow_types.h lists, wherever one
-  /// holds the values: sums of integers are decimal(38, 0), enums and JSON are strings. Intervals and nanosecond times
-  /// keep their own Arrow type, and the rest, such as BIT, are Unsupported. DuckDB has no fixed-length binary and no
-  /// nanosecond timestamp with a zone, so a source's come back as binary and without the zone, with the same values.
+  /// The result's columns, without running the query. They have the types that data/columns/arrow_types.h lists,
+  /// wherever one holds the values: sums of integers are decimal(38, 0), enums and JSON are strings. Intervals and
+  /// nanosecond times keep their own Arrow type, and the rest, such as BIT, are Unsupported. DuckDB has no fixed-length
+  /// binary and no nanosecond timestamp with a zone, so a source's come back as binary and without the zone, with the
+  /// same values.
   exec::SchemaPtr describe(const std::string& select);
   std::vector<BoundColumn> bound_columns(const std::string& select);
 

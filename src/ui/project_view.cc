@@ -6,11 +6,11 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "maintenance/doctor.h"
+#include "maintenance/doctor/doctor.h"
+#include "observability/run_record.h"
+#include "observability/status.h"
 #include "pipeline/dependencies.h"
 #include "remote/url.h"
-#include "signals/run_record.h"
-#include "signals/status.h"
 
 namespace floeline::ui {
 namespace {
@@ -59,10 +59,11 @@ Json ProjectView::status() {
   std::vector<Error> faults;
   for (const config::Pipeline& pipeline :
        pipeline::in_dependency_order(environment_.catalogs, config::load_pipelines(path_, &faults))) {
-    json["pipelines"].push_back(signals::status_json(signals::measure_status(environment_, pipeline, kRunsShown)));
+    json["pipelines"].push_back(
+        observability::status_json(observability::measure_status(environment_, pipeline, kRunsShown)));
   }
   for (const Error& fault : faults) {
-    json["faults"].push_back(signals::error_json(fault));
+    json["faults"].push_back(observability::error_json(fault));
   }
   return json;
 }

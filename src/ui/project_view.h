@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "pipeline/environment.h"
 
 namespace floeline::ui {

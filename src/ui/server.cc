@@ -7,21 +7,21 @@
 #include "app/status_command.h"
 #include "base/text.h"
 #include "embedded/ui.h"
-#include "signals/http_server.h"
+#include "observability/http_server.h"
 #include "ui/project_view.h"
 
 namespace floeline::ui {
 namespace {
 
-using signals::WebReply;
-using signals::WebRequest;
+using observability::WebReply;
+using observability::WebRequest;
 
 constexpr int kUsualPort = 8327;
 
 /// Any site can point a name of its own at 127.0.0.1, and would then be allowed to read the answers.
 bool is_own_host(std::string_view host) {
   const std::string name = to_lower(host.substr(0, host.ends_with(']') ? host.size() : host.rfind(':')));
-  return name == signals::kLoopback || name == "localhost" || name == "[::1]";
+  return name == observability::kLoopback || name == "localhost" || name == "[::1]";
 }
 
 WebReply file_reply(std::string_view name) {
@@ -43,7 +43,7 @@ WebReply json_reply(const std::function<Json()>& make) {
     const Error error = current_error();
     return {.status = error.kind() == ErrorKind::NotFound ? 404 : 500,
             .content_type = "application/json",
-            .body = dump_json(Json::object({{"error", signals::error_json(error)}}))};
+            .body = dump_json(Json::object({{"error", observability::error_json(error)}}))};
   }
 }
 
@@ -65,17 +65,17 @@ WebReply answer(ProjectView& project, const WebRequest& request) {
 void serve(const pipeline::Environment& environment, const UiCommand& command) {
   ProjectView project(environment, app::project_path(command.path));
   const auto handler = [&project](const WebRequest& request) { return answer(project, request); };
-  std::optional<signals::HttpServer> server;
+  std::optional<observability::HttpServer> server;
   try {
-    server.emplace(signals::kLoopback, command.port.value_or(kUsualPort), handler);
+    server.emplace(observability::kLoopback, command.port.value_or(kUsualPort), handler);
   } catch (const Error&) {
     if (command.port) {
       throw;
     }
-    server.emplace(signals::kLoopback, 0, handler);
+    server.emplace(observability::kLoopback, 0, handler);
   }
   const Context& context = environment.context;
-  context.events.info("The page is at http://{}:{}/ until you press Ctrl-C", signals::kLoopback, server->port());
+  context.events.info("The page is at http://{}:{}/ until you press Ctrl-C", observability::kLoopback, server->port());
   while (!context.stop_requested) {
     context.clock.sleep(std::chrono::milliseconds(50));
   }

@@ -8,7 +8,7 @@
 
 #include "base/control_group.h"
 #include "base/hash.h"
-#include "base/json.h"
+#include "base/json/json.h"
 #include "base/text.h"
 #include "support/world.h"
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "iceberg/manifest_list.h"
-#include "iceberg/manifest_reader.h"
-#include "iceberg/planning_support.h"
+#include "iceberg/manifests/manifest_list.h"
+#include "iceberg/manifests/manifest_reader.h"
+#include "iceberg/planning/planning_support.h"
 
 namespace floeline::iceberg::planning {
 namespace {

@@ -2,8 +2,8 @@
 #include <fstream>
 
 #include "base/text.h"
-#include "config/catalog_options.h"
-#include "config/catalogs.h"
+#include "config/catalogs/catalog_options.h"
+#include "config/catalogs/catalogs.h"
 #include "support/world.h"
 
 namespace floeline::config {

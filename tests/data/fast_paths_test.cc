@@ -9,9 +9,9 @@
 #include <parquet/arrow/writer.h>
 
 #include "base/bytes.h"
-#include "data/extremes.h"
+#include "data/columns/extremes.h"
 #include "data/json_rows.h"
-#include "data/parquet_batches.h"
+#include "data/parquet/parquet_batches.h"
 #include "exec/batch_ops.h"
 #include "support/world.h"
 

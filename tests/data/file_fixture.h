@@ -1,8 +1,8 @@
 #pragma once
 
-#include "data/file_reader.h"
-#include "data/file_writer.h"
 #include "data/json_rows.h"
+#include "data/scan/file_reader.h"
+#include "data/write/file_writer.h"
 #include "exec/batch_ops.h"
 #include "support/world.h"
 

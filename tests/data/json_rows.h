@@ -7,7 +7,7 @@
 #include <arrow/record_batch.h>
 #include <gtest/gtest.h>
 
-#include "data/arrow_types.h"
+#include "data/columns/arrow_types.h"
 #include "exec/arrow_status.h"
 
 namespace floeline::test {

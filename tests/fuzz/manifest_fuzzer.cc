@@ -1,10 +1,10 @@
 // Reads the input as a manifest list, and as a manifest under each of several partition specs.
 
 #include "fuzz_input.h"
-#include "iceberg/delete_index.h"
-#include "iceberg/manifest_list.h"
-#include "iceberg/manifest_reader.h"
-#include "iceberg/partition_set.h"
+#include "iceberg/manifests/manifest_list.h"
+#include "iceberg/manifests/manifest_reader.h"
+#include "iceberg/planning/delete_index.h"
+#include "iceberg/planning/partition_set.h"
 #include "io/memory_storage.h"
 
 namespace floeline::iceberg {

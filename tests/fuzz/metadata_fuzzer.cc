@@ -1,8 +1,8 @@
 // Parses table metadata. What is accepted must parse again once it has been written.
 
 #include "fuzz_input.h"
-#include "iceberg/metadata_json.h"
-#include "iceberg/name_mapping.h"
+#include "iceberg/metadata/metadata_json.h"
+#include "iceberg/metadata/name_mapping.h"
 
 namespace floeline::iceberg {
 namespace {

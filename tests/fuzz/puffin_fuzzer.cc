@@ -1,8 +1,8 @@
 // Reads the input as a Puffin file, as a deletion vector's blob, and as a bare bitmap.
 
 #include "fuzz_input.h"
-#include "iceberg/deletion_vector.h"
-#include "iceberg/puffin.h"
+#include "iceberg/puffin/deletion_vector.h"
+#include "iceberg/puffin/puffin.h"
 #include "io/memory_storage.h"
 
 namespace floeline::iceberg {

@@ -2,11 +2,11 @@
 
 // A table in a real catalog whose data files hold nothing, for the steps that never read a row.
 
-#include "iceberg/manifest_list.h"
-#include "iceberg/manifest_reader.h"
-#include "iceberg/planning_support.h"
+#include "iceberg/manifests/manifest_list.h"
+#include "iceberg/manifests/manifest_reader.h"
+#include "iceberg/planning/planning_support.h"
+#include "maintenance/expiry/retention.h"
 #include "maintenance/maintain.h"
-#include "maintenance/retention.h"
 #include "support/faulty_world.h"
 
 namespace floeline::maintenance::upkeep {

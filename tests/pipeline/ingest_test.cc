@@ -6,8 +6,8 @@
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 
-#include "data/row_text.h"
-#include "data/table_scan.h"
+#include "data/columns/row_text.h"
+#include "data/scan/table_scan.h"
 #include "kafka/memory_topic.h"
 #include "pipeline/run.h"
 #include "pipeline/streams.h"

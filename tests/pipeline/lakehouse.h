@@ -6,8 +6,8 @@
 
 #include "commit/snapshot_builder.h"
 #include "commit/state.h"
-#include "data/row_text.h"
-#include "data/table_scan.h"
+#include "data/columns/row_text.h"
+#include "data/scan/table_scan.h"
 #include "pipeline/load.h"
 #include "pipeline/run.h"
 #include "sql/session.h"

@@ -5,9 +5,9 @@
 
 #include <arrow/record_batch.h>
 
-#include "catalog/sqlite_catalog.h"
-#include "data/net_changes.h"
-#include "data/table_scan.h"
+#include "catalog/sql/sqlite_catalog.h"
+#include "data/changes/net_changes.h"
+#include "data/scan/table_scan.h"
 #include "exec/batch_ops.h"
 #include "pipeline/load.h"
 #include "support/inline_scheduler.h"

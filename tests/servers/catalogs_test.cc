@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "catalog/catalog_suite.h"
-#include "catalog/postgres_connection.h"
-#include "config/catalog_options.h"
+#include "catalog/sql/postgres_connection.h"
+#include "config/catalogs/catalog_options.h"
 
 namespace floeline::catalog {
 namespace {

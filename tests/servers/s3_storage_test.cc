@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/json.h"
+#include "base/json/json.h"
 #include "io/local_storage.h"
 #include "io/storage_suite.h"
 #include "remote/environment.h"

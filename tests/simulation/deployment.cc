@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "commit/state.h"
-#include "maintenance/compaction_tasks.h"
+#include "maintenance/compaction/compaction_tasks.h"
 #include "maintenance/maintain.h"
 #include "pipeline/delivery.h"
 #include "pipeline/publish_staged.h"
@@ -115,9 +115,9 @@ std::unique_ptr<test::InlineScheduler> Deployment::cluster_for(Machines::Machine
   ++tally["on a cluster"];
   return std::make_unique<test::InlineScheduler>(
       machine.context,
-      cluster::Equipment{.kinds = {{maintenance::compacting::kCompactTask, maintenance::compacting::compact_task}},
-                         .other_storage = faulty_storage,
-                         .session = &machine.session_for_tasks},
+      cluster::WorkerOptions{.kinds = {{maintenance::compacting::kCompactTask, maintenance::compacting::compact_task}},
+                             .other_storage = faulty_storage,
+                             .session = &machine.session_for_tasks},
       dice_.between(1, 3));
 }
 

@@ -4,8 +4,8 @@
 
 #include <fmt/ranges.h>
 
-#include "sinks/kafka_sink.h"
-#include "sinks/opensearch_sink.h"
+#include "sinks/kafka/kafka_sink.h"
+#include "sinks/opensearch/opensearch_sink.h"
 
 namespace floeline::simulation {
 namespace {

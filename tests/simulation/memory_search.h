@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "sinks/search_client.h"
+#include "sinks/opensearch/search_client.h"
 #include "support/faulty_world.h"
 
 namespace floeline::simulation {

@@ -7,7 +7,7 @@
 #include <fmt/ranges.h>
 
 #include "commit/state.h"
-#include "data/table_scan.h"
+#include "data/scan/table_scan.h"
 #include "exec/batch_ops.h"
 
 namespace floeline::simulation {

@@ -6,13 +6,13 @@
 #include <arrow/record_batch.h>
 
 #include "commit/state.h"
-#include "data/arrow_types.h"
-#include "data/file_writer.h"
-#include "data/merge.h"
-#include "data/row_diff.h"
+#include "data/changes/row_diff.h"
+#include "data/columns/arrow_types.h"
+#include "data/merge/merge.h"
+#include "data/write/file_writer.h"
 #include "exec/batch_ops.h"
-#include "iceberg/manifest_list.h"
-#include "iceberg/manifest_reader.h"
+#include "iceberg/manifests/manifest_list.h"
+#include "iceberg/manifests/manifest_reader.h"
 
 namespace floeline::simulation {
 

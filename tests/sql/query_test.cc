@@ -2,8 +2,8 @@
 
 #include <arrow/type.h>
 
-#include "sql/columns_read.h"
-#include "sql/record_flow.h"
+#include "sql/analysis/columns_read.h"
+#include "sql/analysis/record_flow.h"
 #include "sql/sql_support.h"
 
 namespace floeline::sql {

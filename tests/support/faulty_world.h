@@ -1,6 +1,6 @@
 #pragma once
 
-#include "catalog/sqlite_catalog.h"
+#include "catalog/sql/sqlite_catalog.h"
 #include "support/world.h"
 
 namespace floeline::test {

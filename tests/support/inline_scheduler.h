@@ -9,7 +9,7 @@ namespace floeline::test {
 /// lost, and tries a failing one again.
 class InlineScheduler final : public cluster::Scheduler {
  public:
-  InlineScheduler(const Context& context, cluster::Equipment equipment, std::size_t slots = 3)
+  InlineScheduler(const Context& context, cluster::WorkerOptions equipment, std::size_t slots = 3)
       : random_(context.random), worker_(context, std::move(equipment)), slots_(slots) {}
 
   std::size_t start(const config::Spark& /*settings*/) override { return slots_; }

@@ -19,7 +19,7 @@ def test_no_layer_includes_one_that_it_does_not_depend_on():
     strays = [
         f"{file.relative_to(CHECKOUT)} includes {included}"
         for name, allowed in layers.items()
-        for file in (CHECKOUT / "src" / name).glob("*.[ch]*")
+        for file in (CHECKOUT / "src" / name).rglob("*.[ch]*")
         for included in re.findall(r'(?m)^#include "(\w+)/', file.read_text())
         if included in layers.keys() - allowed
     ]

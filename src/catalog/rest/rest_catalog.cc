@@ -1,0 +1,184 @@
+#include "catalog/rest/rest_catalog.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "catalog/common.h"
+#include "catalog/rest/aws_service.h"
+#include "catalog/rest/rest_commit.h"
+#include "catalog/rest/rest_namespaces.h"
+#include "iceberg/metadata/schema_json.h"
+#include "iceberg/metadata/updates_json.h"
+
+namespace floeline::catalog {
+namespace {
+
+class RestCatalog final : public Catalog {
+ public:
+  RestCatalog(const Context& context, RestCatalogOptions options)
+      : context_(context),
+        aws_(adapt_to_aws(options.properties)),
+        client_(std::make_shared<RestClient>(context, std::move(options), aws_ ? aws_->prefix : "")),
+        tables_(context, client_, aws_),
+        committer_(context, *client_, tables_),
+        stages_(!aws_) {}
+
+  std::optional<iceberg::Table> find(const TableName& name) override {
+    if (aws_) {
+      aws_->check_name(name);
+    }
+    return tables_.find(name);
+  }
+
+  std::vector<TableName> list() override { return list_tables(*client_, {.is_nested = !aws_}); }
+
+  iceberg::Table prepare(const TableName& name, const iceberg::TableDefinition& definition) override {
+    check_new_name(name);
+    iceberg::TableMetadata wanted =
+        iceberg::new_table_metadata(definition, context_.random.uuid(), "unplaced", context_.clock.now_ms());
+    if (aws_) {
+      aws_->check_name(name);
+      aws_->check_properties(wanted.properties);
+      aws_->warn_of_upper_case(context_.events, name, wanted.schema());
+    }
+    const std::optional<std::string> location = make_place_for(name);
+    RestReply reply = ask_for_table(name, wanted, location, stages_);
+    if (stages_ && !reply.is_success() && !reply.is_in_doubt && to_lower(reply.message).contains("stage") &&
+        std::ranges::contains(std::array{400, 406, 501}, reply.status)) {
+      stages_ = false;
+      reply = ask_for_table(name, wanted, location, false);
+    }
+    if (reply.status == 409) {
+      return beside_rival(name, std::move(wanted), reply);
+    }
+    iceberg::Table table = tables_.loaded(name, reply, "create");
+    if (table.metadata->format_version != wanted.format_version) {
+      throw Error(ErrorKind::Unsupported, "The catalog gave {} format version {} in place of {}", table.name,
+                  table.metadata->format_version, wanted.format_version)
+          .with_hint("Set format_version to {}.", table.metadata->format_version);
+    }
+    return table;
+  }
+
+  std::optional<iceberg::Table> foresee(const TableName& name) override {
+    check_new_name(name);
+    if (!stages_) {
+      return std::nullopt;
+    }
+    const iceberg::TableMetadata wanted =
+        iceberg::new_table_metadata(placeholder(), context_.random.uuid(), "unplaced", context_.clock.now_ms());
+    RestReply reply = ask_for_table(name, wanted, make_place_for(name), true);
+    return reply.is_success() ? std::optional(tables_.loaded(name, reply, "create")) : find(name);
+  }
+
+  CommitResult create(const TableName& name, const iceberg::Table& prepared) override {
+    RestReply reply;
+    if (stages_) {
+      reply = client_->send({.path = client_->table_path(name),
+                             .body = dump_json(iceberg::creation_json(*prepared.metadata)),
+                             .token = tables_.token_of(name)});
+    }
+    // Whatever else was answered, the UUID tells whose table it is.
+    const std::optional<iceberg::Table> table = reply.is_success() ? tables_.committed(name, reply) : find(name);
+    if (table && table->metadata->uuid == prepared.metadata->uuid) {
+      if (!std::ranges::contains(table->metadata->schemas, prepared.metadata->schema()) ||
+          !std::ranges::contains(table->metadata->specs, prepared.metadata->spec())) {
+        throw Error(ErrorKind::Transient, "The catalog created {} with other ids than it had staged", table->name)
+            .with_hint("Run it again, to fill the table as it now is.");
+      }
+      return {.tables = {*table}};
+    }
+    if (table || !stages_ || reply.status == 409) {
+      return conflicted(name, "The name is taken");
+    }
+    if (reply.is_in_doubt) {
+      return unknown_outcome(name, reply.message);
+    }
+    throw client_->failure(reply, action_on("create", name));
+  }
+
+  CommitResult commit(std::span<const TableCommit> commits) override {
+    ensure(commits.size() <= 1 || !aws_, "a catalog of AWS commits one table at a time");
+    if (const iceberg::Schema* schema = aws_ && !commits.empty() ? schema_added_by(commits.front()) : nullptr) {
+      aws_->warn_of_upper_case(context_.events, commits.front().name, *schema);
+    }
+    return commits.empty() ? CommitResult{} : committer_.commit({commits.begin(), commits.end()});
+  }
+
+  [[nodiscard]] bool commits_several_tables() const override { return !aws_ && committer_.has_transactions(); }
+
+  [[nodiscard]] bool is_managed() const override { return aws_ && aws_->is_table_bucket; }
+
+ protected:
+  std::vector<TableName> list_near(const TableName& name) override {
+    try {
+      return list_tables(*client_, {.is_nested = !aws_, .first_namespace = name.name_space, .most_namespaces = 10});
+    } catch (const Error&) {
+      // One may be allowed to read tables but not to list them.
+      return {};
+    }
+  }
+
+ private:
+  /// Creates the namespace if need be, and gives the table's location if it is ours to choose.
+  std::optional<std::string> make_place_for(const TableName& name) {
+    // Asked first, since not every server answers 404 to a table in a namespace that is missing.
+    const std::optional<iceberg::Properties> properties = namespace_properties(*client_, name);
+    std::optional<std::string> location;
+    if (aws_ && !aws_->is_table_bucket) {
+      location = aws_->location_in_glue(name, properties.value_or(iceberg::Properties()));
+    }
+    if (!properties) {
+      create_namespace(*client_, name);
+    }
+    return location;
+  }
+
+  RestReply ask_for_table(const TableName& name, const iceberg::TableMetadata& wanted,
+                          const std::optional<std::string>& location, bool only_stages) {
+    Json request;
+    request["name"] = name.table;
+    request["schema"] = iceberg::json_of(wanted.schema());
+    request["partition-spec"] = iceberg::json_of(wanted.spec());
+    request["write-order"] = iceberg::json_of(wanted.sort_order());
+    request["properties"] = Json::object_t(wanted.properties.begin(), wanted.properties.end());
+    request["properties"]["format-version"] = std::to_string(wanted.format_version);
+    request["stage-create"] = only_stages;
+    if (location) {
+      request["location"] = *location;
+    }
+    return client_->send({.path = client_->namespace_path(name) + "/tables", .body = dump_json(request)});
+  }
+
+  // Another table has the name. This one has a place in that one's folder, and create() will conflict.
+  iceberg::Table beside_rival(const TableName& name, iceberg::TableMetadata wanted, const RestReply& reply) {
+    std::optional<iceberg::Table> table = find(name);
+    if (!table) {
+      throw client_->failure(reply, action_on("create", name)).with_hint("A view may have the name. Choose another.");
+    }
+    wanted.location = table->metadata->location;
+    table->metadata = std::make_shared<const iceberg::TableMetadata>(std::move(wanted));
+    return std::move(*table);
+  }
+
+  const Context& context_;
+  std::optional<AwsService> aws_;
+  std::shared_ptr<RestClient> client_;
+  RestTables tables_;
+  RestCommitter committer_;
+  /// Turns false when the server refuses to stage a table.
+  std::atomic<bool> stages_;
+};
+
+}  // namespace
+
+std::shared_ptr<Catalog> open_rest_catalog(const Context& context, RestCatalogOptions options) {
+  const std::string name = options.name;
+  try {
+    return std::make_shared<RestCatalog>(context, std::move(options));
+  } catch (const Error& error) {
+    throw error.at(fmt::format("The catalog '{}'", printable(name)));
+  }
+}
+
+}  // namespace floeline::catalog

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "catalog/rest/rest_client.h"
+
+namespace floeline::catalog {
+
+struct Listing {
+  /// Whether namespaces may hold others.
+  bool is_nested = true;
+  /// A namespace to look in before any other, or empty.
+  std::string first_namespace;
+  std::size_t most_namespaces = SIZE_MAX;
+};
+
+/// In order. Namespaces that may not be listed are passed over.
+std::vector<TableName> list_tables(RestClient& client, const Listing& listing);
+
+/// Creates the table's namespace and those above it, unless they exist.
+void create_namespace(RestClient& client, const TableName& name);
+
+/// Nothing if the table's namespace does not exist. Empty if they may not be read.
+std::optional<iceberg::Properties> namespace_properties(RestClient& client, const TableName& name);
+
+}  // namespace floeline::catalog

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "catalog/rest/aws_service.h"
+#include "catalog/rest/rest_storage.h"
+
+namespace floeline::catalog {
+
+/// Makes tables of a REST catalog's answers, and remembers the way to each. Thread-safe.
+class RestTables {
+ public:
+  RestTables(const Context& context, std::shared_ptr<RestClient> client, std::optional<AwsService> aws)
+      : context_(context), client_(std::move(client)), aws_(std::move(aws)) {}
+
+  std::optional<iceberg::Table> find(const TableName& name);
+  /// From the answer to a request to load or to create it, as `verb` says. Throws unless that is a success.
+  iceberg::Table loaded(const TableName& name, const RestReply& reply, std::string_view verb);
+  /// From the answer to a commit that succeeded, or else by loading it.
+  std::optional<iceberg::Table> committed(const TableName& name, const RestReply& reply);
+
+  /// The table's own token, or empty.
+  std::string token_of(const TableName& name) { return access_to(name).token; }
+  /// As RestClient::failure(), for a request about a table.
+  [[nodiscard]] Error failure(const RestReply& reply, std::string_view action) const;
+
+ private:
+  TableAccess access_to(const TableName& name);
+
+  const Context& context_;
+  std::shared_ptr<RestClient> client_;
+  std::optional<AwsService> aws_;
+  std::mutex mutex_;
+  std::map<TableName, TableAccess> access_;
+};
+
+}  // namespace floeline::catalog

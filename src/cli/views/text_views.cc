@@ -1,0 +1,199 @@
+#include <algorithm>
+
+#include "base/text.h"
+#include "cli/views/views.h"
+#include "observability/times.h"
+
+namespace floeline::cli {
+namespace {
+
+std::string tally(std::initializer_list<std::pair<std::int64_t, std::string_view>> counts) {
+  std::vector<std::string> parts;
+  for (const auto& [count, what] : counts) {
+    if (count > 0) {
+      parts.push_back(fmt::format("{} {}", format_count(count), what));
+    }
+  }
+  return join(parts);
+}
+
+std::string target_line(const pipeline::TargetResult& target, bool is_of_pipeline) {
+  std::string line = tally_of(target.counts, target.quarantined);
+  if (is_of_pipeline && !target.is_published && !target.snapshot_id) {
+    line =
+        target.awaits_records ? "waiting for a record to create it from" : "waiting, as no file matches its source yet";
+  } else if (line.empty()) {
+    line = target.is_published || target.branch ? "no rows changed" : "up to date";
+  }
+  if (is_of_pipeline && (target.is_published || target.recompute_reason)) {
+    line += target.recompute_reason ? fmt::format(" (recomputed: {})", *target.recompute_reason) : " (incremental)";
+  }
+  if (target.branch) {
+    line += fmt::format("; waiting on the branch {}", *target.branch);
+  }
+  if (target.quarantined > 0) {
+    line += fmt::format("; see {}_quarantine", target.table);
+  }
+  return fmt::format("  {}: {}", target.table, line);
+}
+
+std::string sink_line(const sinks::Report& sink) {
+  const std::string sent = tally({{sink.upserted, "upserted"}, {sink.deleted, "deleted"}, {sink.skipped, "skipped"}});
+  const std::string_view state = sink.is_current ? "up to date" : sink.error ? "behind" : "catching up";
+  return fmt::format("  to {}: {}{}{}", printable(sink.sink, 300), sent, sent.empty() ? "" : "; ", state);
+}
+
+/// What became of the targets. Each sink has a line of its own.
+std::string headline(pipeline::RunResult result) {
+  const std::string idle = result.is_news() ? "nothing to publish" : "nothing to do";
+  result.sinks.clear();
+  if (result.outcome() == "up_to_date") {
+    return result.rolled_back_to ? "found already rolled back to run " + *result.rolled_back_to : idle;
+  }
+  if (result.rolled_back_to) {
+    return "rolled back to run " + *result.rolled_back_to;
+  }
+  return fmt::format("{}{}{}", result.is_resumed() ? "resumed and " : "", result.outcome(),
+                     result.is_load ? "" : " run " + result.run_id);
+}
+
+/// Those that took next to nothing are summed.
+std::string stages_line(const pipeline::RunResult& result) {
+  std::vector<std::string> parts;
+  std::int64_t rest_ms = 0;
+  for (const pipeline::StageTime& stage : result.stages) {
+    if (stage.duration_ms * 20 > result.duration_ms) {
+      parts.push_back(fmt::format("{} {}", to_lower(stage.name), observability::format_duration(stage.duration_ms)));
+    } else {
+      rest_ms += stage.duration_ms;
+    }
+  }
+  if (rest_ms > 0) {
+    parts.push_back("the rest " + observability::format_duration(rest_ms));
+  }
+  return "  time: " + join(parts);
+}
+
+std::string snapshot_text(std::optional<iceberg::SnapshotId> id) {
+  return id ? fmt::format("snapshot {}", *id) : "the empty table";
+}
+
+void add_source_lines(const pipeline::SourceExplanation& source, std::vector<std::string>& lines) {
+  const std::string size = fmt::format("{}, {}", format_count(source.files, "file"), format_bytes(source.bytes));
+  std::string read = "nothing new";
+  if (source.read == "changes") {
+    read = fmt::format("changes from {} to {}, in {}", snapshot_text(source.from_snapshot),
+                       snapshot_text(source.to_snapshot), size);
+  } else if (source.read == "whole") {
+    read = fmt::format("whole, at {}: up to {}", snapshot_text(source.to_snapshot), size);
+  } else if (source.read == "files") {
+    read = size;
+  } else if (source.read == "records") {
+    read = "up to " + format_count(source.records.value_or(0), "record");
+  }
+  lines.push_back(fmt::format("    {} ({}): {}", source.name, source.origin, read));
+  if (!source.scope.empty()) {
+    lines.push_back(
+        fmt::format("      a change recomputes only the rows that share its {}", printable(join(source.scope), 200)));
+  }
+  if (!source.obstacle.empty()) {
+    lines.push_back("      a change recomputes everything: " + source.obstacle);
+  }
+  if (!source.remedy.empty()) {
+    lines.push_back("      to make it incremental: " + source.remedy);
+  }
+}
+
+}  // namespace
+
+std::string tally_of(const data::ChangeCounts& counts, std::int64_t quarantined) {
+  return tally({{counts.inserted, "inserted"},
+                {counts.updated, "updated"},
+                {counts.deleted, "deleted"},
+                {quarantined, "quarantined"}});
+}
+
+bool VerifyReport::differs() const {
+  return std::ranges::any_of(targets,
+                             [](const pipeline::Verification& target) { return target.differences.total() > 0; });
+}
+
+std::string as_text(const pipeline::RunResult& result) {
+  if (result.error) {
+    return fmt::format("{}: {}", result.pipeline,
+                       result.outcome() == "audit_failed" ? "stopped by an audit" : "failed");
+  }
+  std::vector<std::string> lines = {fmt::format("{}: {} in {:.2f} s, {} read", result.pipeline, headline(result),
+                                                static_cast<double>(result.duration_ms) / 1000,
+                                                format_bytes(result.data_bytes_read))};
+  for (const pipeline::TargetResult& target : result.targets) {
+    lines.push_back(target_line(target, !result.is_load && !result.rolled_back_to));
+  }
+  std::ranges::transform(result.sinks, std::back_inserter(lines), sink_line);
+  if (result.stages.size() > 1) {
+    lines.push_back(stages_line(result));
+  }
+  if (result.rolled_back_to) {
+    lines.emplace_back("It is paused until you run it with --resume.");
+  }
+  return join(lines, "\n");
+}
+
+std::string as_text(const PlanReport& report) {
+  std::vector<std::string> lines = {report.pipeline};
+  for (const pipeline::TargetExplanation& target : report.targets) {
+    const std::string manner =
+        target.mode ? fmt::format(" ({}{})", to_string(*target.mode), target.creates_table ? ", new" : "") : "";
+    lines.push_back(fmt::format("  {}{}: {}{}", target.table, manner,
+                                target.strategy == "up_to_date" ? "up to date" : target.strategy,
+                                target.reason.empty() ? "" : ", because " + target.reason));
+    if (!target.remedy.empty() &&
+        !std::ranges::contains(target.sources, target.remedy, &pipeline::SourceExplanation::remedy)) {
+      lines.push_back("    to make it incremental: " + target.remedy);
+    }
+    for (const std::string& change : target.schema_changes) {
+      lines.push_back("    schema: " + printable(change, 200));
+    }
+    for (const pipeline::SourceExplanation& source : target.sources) {
+      add_source_lines(source, lines);
+    }
+  }
+  return join(lines, "\n");
+}
+
+std::string as_text(const VerifyReport& report) {
+  std::vector<std::string> lines;
+  for (const pipeline::Verification& target : report.targets) {
+    const data::ChangeCounts& counts = target.differences;
+    if (target.skipped) {
+      lines.push_back(fmt::format("{}: cannot be verified: {}", target.table, *target.skipped));
+    } else if (counts.total() == 0) {
+      lines.push_back(fmt::format("{}: equal to its query", target.table));
+    } else {
+      lines.push_back(
+          fmt::format("{}: differs from its query: {}. Some of the changes that would mend it:\n{}", target.table,
+                      tally({{counts.inserted, "missing"}, {counts.updated, "different"}, {counts.deleted, "extra"}}),
+                      target.sample));
+    }
+  }
+  return join(lines, "\n");
+}
+
+std::string as_text(const TestReport& report) {
+  const std::string title = fmt::format("{}: {}", report.pipeline, printable(report.name, 200));
+  return report.failure ? fmt::format("FAIL {}\n     {}", title, join(split(*report.failure, '\n'), "\n     "))
+                        : "ok   " + title;
+}
+
+std::string as_text(const ExportReport& report) {
+  return fmt::format("Wrote {} to {}", format_count(report.rows, "row"), report.file);
+}
+
+std::string as_text(const InitReport& report) {
+  return fmt::format(
+      "Wrote {}\n\nNext:\n{}  floeline run pipelines\n  floeline sql \"SELECT * FROM analytics.channels\"\n"
+      "Then add a file to incoming/ and run it again.",
+      join(report.files), report.folder == "." ? "" : fmt::format("  cd {}\n", shell_word(report.folder)));
+}
+
+}  // namespace floeline::cli

@@ -1,0 +1,138 @@
+#include "data/changes/net_changes.h"
+
+#include <algorithm>
+
+#include "data/changes/piece_scan.h"
+#include "data/changes/widespread_updates.h"
+#include "data/scan/deleted_rows.h"
+#include "data/scan/table_scan.h"
+#include "exec/exchange/batch_store.h"
+#include "exec/stage.h"
+#include "iceberg/planning/change_plan.h"
+#include "io/lookahead.h"
+
+namespace floeline::data {
+namespace {
+
+using iceberg::PositionSet;
+
+/// The deleted positions of each changed file at one end of the range, or null where the file is absent.
+std::vector<std::shared_ptr<const PositionSet>> deleted_at(
+    const Context& context, const iceberg::Table& table, const FileReader& reader,
+    std::span<const iceberg::ChangedFile> changed, std::optional<iceberg::DeleteFiles> iceberg::ChangedFile::* end) {
+  std::vector<iceberg::LiveFile> files;
+  std::vector<std::size_t> places;
+  for (std::size_t i = 0; i < changed.size(); ++i) {
+    if (changed[i].*end) {
+      files.push_back({.file = changed[i].file, .deletes = *(changed[i].*end)});
+      places.push_back(i);
+    }
+  }
+  const DeletedRows deleted(context, table, reader, files);
+  std::vector<std::shared_ptr<const PositionSet>> positions(changed.size());
+  context.pool.for_each(files.size(), [&](std::size_t file) {
+    io::look_ahead(*table.storage, context.pool.threads(), file, files.size(),
+                   [&](std::size_t next) { return own_deletes_location(files[next]); });
+    positions[places[file]] = deleted.of(file);
+  });
+  return positions;
+}
+
+void add_pieces(const iceberg::DataFile& file, const std::shared_ptr<const PositionSet>& deleted_here,
+                const std::shared_ptr<const PositionSet>& deleted_there, bool is_added, std::vector<Piece>& pieces) {
+  if (!deleted_here) {
+    return;
+  }
+  if (!deleted_there) {
+    const std::int64_t live = std::max<std::int64_t>(0, file.record_count - deleted_here->size());
+    pieces.push_back({.file = file, .rows = {.except = deleted_here}, .row_count = live, .is_added = is_added});
+    return;
+  }
+  auto live_only_here = std::make_shared<PositionSet>(*deleted_there);
+  *live_only_here -= *deleted_here;
+  if (!live_only_here->empty()) {
+    pieces.push_back(
+        {.file = file, .rows = {.only = live_only_here}, .row_count = live_only_here->size(), .is_added = is_added});
+  }
+}
+
+/// `changed` comes from two snapshots.
+void plan_pieces(const Context& context, const iceberg::Table& table, const FileReader& reader,
+                 std::span<const iceberg::ChangedFile> changed, std::vector<Piece>& pieces) {
+  const auto before = deleted_at(context, table, reader, changed, &iceberg::ChangedFile::deletes_before);
+  const auto after = deleted_at(context, table, reader, changed, &iceberg::ChangedFile::deletes_after);
+  for (std::size_t i = 0; i < changed.size(); ++i) {
+    add_pieces(changed[i].file, before[i], after[i], false, pieces);
+    add_pieces(changed[i].file, after[i], before[i], true, pieces);
+  }
+}
+
+/// The diff reads its sides twice. A few rows of a large file cost the whole file each time, so those are kept.
+/// Whole files are not: after copy-on-write they are mostly rows that will cancel.
+exec::RowSourcePtr side_of(const Context& context, const iceberg::Table& table, const iceberg::Schema& schema,
+                           const std::vector<Piece>& pieces, bool added) {
+  std::vector<Piece> whole;
+  std::vector<Piece> partial;
+  for (const Piece& piece : pieces) {
+    if (piece.is_added == added) {
+      (piece.rows.only ? partial : whole).push_back(piece);
+    }
+  }
+  const PieceScan few_rows(context, table, schema, std::move(partial));
+  return exec::concatenate(few_rows.schema(), {exec::materialize(context, "Reading changed rows", few_rows),
+                                               std::make_shared<PieceScan>(context, table, schema, std::move(whole))});
+}
+
+std::vector<Piece> pieces_of(const Context& context, const iceberg::Table& table,
+                             std::span<const iceberg::ChangedFile> changed, const iceberg::Schema& schema) {
+  const FileReader reader(context, table, schema);
+  std::vector<Piece> pieces;
+  for (auto begin = changed.begin(); begin != changed.end();) {
+    const auto end = std::find_if(begin, changed.end(), [&](const auto& file) { return file.piece != begin->piece; });
+    plan_pieces(context, table, reader, {begin, end}, pieces);
+    begin = end;
+  }
+  return pieces;
+}
+
+}  // namespace
+
+ChangedRows changed_rows(const Context& context, const iceberg::Table& table, const iceberg::Snapshot* from,
+                         const iceberg::Snapshot* to, const iceberg::Schema& schema) {
+  iceberg::check_readable(*table.metadata);
+  return changed_rows(context, table, iceberg::plan_changes(context, table, from, to), schema);
+}
+
+ChangedRows changed_rows(const Context& context, const iceberg::Table& table,
+                         std::span<const iceberg::ChangedFile> changed, const iceberg::Schema& schema) {
+  std::vector<Piece> removed;
+  std::vector<Piece> added;
+  for (Piece& piece : pieces_of(context, table, changed, schema)) {
+    (piece.is_added ? added : removed).push_back(std::move(piece));
+  }
+  return {.removed = std::make_shared<PieceScan>(context, table, schema, std::move(removed)),
+          .added = std::make_shared<PieceScan>(context, table, schema, std::move(added))};
+}
+
+RowDiff net_changes(const Context& context, const iceberg::Table& table, const iceberg::Snapshot* from,
+                    const iceberg::Snapshot* to, const iceberg::Schema& schema, std::span<const int> identifier,
+                    std::span<const int> key) {
+  iceberg::check_readable(*table.metadata);
+  std::vector<Piece> pieces = pieces_of(context, table, iceberg::plan_changes(context, table, from, to), schema);
+  exec::RowSourcePtr added = side_of(context, table, schema, pieces, true);
+  exec::RowSourcePtr sure;
+  if (!key.empty() && from != nullptr && updates_are_widespread(context, pieces, recorded_row_count(*from))) {
+    added = exec::materialize(context, "Reading changed rows", *added);
+    sure = take_rows_known_to_differ(context, table, schema, *added, key, pieces);
+  }
+  RowDiff diff = diff_rows(context, side_of(context, table, schema, pieces, false), added,
+                           sure ? std::span<const int>() : identifier);
+  if (sure) {
+    diff.removed = exec::concatenate(diff.removed->schema(), {diff.removed, all_as(ChangeType::Delete, sure)});
+    diff.counts.deleted += sure->estimated_rows();
+    diff.has_only_keys_at_hand = true;
+  }
+  return diff;
+}
+
+}  // namespace floeline::data

@@ -1,0 +1,217 @@
+#include "data/changes/row_diff.h"
+
+#include <algorithm>
+
+#include <arrow/array/builder_binary.h>
+#include <arrow/record_batch.h>
+
+#include "exec/arrow_status.h"
+#include "exec/batch_ops.h"
+#include "exec/encoded_rows.h"
+#include "exec/exchange/batch_store.h"
+#include "exec/exchange/hash_exchange.h"
+#include "exec/exchange/key_index.h"
+#include "exec/exchange/row_marks.h"
+#include "exec/reshape.h"
+#include "exec/stage.h"
+
+namespace floeline::data {
+namespace {
+
+using exec::Batch;
+using exec::Ordinal;
+using exec::Record;
+
+/// A row in the exchange, under its identifier. Without one, its content is its key.
+struct RowStub {
+  Fingerprint content;
+  Ordinal ordinal;
+};
+
+RowStub stub_of(const Record& record) { return load<RowStub>(record.value.data()); }
+
+struct Verdicts {
+  explicit Verdicts(const exec::RowNumbering& numbering)
+      : remains(numbering), is_update(numbering), split_has_rows(numbering.split_count()) {}
+
+  exec::RowMarks remains;
+  exec::RowMarks is_update;
+  std::vector<std::atomic<bool>> split_has_rows;
+  std::atomic<std::int64_t> removed = 0;
+  std::atomic<std::int64_t> added = 0;
+  std::atomic<std::int64_t> updates = 0;
+};
+
+exec::RowNumbering send_stubs(const Context& context, const exec::RowSource& rows, std::span<const int> identifier,
+                              exec::HashExchange& exchange) {
+  const std::uint64_t seed = context.random.next();
+  std::vector<std::int64_t> row_counts(rows.split_count());
+  exec::run_stage(context, "Comparing rows", rows.split_count(), [&](std::size_t split) {
+    exec::HashExchange::Writer writer(exchange);
+    exec::BatchStream stream = rows.open_all(split);
+    Ordinal ordinal = exec::first_ordinal_of(split);
+    while (const Batch batch = stream()) {
+      context.throw_if_stopped();
+      const std::vector<Fingerprint> contents = exec::row_fingerprints(batch->columns(), seed);
+      std::optional<exec::EncodedRows> keys;
+      if (!identifier.empty()) {
+        keys.emplace(exec::columns_of(batch, identifier));
+      }
+      for (std::int64_t row = 0; row < batch->num_rows(); ++row) {
+        const RowStub stub{.content = contents[row], .ordinal = ordinal++};
+        const std::string_view key = keys ? (*keys)[row] : "";
+        writer.add({.hash = keys ? hash_key(key) : stub.content.high, .key = key, .value = bytes_of(stub)});
+      }
+    }
+    row_counts[split] = ordinal - exec::first_ordinal_of(split);
+  });
+  exchange.finish();
+  exec::RowNumbering numbering;
+  for (const std::int64_t count : row_counts) {
+    numbering.add_split(count);
+  }
+  return numbering;
+}
+
+/// The records left when identical removed and added rows have cancelled, in order of arrival.
+std::vector<Record> cancel(const std::vector<Record>& records, Ordinal first_added) {
+  exec::KeyIndex contents(records.size());
+  std::vector<std::uint32_t> content_of;
+  content_of.reserve(records.size());
+  std::vector<std::int64_t> balance(records.size());
+  const auto sign_of = [&](const Record& record) { return stub_of(record).ordinal >= first_added ? 1 : -1; };
+  for (const Record& record : records) {
+    content_of.push_back(contents.insert(stub_of(record).content.low, record.value.substr(0, sizeof(Fingerprint))));
+    balance[content_of.back()] += sign_of(record);
+  }
+  std::vector<Record> remaining;
+  for (std::size_t i = 0; i < records.size(); ++i) {
+    if (const int sign = sign_of(records[i]); balance[content_of[i]] * sign > 0) {
+      balance[content_of[i]] -= sign;
+      remaining.push_back(records[i]);
+    }
+  }
+  std::ranges::sort(remaining, {}, [](const Record& record) { return stub_of(record).ordinal; });
+  return remaining;
+}
+
+/// Marks as many removed as added rows of each identifier as updates, and returns the number of pairs.
+std::int64_t pair_up(const std::vector<Record>& remaining, Ordinal first_added, exec::RowMarks& is_update) {
+  constexpr std::size_t kNone = SIZE_MAX;
+  exec::KeyIndex keys(remaining.size());
+  // For each identifier, a stack of its removed rows that have no partner yet. Removed rows all come first.
+  std::vector<std::size_t> top(remaining.size(), kNone);
+  std::vector<std::size_t> below(remaining.size());
+  std::int64_t pairs = 0;
+  for (std::size_t i = 0; i < remaining.size(); ++i) {
+    std::size_t& unpaired = top[keys.insert(remaining[i].hash, remaining[i].key)];
+    if (const Ordinal ordinal = stub_of(remaining[i]).ordinal; ordinal < first_added) {
+      below[i] = std::exchange(unpaired, i);
+    } else if (unpaired != kNone) {
+      is_update.mark(ordinal);
+      is_update.mark(stub_of(remaining[unpaired]).ordinal);
+      unpaired = below[unpaired];
+      ++pairs;
+    }
+  }
+  return pairs;
+}
+
+/// One side's rows that remain, with their change types.
+class RemainingRows final : public exec::RowSource {
+ public:
+  RemainingRows(const exec::RowSource& side, std::size_t first_split, const Verdicts& verdicts, ChangeType alone,
+                ChangeType paired)
+      : side_(side), first_split_(first_split), verdicts_(verdicts), alone_(alone), paired_(paired) {}
+
+  [[nodiscard]] exec::SchemaPtr schema() const override { return with_change_type(side_.schema()); }
+  [[nodiscard]] std::int64_t estimated_rows() const override { return side_.estimated_rows(); }
+  [[nodiscard]] std::size_t split_count() const override { return side_.split_count(); }
+
+  [[nodiscard]] exec::BatchStream open(std::size_t split, std::span<const int> columns) const override {
+    if (!verdicts_.split_has_rows[first_split_ + split]) {
+      return exec::stream_of(nullptr);
+    }
+    return [this, stream = side_.open_all(split), next = exec::first_ordinal_of(first_split_ + split),
+            columns = std::vector(std::from_range, columns)]() mutable -> Batch {
+      while (const Batch batch = stream()) {
+        const Batch kept = remaining_in(batch, std::exchange(next, next + batch->num_rows()));
+        if (kept->num_rows() > 0) {
+          return exec::select_columns(kept, columns);
+        }
+      }
+      return nullptr;
+    };
+  }
+
+ private:
+  [[nodiscard]] Batch remaining_in(const Batch& batch, Ordinal first) const {
+    std::vector<std::int32_t> rows;
+    arrow::StringBuilder types;
+    for (std::int32_t row = 0; row < batch->num_rows(); ++row) {
+      if (verdicts_.remains.is_marked(first + row)) {
+        rows.push_back(row);
+        exec::check(types.Append(to_string(verdicts_.is_update.is_marked(first + row) ? paired_ : alone_)));
+      }
+    }
+    return exec::append_column(exec::keep(batch, rows), kChangeTypeColumn, exec::unwrap(types.Finish()));
+  }
+
+  const exec::RowSource& side_;
+  std::size_t first_split_;
+  const Verdicts& verdicts_;
+  ChangeType alone_;
+  ChangeType paired_;
+};
+
+}  // namespace
+
+exec::SchemaPtr with_change_type(const exec::SchemaPtr& schema) {
+  return exec::unwrap(schema->AddField(schema->num_fields(), arrow::field(kChangeTypeColumn, arrow::utf8())));
+}
+
+exec::RowSourcePtr all_as(ChangeType type, exec::RowSourcePtr rows) {
+  return exec::with_constants(std::move(rows), arrow::RecordBatch::Make(with_change_type(arrow::schema({})), 1,
+                                                                        {exec::repeated_string(to_string(type), 1)}));
+}
+
+exec::RowSourcePtr RowDiff::all() const { return exec::concatenate(removed->schema(), {removed, added}); }
+
+RowDiff diff_rows(const Context& context, const exec::RowSourcePtr& before, const exec::RowSourcePtr& after,
+                  std::span<const int> identifier) {
+  if (before->split_count() == 0 || after->split_count() == 0) {
+    return {.removed = all_as(ChangeType::Delete, before),
+            .added = all_as(ChangeType::Insert, after),
+            .counts = {.inserted = after->estimated_rows(), .deleted = before->estimated_rows()}};
+  }
+  const exec::RowSourcePtr both = exec::concatenate(before->schema(), {before, after});
+  const Ordinal first_added = exec::first_ordinal_of(before->split_count());
+  auto stubs = std::make_unique<exec::HashExchange>(
+      context, exec::HashExchange::bucket_count_for(context, both->estimated_rows()));
+  Verdicts verdicts(send_stubs(context, *both, identifier, *stubs));
+  exec::run_stage(context, "Netting changes", stubs->bucket_count(), [&](std::size_t bucket) {
+    const exec::HashExchange::Bucket loaded = stubs->load(bucket);
+    const std::vector<Record> remaining = cancel(loaded.records, first_added);
+    std::int64_t added = 0;
+    for (const Record& record : remaining) {
+      const Ordinal ordinal = stub_of(record).ordinal;
+      verdicts.remains.mark(ordinal);
+      verdicts.split_has_rows[ordinal >> exec::kOrdinalRowBits].store(true, std::memory_order_relaxed);
+      added += ordinal >= first_added ? 1 : 0;
+    }
+    verdicts.added += added;
+    verdicts.removed += std::ssize(remaining) - added;
+    verdicts.updates += identifier.empty() ? 0 : pair_up(remaining, first_added, verdicts.is_update);
+  });
+  stubs.reset();
+
+  const RemainingRows removed(*before, 0, verdicts, ChangeType::Delete, ChangeType::UpdateBefore);
+  const RemainingRows added(*after, before->split_count(), verdicts, ChangeType::Insert, ChangeType::UpdateAfter);
+  return {.removed = exec::materialize(context, "Fetching removed rows", removed),
+          .added = exec::materialize(context, "Fetching added rows", added),
+          .counts = {.inserted = verdicts.added - verdicts.updates,
+                     .updated = verdicts.updates,
+                     .deleted = verdicts.removed - verdicts.updates}};
+}
+
+}  // namespace floeline::data

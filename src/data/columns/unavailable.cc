@@ -1,0 +1,87 @@
+#include "data/columns/unavailable.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include <arrow/array/array_binary.h>
+#include <arrow/array/array_nested.h>
+#include <arrow/array/array_primitive.h>
+#include <arrow/type.h>
+
+#include "data/columns/row_text.h"
+
+namespace floeline::data {
+namespace {
+
+/// As JSON without a schema spells bytes, and as the UUID that is made from that name.
+constexpr std::string_view kPlaceholderBase64 = "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==";
+constexpr std::string_view kPlaceholderUuid = "b68a35a7-17ad-35b3-af2a-ae46edb4545a";
+constexpr std::string_view kPlaceholderHstore = R"({"__debezium_unavailable_value":"__debezium_unavailable_value"})";
+
+std::string element_text(const arrow::Array& values, std::int64_t index) {
+  std::string text;
+  append_text(text, values, index);
+  return text;
+}
+
+/// A list or a map holds the placeholder as its one item, or in numbers spells it out.
+bool items_are_unavailable(const arrow::Array& items, std::int64_t begin, std::int64_t length) {
+  if (length == 1) {
+    return is_unavailable(items, begin) ||
+           (items.type_id() != arrow::Type::STRUCT && element_text(items, begin) == kPlaceholderUuid);
+  }
+  return length == std::ssize(kUnavailableText) && items.type_id() != arrow::Type::STRING &&
+         std::ranges::all_of(std::views::iota(std::int64_t{0}, length), [&](std::int64_t i) {
+           if (items.type_id() == arrow::Type::DATE32) {
+             return static_cast<const arrow::Date32Array&>(items).Value(begin + i) == kUnavailableText[i];
+           }
+           const std::string text = element_text(items, begin + i);
+           return text.substr(0, text.find(".0")) == std::to_string(int{kUnavailableText[i]});
+         });
+}
+
+}  // namespace
+
+bool is_unavailable(const arrow::Array& column, std::int64_t row) {
+  switch (column.IsNull(row) ? arrow::Type::NA : column.type_id()) {
+    case arrow::Type::STRING:
+    case arrow::Type::BINARY: {
+      const std::string_view bytes = static_cast<const arrow::BinaryArray&>(column).GetView(row);
+      return bytes == kUnavailableText || bytes == kPlaceholderBase64 || bytes == kPlaceholderHstore;
+    }
+    case arrow::Type::LIST: {
+      const auto& list = static_cast<const arrow::ListArray&>(column);
+      return items_are_unavailable(*list.values(), list.value_offset(row), list.value_length(row));
+    }
+    case arrow::Type::MAP: {
+      const auto& map = static_cast<const arrow::MapArray&>(column);
+      return items_are_unavailable(*map.keys(), map.value_offset(row), map.value_length(row));
+    }
+    default:
+      return false;
+  }
+}
+
+bool holds_unavailable(const arrow::Array& column) {
+  return std::ranges::any_of(std::views::iota(std::int64_t{0}, column.length()),
+                             [&](std::int64_t row) { return is_unavailable(column, row); });
+}
+
+bool may_be_toasted(const arrow::Array& column, std::int64_t row) {
+  // The largest values of a row go first, until it is under 2 KB.
+  constexpr std::int64_t kLeastBytes = 512;
+  constexpr int kLeastItemBytes = 4;
+  switch (column.IsNull(row) ? arrow::Type::NA : column.type_id()) {
+    case arrow::Type::BINARY:
+      return static_cast<const arrow::BinaryArray&>(column).value_length(row) >= kLeastBytes;
+    case arrow::Type::LIST: {
+      const auto& list = static_cast<const arrow::ListArray&>(column);
+      return std::int64_t{list.value_length(row)} * std::max(list.value_type()->byte_width(), kLeastItemBytes) >=
+             kLeastBytes;
+    }
+    default:
+      return false;
+  }
+}
+
+}  // namespace floeline::data

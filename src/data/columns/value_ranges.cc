@@ -1,0 +1,180 @@
+#include "data/columns/value_ranges.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include <arrow/array/array_binary.h>
+
+#include "base/json/json_optional.h"
+#include "data/columns/extremes.h"
+
+namespace floeline::data {
+namespace {
+
+using iceberg::Expression;
+using iceberg::TypeId;
+using Op = Expression::Op;
+
+constexpr std::size_t kMostRanges = 64;
+
+std::int64_t margin_in_units(TypeId type, std::int64_t seconds) {
+  switch (type) {
+    case TypeId::Date:
+      return (seconds + 86'399) / 86'400;
+    case TypeId::TimestampNs:
+    case TypeId::TimestampTzNs:
+      return seconds * 1'000'000'000;
+    default:
+      return seconds * 1'000'000;
+  }
+}
+
+/// A bound that the margin would push out of the type is left out.
+Expression bound(Op op, iceberg::FieldId field, iceberg::Int128 value, TypeId type) {
+  const std::int64_t limit = type == TypeId::Date || type == TypeId::Int ? INT32_MAX : INT64_MAX;
+  if (value > limit || value < -limit - 1) {
+    return {};
+  }
+  return {.op = op, .field_id = field, .value = static_cast<std::int64_t>(value)};
+}
+
+}  // namespace
+
+void ValueRanges::add(const arrow::Array& values) {
+  has_null_ |= values.null_count() > 0;
+  const auto add_integers = [&](const auto* integers) {
+    // The last group is checked first: with sorted or bunched values it is nearly always the one.
+    Range* last = nullptr;
+    for (std::int64_t row = 0; row < values.length(); ++row) {
+      if (const std::int64_t value = integers[row];
+          values.IsValid(row) && !(last && last->least <= value && value <= last->greatest)) {
+        add_range({.least = value, .greatest = value});
+        last = &integers_.at(value >> shift_);
+      }
+    }
+  };
+  switch (values.type_id()) {
+    case arrow::Type::INT32:
+    case arrow::Type::DATE32:
+      add_integers(values.data()->GetValues<std::int32_t>(1));
+      break;
+    case arrow::Type::INT64:
+    case arrow::Type::TIME64:
+    case arrow::Type::TIMESTAMP:
+      add_integers(values.data()->GetValues<std::int64_t>(1));
+      break;
+    case arrow::Type::STRING:
+    case arrow::Type::BINARY:
+      add_texts(static_cast<const arrow::BinaryArray&>(values));
+      break;
+    default:
+      has_others_ |= values.null_count() < values.length();
+  }
+}
+
+void ValueRanges::add(const ValueRanges& other) {
+  has_null_ |= other.has_null_;
+  has_others_ |= other.has_others_;
+  for (const auto& [group, range] : other.integers_) {
+    add_range(range);
+  }
+  if (other.texts_) {
+    std::ranges::for_each(*other.texts_, [&](const std::string& text) { add_text(text); });
+  } else {
+    texts_.reset();
+    add_text(other.text_->first);
+    add_text(other.text_->second);
+  }
+}
+
+Json ValueRanges::to_json() const {
+  Json integers = Json::array();
+  for (const auto& [group, range] : integers_) {
+    integers.push_back({range.least, range.greatest});
+  }
+  return {{"type", type_},        {"has-null", has_null_},       {"has-others", has_others_},
+          {"integers", integers}, {"text", json_or_null(text_)}, {"texts", json_or_null(texts_)}};
+}
+
+ValueRanges ValueRanges::from_json(const Json& json) {
+  ValueRanges ranges(json.at("type").get<TypeId>());
+  ranges.has_null_ = json.at("has-null");
+  ranges.has_others_ = json.at("has-others");
+  for (const Json& range : json.at("integers")) {
+    ranges.add_range({.least = range.at(0), .greatest = range.at(1)});
+  }
+  ranges.text_ = optional_from<std::pair<std::string, std::string>>(json.at("text"));
+  ranges.texts_ = optional_from<std::set<std::string, std::less<>>>(json.at("texts"));
+  return ranges;
+}
+
+void ValueRanges::add_range(Range range) {
+  const auto merge = [this](Range added) {
+    Range& group = integers_.try_emplace(added.least >> shift_, added).first->second;
+    group = {.least = std::min(group.least, added.least), .greatest = std::max(group.greatest, added.greatest)};
+  };
+  merge(range);
+  while (integers_.size() > kMostRanges) {
+    ++shift_;
+    for (const auto& [group, old] : std::exchange(integers_, {})) {
+      merge(old);
+    }
+  }
+}
+
+void ValueRanges::add_texts(const arrow::BinaryArray& texts) {
+  for (std::int64_t row = 0; texts_ && row < texts.length(); ++row) {
+    if (texts.IsValid(row)) {
+      add_text(texts.GetView(row));
+    }
+  }
+  if (const Extremes found = extremes_of(texts); found.least >= 0) {
+    add_text(texts.GetView(found.least));
+    add_text(texts.GetView(found.greatest));
+  }
+}
+
+void ValueRanges::add_text(std::string_view text) {
+  constexpr std::size_t kLongestKeptText = 1024;
+  if (!text_) {
+    text_.emplace(text, text);
+  }
+  if (text < text_->first) {
+    text_->first = text;
+  }
+  if (text > text_->second) {
+    text_->second = text;
+  }
+  if (texts_ && !texts_->contains(text)) {
+    texts_->size() < kMostRanges&& text.size() <= kLongestKeptText ? void(texts_->emplace(text)) : texts_.reset();
+  }
+}
+
+Expression ValueRanges::covering(iceberg::FieldId field, std::int64_t margin_seconds) const {
+  if (has_others_) {
+    return {};
+  }
+  std::vector<Expression> choices;
+  if (has_null_) {
+    choices.push_back({.op = Op::IsNull, .field_id = field});
+  }
+  // An equality also prunes by bucket partitions and Bloom filters, which a range cannot.
+  if (texts_) {
+    for (const std::string& text : *texts_) {
+      choices.push_back({.op = Op::Eq, .field_id = field, .value = text});
+    }
+  } else {
+    choices.push_back(Expression::all_of({{.op = Op::GtEq, .field_id = field, .value = text_->first},
+                                          {.op = Op::LtEq, .field_id = field, .value = text_->second}}));
+  }
+  const iceberg::Int128 margin = margin_in_units(type_, margin_seconds);
+  for (const auto& [group, range] : integers_) {
+    choices.push_back(range.least == range.greatest && margin == 0
+                          ? bound(Op::Eq, field, range.least, type_)
+                          : Expression::all_of({bound(Op::GtEq, field, range.least - margin, type_),
+                                                bound(Op::LtEq, field, range.greatest + margin, type_)}));
+  }
+  return Expression::any_of(std::move(choices));
+}
+
+}  // namespace floeline::data

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "data/merge/merge_resolve.h"
+#include "data/merge/row_locator.h"
+#include "data/scan/table_scan.h"
+#include "data/write/write_log.h"
+
+namespace floeline::data {
+
+/// A change set set against one snapshot of its table. Constructing it decides everything and writes nothing.
+class Merge {
+ public:
+  /// `base` is null for a table with no snapshot. `changes` must outlive this. A locator only saves reading.
+  Merge(const Context& context, iceberg::Table table, const iceberg::Snapshot* base, const ChangeSet& changes,
+        const Ownership& ownership, const exec::RowMarks& withheld, RowLocator* locator = nullptr);
+
+  [[nodiscard]] const ChangeCounts& counts() const { return resolution_.counts; }
+
+  /// The rows that write() adds, with each one's ordinal as a last column. This must outlive them.
+  [[nodiscard]] exec::RowSourcePtr rows_to_write() const;
+
+  /// Writes the new rows and removes the old, by delete files or by rewriting files, as `write.merge.mode` says.
+  [[nodiscard]] iceberg::FileChanges write(WriteLog* log = nullptr) const;
+
+ private:
+  Resolution decide(const Ownership& ownership, const exec::RowMarks& withheld);
+
+  const Context& context_;
+  iceberg::Table table_;
+  const ChangeSet& changes_;
+  TableScan stored_;
+  PositionExchange deletions_;
+  Resolution resolution_;
+};
+
+}  // namespace floeline::data

@@ -1,0 +1,255 @@
+#include "data/merge/merge_probe.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include <arrow/array/array_base.h>
+#include <arrow/record_batch.h>
+
+#include "exec/batch_ops.h"
+#include "exec/stage.h"
+
+namespace floeline::data {
+namespace {
+
+using exec::Batch;
+
+/// Some of a table's columns, as a batch holds them.
+class ColumnsRead {
+ public:
+  void add(std::span<const int> columns) {
+    for (const int column : columns) {
+      if (!std::ranges::contains(columns_, column)) {
+        columns_.push_back(column);
+      }
+    }
+  }
+
+  [[nodiscard]] const std::vector<int>& columns() const { return columns_; }
+
+  [[nodiscard]] std::vector<iceberg::Field> fields_of(const iceberg::Schema& schema) const {
+    std::vector<iceberg::Field> fields;
+    for (const int column : columns_) {
+      fields.push_back(schema.fields[column]);
+    }
+    return fields;
+  }
+
+  /// Null if the column is not among them.
+  [[nodiscard]] exec::Array in(const Batch& batch, int column) const {
+    const auto found = std::ranges::find(columns_, column);
+    return found == columns_.end() ? nullptr : batch->column(static_cast<int>(found - columns_.begin()));
+  }
+
+  [[nodiscard]] std::vector<exec::Array> in(const Batch& batch, std::span<const int> columns) const {
+    std::vector<exec::Array> arrays;
+    for (const int column : columns) {
+      arrays.push_back(in(batch, column));
+    }
+    return arrays;
+  }
+
+ private:
+  std::vector<int> columns_;
+};
+
+bool regions_follow_identifier(const MergeRules& rules, const Ownership& ownership) {
+  const std::vector<int>& identifier = rules.identifier;
+  const auto follows = [&](const Region& region) {
+    return std::ranges::all_of(region.columns, [&](int column) { return std::ranges::contains(identifier, column); });
+  };
+  return identifier.empty() || std::ranges::all_of(ownership.regions, follows);
+}
+
+/// The columns that find a stored row. They come first in every batch.
+ColumnsRead key_columns(const ProbeTerms& terms) {
+  ColumnsRead read;
+  read.add(terms.rules.identifier);
+  for (const Region& region : terms.ownership.regions) {
+    read.add(region.columns);
+  }
+  return read;
+}
+
+/// What is read to make stubs whose content is that of some columns.
+struct Reading {
+  Reading(const ProbeTerms& terms, std::vector<int> compared) : rules(terms.rules), read(key_columns(terms)) {
+    rules.compared = std::move(compared);
+    read.add(rules.compared);
+    if (rules.sequence && rules.sequence_binds_stored) {
+      read.add({&*rules.sequence, 1});
+    }
+    fields = read.fields_of(terms.schema);
+    if (terms.has_row_ids) {
+      fields.push_back(iceberg::metadata_column(iceberg::kRowIdId));
+    }
+    fields.push_back(iceberg::metadata_column(iceberg::kPositionId));
+  }
+
+  MergeRules rules;
+  ColumnsRead read;
+  std::vector<iceberg::Field> fields;
+};
+
+class Prober {
+ public:
+  Prober(const Context& context, const TableScan& stored, const ProbeTerms& terms)
+      : context_(context),
+        stored_(stored),
+        terms_(terms),
+        ownership_(terms.ownership),
+        keys_(key_columns(terms)),
+        whole_(terms, terms.rules.compared) {
+    if (terms.telling != nullptr) {
+      brief_.emplace(terms, terms.telling->columns());
+    }
+  }
+
+  void probe_split(std::size_t split, exec::HashExchange& candidates, PositionExchange& deletions) const {
+    Output output{.file = terms_.first_file + stored_.split(split).file,
+                  .candidates = exec::HashExchange::Writer(candidates),
+                  .deletions = PositionExchange::Writer(deletions)};
+    // Comparing needs whole rows. Unless nearly all will be compared, find which by their keys first.
+    const bool narrows = !terms_.rules.compared.empty() && !ownership_.whole_table && !keys_.columns().empty();
+    exec::BatchStream stream =
+        narrows ? stored_.reread(split, whole_.fields, narrow(split, output), /*in_small_batches=*/true)
+                : stored_.read(split, whole_.fields, /*in_small_batches=*/true);
+    while (const Batch batch = stream()) {
+      context_.throw_if_stopped();
+      send(batch, whole_, output);
+    }
+  }
+
+ private:
+  struct Output {
+    std::size_t file;
+    exec::HashExchange::Writer candidates;
+    PositionExchange::Writer deletions;
+  };
+
+  /// The rows to compare whole. Those that the telling column shows to differ are sent at once: a fingerprint of a few
+  /// columns equals that of no whole row.
+  iceberg::PositionSet narrow(std::size_t split, Output& output) const {
+    std::vector<iceberg::Field> fields = keys_.fields_of(terms_.schema);
+    fields.push_back(iceberg::metadata_column(iceberg::kPositionId));
+    iceberg::PositionSet to_compare;
+    exec::BatchStream stream = stored_.read(split, brief_ ? brief_->fields : fields, /*in_small_batches=*/true);
+    while (const Batch batch = stream()) {
+      context_.throw_if_stopped();
+      Batch rows = exec::keep(batch, of_interest(batch));
+      if (brief_) {
+        const std::vector<std::int32_t> doubtful =
+            terms_.telling->doubtful(brief_->read.in(rows, brief_->rules.compared));
+        send(exec::drop(rows, doubtful), *brief_, output);
+        rows = exec::keep(rows, doubtful);
+      }
+      to_compare.add(exec::int64_values(rows->columns().back()));
+    }
+    return to_compare;
+  }
+
+  void send(const Batch& batch, const Reading& reading, Output& output) const {
+    const std::span positions = exec::int64_values(batch->columns().back());
+    const exec::Array row_ids = terms_.has_row_ids ? batch->column(batch->num_columns() - 2) : nullptr;
+    std::vector<bool> owned = owned_rows(batch);
+    StubWriter stubs(reading.rules, terms_.fingerprint_seed,
+                     [&](int column) { return reading.read.in(batch, column); });
+    for (const std::int32_t row : terms_.keys.select(stubs.hashes())) {
+      const StoredHead head{.file = output.file,
+                            .is_owned = owned[row] ? 1U : 0U,
+                            .position = positions[row],
+                            .row_id = row_ids && row_ids->IsValid(row) ? exec::int64_values(row_ids)[row] : kNoRowId};
+      output.candidates.add(stubs.record(row, bytes_of(head)));
+      owned[row] = false;
+    }
+    for (std::size_t row = 0; !ownership_.is_empty() && row < owned.size(); ++row) {
+      if (owned[row]) {
+        output.deletions.add({.file = output.file, .position = positions[row]});
+      }
+    }
+  }
+
+  [[nodiscard]] std::vector<bool> owned_rows(const Batch& batch) const {
+    std::vector<bool> owned(batch->num_rows(), ownership_.whole_table);
+    for (const Region& region : ownership_.regions) {
+      if (!region.values) {
+        continue;
+      }
+      for (const std::int32_t row : region.values->select(exec::EncodedRows(keys_.in(batch, region.columns)))) {
+        owned[row] = true;
+      }
+    }
+    return owned;
+  }
+
+  [[nodiscard]] std::vector<std::int32_t> of_interest(const Batch& batch) const {
+    std::vector<bool> wanted = owned_rows(batch);
+    if (ownership_.regions.empty() || !regions_follow_identifier(terms_.rules, ownership_) ||
+        std::ranges::contains(ownership_.regions, nullptr, &Region::values)) {
+      for (const std::int32_t row :
+           terms_.keys.select(exec::EncodedRows(keys_.in(batch, terms_.rules.identifier)).hashes())) {
+        wanted[row] = true;
+      }
+    }
+    std::vector<std::int32_t> rows;
+    for (std::int32_t row = 0; row < std::ssize(wanted); ++row) {
+      if (wanted[row]) {
+        rows.push_back(row);
+      }
+    }
+    return rows;
+  }
+
+  const Context& context_;
+  const TableScan& stored_;
+  const ProbeTerms& terms_;
+  const Ownership& ownership_;
+  ColumnsRead keys_;
+  Reading whole_;
+  /// Set if there is a telling column.
+  std::optional<Reading> brief_;
+};
+
+}  // namespace
+
+iceberg::Expression probe_filter(const MergeRules& rules, const iceberg::Expression& identifier_filter,
+                                 const Ownership& ownership) {
+  if (ownership.whole_table) {
+    return {};
+  }
+  std::vector<iceberg::Expression> choices;
+  for (const Region& region : ownership.regions) {
+    choices.push_back(region.bounds);
+  }
+  // Where regions follow from the identifier, a row that meets a stored one shares its region.
+  if (!rules.appends() && (choices.empty() || !regions_follow_identifier(rules, ownership))) {
+    choices.push_back(identifier_filter);
+  }
+  return iceberg::Expression::any_of(std::move(choices));
+}
+
+void probe(const Context& context, const TableScan& stored, const ProbeTerms& terms, exec::HashExchange& candidates,
+           PositionExchange& deletions) {
+  const Prober prober(context, stored, terms);
+  exec::run_stage(context, "Probing the table", stored.split_count(),
+                  [&](std::size_t split) { prober.probe_split(split, candidates, deletions); });
+}
+
+void probe(const Context& context, const TableScan& stored, bool has_row_ids, const ChangeSet& changes,
+           const Ownership& ownership, const DiscriminatingColumn* telling, exec::HashExchange& candidates,
+           PositionExchange& deletions) {
+  if (stored.split_count() > 0) {
+    probe(context, stored,
+          {.schema = changes.schema(),
+           .rules = changes.rules(),
+           .fingerprint_seed = changes.fingerprint_seed(),
+           .keys = exec::BloomFilter(context, changes.keys()),
+           .ownership = ownership,
+           .has_row_ids = has_row_ids,
+           .telling = telling},
+          candidates, deletions);
+  }
+  candidates.finish();
+}
+
+}  // namespace floeline::data

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "data/changes/discriminating_column.h"
+#include "data/merge/change_set.h"
+#include "data/merge/ownership.h"
+#include "data/scan/position_exchange.h"
+#include "data/scan/table_scan.h"
+#include "exec/exchange/bloom_filter.h"
+
+namespace floeline::data {
+
+/// Stands for a row id where a row has none.
+constexpr std::int64_t kNoRowId = -1;
+
+struct StoredHead {
+  std::uint64_t file : 63;
+  std::uint64_t is_owned : 1;
+  std::int64_t position;
+  std::int64_t row_id;
+};
+
+using StoredStub = RowStub<StoredHead>;
+
+/// Passes every stored row that the merge may replace or delete.
+iceberg::Expression probe_filter(const MergeRules& rules, const iceberg::Expression& identifier_filter,
+                                 const Ownership& ownership);
+
+/// All that the Probe stage knows of a change set.
+struct ProbeTerms {
+  const iceberg::Schema& schema;
+  const MergeRules& rules;
+  std::uint64_t fingerprint_seed = 0;
+  const exec::BloomFilter& keys;
+  const Ownership& ownership;
+  bool has_row_ids = false;
+  /// The number of the scan's first file, where other tasks scan those before it.
+  std::size_t first_file = 0;
+  /// Of the change set's rows, by their identifier. May be null.
+  const DiscriminatingColumn* telling = nullptr;
+};
+
+/// The Probe stage. It reads only the columns that the rules need, and sends to `candidates` the stored rows whose keys
+/// pass a Bloom filter of the change set's. Owned rows that do not pass go straight to `deletions`.
+void probe(const Context& context, const TableScan& stored, const ProbeTerms& terms, exec::HashExchange& candidates,
+           PositionExchange& deletions);
+
+/// The same for a change set in this process. It finishes `candidates`.
+void probe(const Context& context, const TableScan& stored, bool has_row_ids, const ChangeSet& changes,
+           const Ownership& ownership, const DiscriminatingColumn* telling, exec::HashExchange& candidates,
+           PositionExchange& deletions);
+
+}  // namespace floeline::data

@@ -1,0 +1,259 @@
+#include "data/merge/merge_resolve.h"
+
+#include <algorithm>
+
+#include <arrow/array/builder_primitive.h>
+#include <arrow/record_batch.h>
+
+#include "base/text.h"
+#include "data/merge/merge_probe.h"
+#include "exec/arrow_status.h"
+#include "exec/batch_ops.h"
+#include "exec/exchange/key_index.h"
+#include "exec/stage.h"
+
+namespace floeline::data {
+namespace {
+
+using exec::Ordinal;
+using exec::Record;
+
+struct Tally {
+  std::int64_t written = 0;
+  std::int64_t updated = 0;
+  /// One row for each identifier that comes twice in the change set, or is also stored outside its regions.
+  std::vector<Ordinal> duplicates;
+};
+
+/// One bucket's share of the stage.
+class BucketResolver {
+ public:
+  BucketResolver(const ChangeSet& changes, bool owns_rows, const exec::RowMarks& withheld, std::size_t bucket,
+                 Resolution& resolution, PositionExchange& deletions)
+      : changes_(changes),
+        rules_(changes.rules()),
+        owns_rows_(owns_rows),
+        withheld_(withheld),
+        bucket_(changes.keys().load(bucket)),
+        index_(bucket_.records.size()),
+        resolution_(resolution),
+        deletions_(deletions) {}
+
+  Tally by_identifier(const exec::HashExchange& candidates, std::size_t bucket) {
+    winners_.reserve(bucket_.records.size());
+    for (const Record& record : bucket_.records) {
+      if (const std::uint32_t key = index_.insert(record.hash, record.key); key == winners_.size()) {
+        winners_.push_back({.record = &record});
+      } else {
+        contest(winners_[key], record);
+      }
+    }
+    candidates.for_each(bucket, [&](const Record& record) {
+      const StoredStub stored(record, rules_);
+      if (const auto key = index_.find(record.hash, record.key)) {
+        settle(winners_[*key], stored);
+      } else if (stored.head.is_owned) {
+        remove(stored);
+      }
+    });
+    for (const Winner& winner : winners_) {
+      conclude(winner);
+    }
+    return std::move(tally_);
+  }
+
+  /// Each stored row cancels one equal row of the change set, while there are any.
+  Tally by_content(const exec::HashExchange& candidates, std::size_t bucket) {
+    std::vector<std::int64_t> wanted(bucket_.records.size());
+    std::vector<std::int64_t> held(bucket_.records.size());
+    for (const Record& record : bucket_.records) {
+      ++wanted[index_.insert(record.hash, record.key)];
+    }
+    candidates.for_each(bucket, [&](const Record& record) {
+      const StoredStub stored(record, rules_);
+      if (const auto key = index_.find(record.hash, record.key); key && held[*key] < wanted[*key]) {
+        ++held[*key];
+      } else if (stored.head.is_owned) {
+        remove(stored);
+      }
+    });
+    // In order of arrival, so that the same copies are chosen when the merge is repeated with some withheld.
+    std::ranges::sort(bucket_.records, {}, [&](const Record& record) { return ordinal_of(record); });
+    for (const Record& record : bucket_.records) {
+      if (held[*index_.find(record.hash, record.key)]-- > 0 || withheld_.is_marked(ordinal_of(record))) {
+        resolution_.unwritten.mark(ordinal_of(record));
+      } else {
+        ++tally_.written;
+      }
+    }
+    return std::move(tally_);
+  }
+
+  Tally as_difference(const exec::HashExchange& candidates, std::size_t bucket) {
+    std::vector<std::int64_t> to_remove(bucket_.records.size());
+    for (const Record& record : bucket_.records) {
+      const ChangeHead head = ChangeStub(record, rules_).head;
+      if (head.is_delete) {
+        ++to_remove[index_.insert(record.hash, record.key)];
+      }
+      if (head.is_delete || withheld_.is_marked(head.ordinal)) {
+        resolution_.unwritten.mark(head.ordinal);
+      } else {
+        ++tally_.written;
+      }
+    }
+    candidates.for_each(bucket, [&](const Record& record) {
+      if (const auto key = index_.find(record.hash, record.key); key && to_remove[*key]-- > 0) {
+        remove(StoredStub(record, rules_));
+      }
+    });
+    return std::move(tally_);
+  }
+
+ private:
+  struct Winner {
+    const Record* record = nullptr;
+    std::int64_t row_id = kNoRowId;
+    bool is_duplicate = false;
+    bool stored_row_stays = false;
+    bool replaces = false;
+  };
+
+  [[nodiscard]] Ordinal ordinal_of(const Record& record) const { return ChangeStub(record, rules_).head.ordinal; }
+
+  void contest(Winner& winner, const Record& record) {
+    const ChangeStub holder(*winner.record, rules_);
+    const ChangeStub challenger(record, rules_);
+    const bool one_is_delete = holder.head.is_delete != challenger.head.is_delete;
+    const bool some_is_delete = holder.head.is_delete || challenger.head.is_delete;
+    if (!rules_.sequence && !rules_.later_wins && !(rules_.deletes_yield && some_is_delete)) {
+      winner.is_duplicate = true;
+    }
+    const auto rank = [&](const ChangeStub& row) {
+      const bool prevails = rules_.deletes_yield && one_is_delete && !row.head.is_delete;
+      return std::tuple(row.sequence, prevails, rules_.ties_by_content ? row.content : "", Ordinal{row.head.ordinal});
+    };
+    const Record* loser = &record;
+    if (rank(challenger) > rank(holder)) {
+      std::swap(loser, winner.record);
+    }
+    resolution_.unwritten.mark(ordinal_of(*loser));
+  }
+
+  void settle(Winner& winner, const StoredStub& stored) {
+    const ChangeStub change(*winner.record, rules_);
+    const bool is_outranked = rules_.sequence_binds_stored && stored.sequence > change.sequence;
+    const bool is_unchanged = !change.head.is_delete && !change.content.empty() && change.content == stored.content;
+    if (owns_rows_ && !stored.head.is_owned) {
+      winner.is_duplicate = true;
+    } else if (is_outranked || withheld_.is_marked(change.head.ordinal) || (is_unchanged && !winner.stored_row_stays)) {
+      winner.stored_row_stays = true;
+    } else {
+      remove(stored);
+      winner.replaces = true;
+      winner.row_id = std::max(winner.row_id, stored.head.row_id);
+    }
+  }
+
+  void conclude(const Winner& winner) {
+    const ChangeHead head = ChangeStub(*winner.record, rules_).head;
+    if (winner.is_duplicate) {
+      tally_.duplicates.push_back(head.ordinal);
+    }
+    if (head.is_delete || winner.stored_row_stays || withheld_.is_marked(head.ordinal)) {
+      resolution_.unwritten.mark(head.ordinal);
+      return;
+    }
+    ++tally_.written;
+    tally_.updated += winner.replaces ? 1 : 0;
+    if (winner.row_id != kNoRowId) {
+      resolution_.row_ids[changes_.numbering().number_of(head.ordinal)] = winner.row_id;
+    }
+  }
+
+  void remove(const StoredStub& stored) {
+    deletions_.add({.file = stored.head.file, .position = stored.head.position});
+  }
+
+  const ChangeSet& changes_;
+  const MergeRules& rules_;
+  bool owns_rows_;
+  const exec::RowMarks& withheld_;
+  exec::HashExchange::Bucket bucket_;
+  exec::KeyIndex index_;
+  std::vector<Winner> winners_;
+  Resolution& resolution_;
+  PositionExchange::Writer deletions_;
+  Tally tally_;
+};
+
+void refuse_duplicates(const ChangeSet& changes, std::vector<Ordinal> rows) {
+  if (rows.empty()) {
+    return;
+  }
+  std::ranges::sort(rows);
+  throw Error(ErrorKind::Input, "{} more than one row, such as:\n{}",
+              rows.size() == 1 ? "1 identifier has" : format_count(std::ssize(rows)) + " identifiers have",
+              changes.describe(rows))
+      .with_hint(
+          "Add the columns that tell the rows apart to the identifier, or say which row wins with sequence_by "
+          "(--sequence-by).");
+}
+
+}  // namespace
+
+std::vector<std::int32_t> Resolution::written_rows_of(const exec::Batch& batch) const {
+  const std::span ordinals = exec::int64_values(batch->columns().back());
+  std::vector<std::int32_t> rows;
+  rows.reserve(ordinals.size());
+  for (std::int32_t row = 0; row < std::ssize(ordinals); ++row) {
+    if (!unwritten.is_marked(ordinals[row])) {
+      rows.push_back(row);
+    }
+  }
+  return rows;
+}
+
+exec::Array Resolution::row_ids_of(const exec::Batch& batch, const exec::RowNumbering& numbering) const {
+  arrow::Int64Builder ids;
+  for (const Ordinal ordinal : exec::int64_values(batch->columns().back())) {
+    const std::int64_t id = row_ids.empty() ? kNoRowId : row_ids[numbering.number_of(ordinal)];
+    exec::check(id == kNoRowId ? ids.AppendNull() : ids.Append(id));
+  }
+  return exec::unwrap(ids.Finish());
+}
+
+Resolution resolve(const Context& context, const ChangeSet& changes, bool owns_rows, const exec::RowMarks& withheld,
+                   bool has_row_ids, const exec::HashExchange& candidates, PositionExchange& deletions) {
+  Resolution resolution{.unwritten = exec::RowMarks(changes.numbering())};
+  if (has_row_ids && candidates.record_count() > 0) {
+    resolution.row_ids.assign(changes.row_count(), kNoRowId);
+  }
+  std::vector<Tally> tallies(changes.rules().appends() ? 0 : candidates.bucket_count());
+  exec::run_stage(context, "Resolving", tallies.size(), [&](std::size_t bucket) {
+    BucketResolver resolver(changes, owns_rows, withheld, bucket, resolution, deletions);
+    const MergeRules& rules = changes.rules();
+    tallies[bucket] = !rules.identifier.empty() ? resolver.by_identifier(candidates, bucket)
+                      : rules.is_difference     ? resolver.as_difference(candidates, bucket)
+                                                : resolver.by_content(candidates, bucket);
+  });
+  deletions.finish();
+
+  std::int64_t written = 0;
+  if (changes.rules().appends()) {
+    resolution.unwritten = withheld;
+    written = changes.row_count() - withheld.count();
+  }
+  std::vector<Ordinal> duplicates;
+  for (const Tally& tally : tallies) {
+    written += tally.written;
+    resolution.counts.updated += tally.updated;
+    duplicates.insert(duplicates.end(), tally.duplicates.begin(), tally.duplicates.end());
+  }
+  refuse_duplicates(changes, std::move(duplicates));
+  resolution.counts.inserted = written - resolution.counts.updated;
+  resolution.counts.deleted = deletions.row_count() - resolution.counts.updated;
+  return resolution;
+}
+
+}  // namespace floeline::data

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "data/scan/file_reader.h"
+
+namespace floeline::data {
+
+/// One task's share of a scan: a run of whole row groups.
+struct FileSplit {
+  std::size_t file = 0;
+  int part = 0;
+  int part_count = 1;
+};
+
+/// A test on a few columns. A scan reads the other columns only where some row passes it.
+struct RowTest {
+  std::vector<int> columns;
+  /// Given a batch that starts with those columns, the rows that pass, ascending.
+  std::function<std::vector<std::int32_t>(const exec::Batch&)> select;
+};
+
+/// Rows of data files as a source. What it reads of each file is for a subclass to say.
+class FileScan : public exec::RowSource {
+ public:
+  [[nodiscard]] exec::SchemaPtr schema() const final { return arrow_schema_; }
+  [[nodiscard]] std::int64_t estimated_rows() const final { return estimated_rows_; }
+  [[nodiscard]] std::size_t split_count() const final { return splits_.size(); }
+  [[nodiscard]] exec::BatchStream open(std::size_t split, std::span<const int> columns) const final;
+
+  /// Some columns of a split, iceberg::metadata_column()s among them if wanted.
+  [[nodiscard]] exec::BatchStream read(std::size_t split, std::vector<iceberg::Field> columns,
+                                       bool in_small_batches) const;
+  /// More columns of some of the rows that it gave.
+  [[nodiscard]] exec::BatchStream reread(std::size_t split, std::vector<iceberg::Field> columns,
+                                         iceberg::PositionSet positions, bool in_small_batches) const;
+  [[nodiscard]] std::vector<iceberg::Field> fields_at(std::span<const int> columns) const;
+
+  [[nodiscard]] const FileSplit& split(std::size_t split) const { return splits_[split]; }
+  [[nodiscard]] const FileReader& reader() const { return reader_; }
+
+ protected:
+  /// `test` applies to open().
+  FileScan(const Context& context, const iceberg::Table& table, const iceberg::Schema& schema,
+           std::optional<RowTest> test = std::nullopt);
+
+  /// Call it for each file, in order.
+  void add_splits(const iceberg::DataFile& file, std::int64_t estimated_rows);
+
+  [[nodiscard]] virtual const iceberg::DataFile& data_file(std::size_t file) const = 0;
+  [[nodiscard]] virtual RowSelection selection(std::size_t file) const = 0;
+  /// The delete file that selection() will open, if any.
+  [[nodiscard]] virtual const std::string* deletes_location(std::size_t /*file*/) const { return nullptr; }
+
+ private:
+  void open_later_files(std::size_t split) const;
+
+  const Context& context_;
+  std::shared_ptr<io::Storage> storage_;
+  std::vector<iceberg::Field> fields_;
+  exec::SchemaPtr arrow_schema_;
+  FileReader reader_;
+  std::optional<RowTest> test_;
+  std::vector<FileSplit> splits_;
+  std::int64_t estimated_rows_ = 0;
+};
+
+}  // namespace floeline::data

@@ -1,0 +1,55 @@
+#pragma once
+
+// A data or delete file as it was written, in either format, before it is brought to the table's schema.
+
+#include "data/columns/array_parts.h"
+#include "data/scan/file_reader.h"
+
+namespace floeline::data {
+
+struct StoredField {
+  enum class Shape : std::uint8_t { Primitive, Struct, List, Map };
+
+  std::optional<iceberg::FieldId> id;
+  std::string name;
+  Shape shape = Shape::Primitive;
+  /// A primitive's type as it is decoded, or null if it cannot be.
+  ArrowType type;
+  /// A Parquet primitive's column number.
+  int column = -1;
+  /// As iceberg::Type::fields.
+  std::vector<StoredField> children;
+
+  /// Whether to decode it. If so, its parent is selected too, and at least one child, or both of a map's.
+  bool selected = false;
+  /// Whether a selected primitive is wanted in nanoseconds.
+  bool wants_nanoseconds = false;
+};
+
+/// Consecutive rows, with an array for each selected field. Structs have only their selected members.
+struct StoredRows {
+  std::int64_t first_position = 0;
+  std::int64_t length = 0;
+  std::vector<exec::Array> columns;
+  /// If set, the arrays hold only the rows at these positions, which are all that the selection's `only` takes.
+  std::optional<std::vector<std::int64_t>> positions;
+};
+
+class StoredFile {
+ public:
+  virtual ~StoredFile() = default;
+
+  /// The next rows, or nothing at the end. Rows outside the selection are skipped only where that saves work.
+  virtual std::optional<StoredRows> next() = 0;
+
+  /// The top-level columns. The caller marks those it selects before the first next().
+  std::vector<StoredField> fields;
+};
+
+/// The arguments outlive the result. Besides Errors, these may throw what rethrow_for_file() takes.
+std::unique_ptr<StoredFile> open_parquet(const Context& context, std::shared_ptr<io::InputFile> input,
+                                         const iceberg::Schema& schema, const RowSelection& selection);
+std::unique_ptr<StoredFile> open_avro(const Context& context, std::shared_ptr<io::InputFile> input,
+                                      std::int64_t record_count, const RowSelection& selection);
+
+}  // namespace floeline::data

@@ -1,0 +1,104 @@
+#include "exec/exchange/batch_store.h"
+
+#include <array>
+
+#include <arrow/buffer.h>
+#include <arrow/record_batch.h>
+
+#include "exec/arrow_status.h"
+#include "exec/batch_bytes.h"
+#include "exec/batch_ops.h"
+#include "exec/stage.h"
+
+namespace floeline::exec {
+namespace {
+
+constexpr std::int64_t kBytesPerSlicedColumn = 256;
+
+class MaterializedRows final : public RowSource {
+ public:
+  MaterializedRows(const Context& context, std::string_view stage_name, const RowSource& source)
+      : store_(context, source.schema()) {
+    batches_ = gather_stage<StoredBatch>(context, stage_name, source.split_count(), [&](std::size_t split) {
+      std::vector<StoredBatch> stored;
+      BatchStream stream = source.open_all(split);
+      while (const Batch batch = stream()) {
+        context.throw_if_stopped();
+        stored.push_back(store_.put(batch));
+      }
+      return stored;
+    });
+    for (const StoredBatch& batch : batches_) {
+      rows_ += batch.rows;
+    }
+  }
+
+  [[nodiscard]] SchemaPtr schema() const override { return store_.schema(); }
+  [[nodiscard]] std::int64_t estimated_rows() const override { return rows_; }
+  [[nodiscard]] std::size_t split_count() const override { return batches_.size(); }
+  [[nodiscard]] BatchStream open(std::size_t split, std::span<const int> columns) const override {
+    return stream_of(select_columns(store_.get(batches_[split]), columns));
+  }
+
+ private:
+  BatchStore store_;
+  std::vector<StoredBatch> batches_;
+  std::int64_t rows_ = 0;
+};
+
+}  // namespace
+
+BatchStore::BatchStore(const Context& context, SchemaPtr schema)
+    : schema_(std::move(schema)), memory_(context.memory), spill_(context) {}
+
+StoredBatch BatchStore::put(const Batch& batch) { return put_slices(batch, std::array{batch->num_rows()}).front(); }
+
+std::vector<StoredBatch> BatchStore::put_slices(const Batch& batch, std::span<const std::int64_t> lengths) {
+  const std::int64_t bytes = retained_bytes(batch);
+  const bool fits = memory_.try_grow(bytes + (std::ssize(lengths) * batch->num_columns() * kBytesPerSlicedColumn));
+  std::vector<StoredBatch> stored;
+  std::int64_t start = 0;
+  for (const std::int64_t length : lengths) {
+    StoredBatch& slice =
+        stored.emplace_back(StoredBatch{.in_memory = batch->Slice(start, length),
+                                        .rows = length,
+                                        .bytes = bytes * length / std::max<std::int64_t>(1, batch->num_rows())});
+    start += length;
+    if (!fits) {
+      slice.on_disk = spill_.append(std::string_view(*serialize_batch(slice.in_memory, Packing::Plain)));
+      slice.in_memory = nullptr;
+    }
+  }
+  return stored;
+}
+
+std::vector<StoredBatch> BatchStore::put_packed(const std::shared_ptr<arrow::Buffer>& bytes,
+                                                std::span<const SpillFile::Extent> messages) {
+  // All or none, since any one of them keeps the whole buffer alive.
+  const bool fits = memory_.try_grow(bytes->size() + (std::ssize(messages) * kBytesPerSlicedColumn));
+  const std::int64_t start = fits ? 0 : spill_.append(std::string_view(*bytes)).offset;
+  std::vector<StoredBatch> stored;
+  for (const auto& [offset, length] : messages) {
+    stored.push_back(fits ? StoredBatch{.packed = arrow::SliceBuffer(bytes, offset, length)}
+                          : StoredBatch{.on_disk = {.offset = start + offset, .length = length}});
+  }
+  return stored;
+}
+
+Batch BatchStore::get(const StoredBatch& stored) const {
+  if (stored.in_memory) {
+    return stored.in_memory;
+  }
+  if (stored.packed) {
+    return parse_batch(schema_, stored.packed);
+  }
+  std::shared_ptr<arrow::Buffer> bytes = unwrap(arrow::AllocateBuffer(stored.on_disk.length));
+  spill_.read(stored.on_disk, bytes->mutable_data_as<char>());
+  return parse_batch(schema_, std::move(bytes));
+}
+
+RowSourcePtr materialize(const Context& context, std::string_view stage_name, const RowSource& source) {
+  return std::make_shared<MaterializedRows>(context, stage_name, source);
+}
+
+}  // namespace floeline::exec

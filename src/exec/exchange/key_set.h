@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory_resource>
+
+#include "exec/encoded_rows.h"
+#include "exec/exchange/key_index.h"
+
+namespace floeline::exec {
+
+/// A set of rows' values in some columns, in which NULL matches NULL. Reading it is thread-safe.
+class KeySet {
+ public:
+  void add(const EncodedRows& rows);
+
+  /// The places in `rows` that are in the set, ascending.
+  [[nodiscard]] std::vector<std::int32_t> select(const EncodedRows& rows) const;
+
+  [[nodiscard]] bool contains(std::uint64_t hash, std::string_view key) const {
+    return index_.find(hash, key).has_value();
+  }
+  [[nodiscard]] std::int64_t memory_bytes() const { return memory_bytes_; }
+
+ private:
+  std::pmr::monotonic_buffer_resource key_bytes_;
+  KeyIndex index_;
+  std::int64_t memory_bytes_ = 0;
+};
+
+}  // namespace floeline::exec

@@ -1,0 +1,347 @@
+#include "formats/csv/csv_reader.h"
+
+#include <algorithm>
+
+#include "base/bytes.h"
+#include "formats/text/spellings.h"
+#include "iceberg/types/calendar.h"
+
+namespace floeline::formats {
+namespace {
+
+constexpr std::size_t kNone = std::string_view::npos;
+
+/// The first of either character from `at` on, or the text's size. It tests eight bytes at a time.
+std::size_t find_either(std::string_view text, std::size_t at, char first, char second) {
+  constexpr std::uint64_t kOnes = 0x0101'0101'0101'0101;
+  const auto matches = [](std::uint64_t word, char c) {
+    const std::uint64_t difference = word ^ (kOnes * static_cast<unsigned char>(c));
+    return (difference - kOnes) & ~difference & (kOnes << 7);
+  };
+  for (; at + 8 <= text.size(); at += 8) {
+    const auto word = load<std::uint64_t>(text.data() + at);
+    if (const std::uint64_t found = matches(word, first) | matches(word, second); found != 0) {
+      return at + std::countr_zero(found) / 8;
+    }
+  }
+  while (at < text.size() && text[at] != first && text[at] != second) {
+    ++at;
+  }
+  return at;
+}
+
+std::size_t find_closing_quote(std::string_view text, std::size_t at, bool& has_doubled_quotes) {
+  for (at = text.find('"', at); at != kNone && at + 1 < text.size() && text[at + 1] == '"';) {
+    has_doubled_quotes = true;
+    at = text.find('"', at + 2);
+  }
+  return at;
+}
+
+std::int64_t count_of(std::string_view text, char c) {
+  std::int64_t count = 0;
+  for (std::size_t at = text.find(c); at != kNone; at = text.find(c, at + 1)) {
+    ++count;
+  }
+  return count;
+}
+
+std::string_view without_trailing_cr(std::string_view text) {
+  while (text.ends_with('\r')) {
+    text.remove_suffix(1);
+  }
+  return text;
+}
+
+}  // namespace
+
+CsvReader::CsvReader(const TextLocation& location, TextPosition start, std::int64_t max_record_bytes,
+                     CsvDialect dialect, const CsvTable& table)
+    : RecordReader(location, start, max_record_bytes),
+      location_(location),
+      dialect_(dialect),
+      table_(table),
+      first_offset_(start.offset) {}
+
+void CsvReader::add_field(const Field& field) {
+  if (++field_count_ <= kMaxColumns) {
+    fields_.push_back(field);
+  }
+}
+
+CsvReader::Scan CsvReader::scan(std::string_view text, bool is_all) {
+  using enum Scan::Outcome;
+  fields_.clear();
+  field_count_ = 0;
+  has_quotes_ = false;
+  for (std::size_t start = 0;;) {
+    if (dialect_.is_padded) {
+      start = std::min(text.find_first_not_of(' ', start), text.size());
+    }
+    Field field{.is_quoted = start < text.size() && text[start] == '"'};
+    const std::size_t quote = field.is_quoted ? find_closing_quote(text, start + 1, field.has_doubled_quotes) : 0;
+    if (quote == kNone) {
+      return {is_all ? Unclosed : NeedsMore, start, text.size()};
+    }
+    const std::size_t unquoted = field.is_quoted ? quote + 1 : start;
+    const std::size_t end = find_either(text, unquoted, dialect_.separator, dialect_.newline);
+    if (end == text.size() && !is_all) {
+      return {NeedsMore, start, end};
+    }
+    const bool is_last = end == text.size() || text[end] == dialect_.newline;
+    field.text = text.substr(unquoted, end - unquoted);
+    field.text = is_last ? without_trailing_cr(field.text) : field.text;
+    if (dialect_.is_padded) {
+      field.text = field.text.substr(0, field.text.find_last_not_of(' ') + 1);
+    }
+    if (field.is_quoted) {
+      if (!field.text.empty()) {
+        return {TextAfterQuote, start, end};
+      }
+      field.text = text.substr(start + 1, quote - start - 1);
+      has_quotes_ = true;
+    }
+    add_field(field);
+    if (is_last) {
+      return {Record, end, end};
+    }
+    start = end + 1;
+  }
+}
+
+void CsvReader::take_record(std::size_t length) {
+  const std::string_view text = window_.text();
+  bytes_ = without_trailing_cr(text.substr(0, length));
+  window_.consume(std::min(length + 1, text.size()), 1 + (has_quotes_ ? count_of(bytes_, dialect_.newline) : 0));
+}
+
+void CsvReader::take_broken_record(const Scan& scan) {
+  const std::size_t line_end = window_.text().substr(0, max_record_bytes_).find(dialect_.newline, scan.position);
+  const bool spans_lines = line_end < scan.reach;
+  if (scan.outcome == Scan::Outcome::NeedsMore) {
+    flaw_ = fmt::format("a quote is not closed within the limit of {} for a record", format_bytes(max_record_bytes_));
+  } else if (scan.outcome == Scan::Outcome::Unclosed || spans_lines) {
+    flaw_ = fmt::format("the quote that opens field {} is never closed", field_count_ + 1);
+  } else {
+    flaw_ = fmt::format("text follows the closing quote of field {}; a quote within a field is written twice",
+                        field_count_ + 1);
+  }
+  if (line_end != kNone || (window_.reaches_end() && window_.text().size() <= max_record_bytes_)) {
+    take_record(std::min(line_end, window_.text().size()));
+  } else {
+    take_line(dialect_.newline);
+  }
+
+  // Each broken record may have been followed far ahead, which must not add up to quadratic time.
+  constexpr std::int64_t kMostPasses = 16;
+  const auto reach = static_cast<std::int64_t>(scan.reach);
+  rescanned_bytes_ += reach;
+  if (rescanned_bytes_ > kMostPasses * (start_.offset - first_offset_ + reach + (1 << 20))) {
+    throw Error(ErrorKind::Input, "{}, line {}: too many quotes are never closed", location_.path, start_.line)
+        .with_hint("Export the file again as standard CSV, where a quote within a quoted field is written twice.");
+  }
+}
+
+bool CsvReader::next() {
+  for (flaw_.clear();;) {
+    start_ = window_.position();
+    // What lies past the limit and a CRLF is not looked at, so that the outcome is the same for any window.
+    const std::string_view text = window_.text().substr(0, max_record_bytes_ + 2);
+    const bool is_full = text.size() == max_record_bytes_ + 2;
+    if (text.empty() && window_.reaches_end()) {
+      return false;
+    }
+    const Scan found = scan(text, window_.reaches_end() && !is_full);
+    if (found.outcome == Scan::Outcome::Record) {
+      take_record(found.position);
+      if (!is_blank()) {
+        return true;
+      }
+      // With one column, a blank line is how NULL is written, except at the end of the file.
+      if (table_.width == 1) {
+        return has_more_records();
+      }
+    } else if (!is_full && !window_.reaches_end() && text.find(dialect_.newline, found.reach) == kNone) {
+      // A broken record needs its whole last line too.
+      window_.extend();
+    } else {
+      take_broken_record(found);
+      return true;
+    }
+  }
+}
+
+bool CsvReader::has_more_records() {
+  constexpr std::int64_t kMaxBlankBytes = std::int64_t{256} << 20;
+  const std::string_view line_ends = dialect_.newline == '\n' ? "\r\n" : "\r";
+  while (blank_until_offset_ < window_.position().offset) {
+    if (const std::size_t found = window_.text().find_first_not_of(line_ends); found != kNone) {
+      blank_until_offset_ = window_.position().offset + static_cast<std::int64_t>(found);
+    } else if (std::ssize(window_.text()) > kMaxBlankBytes) {
+      throw Error(ErrorKind::Input, "{}, line {}: more than {} of blank lines follow", location_.path, start_.line,
+                  format_bytes(kMaxBlankBytes));
+    } else if (!window_.extend()) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool CsvReader::is_blank() const {
+  // With one column, spaces are a value.
+  if (field_count_ == 1) {
+    return (table_.width == 1 ? bytes_ : trim(bytes_)).empty();
+  }
+  // A spreadsheet saves an empty row as bare separators.
+  return !table_.as_is && field_count_ == fields_.size() &&
+         std::ranges::all_of(fields_, &std::string_view::empty, &Field::text);
+}
+
+std::string_view CsvReader::field_text(std::size_t index) {
+  const Field& field = fields_[index];
+  if (!field.has_doubled_quotes) {
+    return field.text;
+  }
+  unescaped_.clear();
+  for (std::size_t i = 0; i < field.text.size(); i += field.text[i] == '"' ? 2 : 1) {
+    unescaped_ += field.text[i];
+  }
+  return unescaped_;
+}
+
+bool CsvReader::has_no_value(std::size_t index) const {
+  return fields_[index].text.empty() || std::ranges::contains(table_.null_values, fields_[index].text);
+}
+
+bool CsvReader::is_closing_total() const {
+  const auto first = std::ranges::find_if(table_.columns,
+                                          [&](const CsvColumn& column) { return !fields_[column.field].text.empty(); });
+  const std::string_view label = first == table_.columns.end() ? "" : fields_[first->field].text;
+  const auto is_label = [&](std::string_view word) { return equals_ignoring_case(label, word); };
+  if (table_.as_is || table_.width == 1 || !(is_label("total") || is_label("totals") || is_label("grand total"))) {
+    return false;
+  }
+  const std::string blanks = {' ', '\r', '\n', '"', dialect_.separator};
+  return window_.text().find_first_not_of(blanks) == kNone &&
+         !CsvReader(location_, end(), static_cast<std::int64_t>(max_record_bytes_), dialect_, table_).next();
+}
+
+bool CsvReader::repeats_header() const {
+  constexpr std::string_view kMark = "\uFEFF";
+  return !table_.as_is && table_.width > 1 &&
+         bytes().substr(bytes().starts_with(kMark) ? kMark.size() : 0) == table_.header;
+}
+
+bool CsvReader::is_well_formed(Problem& problem) {
+  if (!flaw_.empty()) {
+    problem = {flaw_};
+    return false;
+  }
+  if (field_count_ != table_.width) {
+    problem = {fmt::format("expected {}, found {}", format_count(static_cast<std::int64_t>(table_.width), "field"),
+                           field_count_)};
+    return false;
+  }
+  for (std::size_t i = 0; table_.columns.size() < table_.width && i < table_.width; ++i) {
+    if (!fields_[i].text.empty() && !std::ranges::binary_search(table_.columns, i, {}, &CsvColumn::field)) {
+      problem = {
+          fmt::format("field {} holds '{}', but the header gives it no name", i + 1, printable(fields_[i].text))};
+      return false;
+    }
+  }
+  if (!is_utf8(bytes_)) {
+    const auto column =
+        std::ranges::find_if(table_.columns, [&](const CsvColumn& next) { return !is_utf8(fields_[next.field].text); });
+    problem = {.reason = fmt::format("column {}: '{}' is not valid UTF-8", printable(column->name),
+                                     printable(fields_[column->field].text)),
+               .hint = "If the file has another encoding, name it with --encoding (encoding: in a pipeline)."};
+    return false;
+  }
+  if (is_closing_total() || repeats_header()) {
+    problem = {.reason = repeats_header() ? "it repeats the header" : "the last row looks like a row of totals",
+               .hint = "If it is data, say --as-is (as_is: true in a pipeline)."};
+    return false;
+  }
+  return true;
+}
+
+std::optional<std::string_view> CsvReader::plain_text(const CsvColumn& column) {
+  const std::string_view text = field_text(column.field);
+  if ((column.decimal && respell_number(text, *column.decimal, respelt_)) ||
+      (column.date_order && respell_instant(text, *column.date_order, respelt_))) {
+    return respelt_;
+  }
+  return column.decimal == io::DecimalMark::Comma && text.contains('.') ? std::nullopt : std::optional(text);
+}
+
+bool CsvReader::survey(RowShape& shape) {
+  while (shape_positions_.size() < table_.columns.size()) {
+    shape_positions_.push_back(shape.mention(table_.columns[shape_positions_.size()].name));
+  }
+  Problem ignored;
+  const bool is_usable = is_well_formed(ignored);
+  bool needs_more = false;
+  for (std::size_t i = 0; i < table_.columns.size(); ++i) {
+    const CsvColumn& column = table_.columns[i];
+    if (Shape& values = shape.column(shape_positions_[i]); values.needs_values()) {
+      needs_more = true;
+      if (is_usable && !has_no_value(column.field)) {
+        const std::optional<std::string_view> plain = plain_text(column);
+        values.see_text(plain.value_or(""), plain ? kAnyType : 0);
+      }
+    }
+  }
+  return needs_more;
+}
+
+bool CsvReader::append_field(const CsvColumn& column, ColumnBuilder& values, Problem& problem) {
+  using enum iceberg::TypeId;
+  const Field& field = fields_[column.field];
+  const iceberg::Type& type = values.type();
+  const bool is_empty_string = field.text.empty() && field.is_quoted && (type.id == String || type.id == Binary);
+  if (has_no_value(column.field) && !is_empty_string) {
+    return values.append_null();
+  }
+  if (type.is_nested()) {
+    std::string ignored;
+    if (const JsonValue* value = json_.parse(field_text(column.field), ignored)) {
+      return values.append(*value);
+    }
+  }
+  const bool is_number = is_numeric(type);
+  if (!is_number && type.id != Date && !iceberg::is_timestamp(type.id)) {
+    return values.append_text(field_text(column.field));
+  }
+  const std::optional<std::string_view> plain = plain_text(column);
+  if (plain && values.append_text(*plain)) {
+    return true;
+  }
+  if (!plain) {
+    problem = {.reason = fmt::format("column {}: '{}' does not fit {} with a decimal comma", printable(column.name),
+                                     printable(field.text), iceberg::to_string(type)),
+               .column = column.name};
+  }
+  if (field.text.find_first_of("123456789") == kNone || field.text.starts_with('#')) {
+    problem.hint = fmt::format("If it means NULL, say --null-values {} (null_values: in a pipeline).",
+                               shell_word(printable(field.text)));
+  } else if (is_number ? field.text.contains(',') : field.text.contains('/')) {
+    problem.hint = is_number ? "--decimal point|comma (decimal: in a pipeline) says how numbers are written."
+                             : "--date-order dmy|mdy (date_order: in a pipeline) says how dates are written.";
+  }
+  return false;
+}
+
+bool CsvReader::append(ColumnBuilder& rows, RowNotes& notes) {
+  if (!is_well_formed(notes.problem)) {
+    return false;
+  }
+  for (std::size_t i = 0; i < table_.columns.size(); ++i) {
+    if (!append_field(table_.columns[i], rows.member(i), notes.problem)) {
+      return false;
+    }
+  }
+  rows.close_value();
+  return true;
+}
+
+}  // namespace floeline::formats

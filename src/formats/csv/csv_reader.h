@@ -1,0 +1,105 @@
+#pragma once
+
+#include "formats/text/text_file.h"
+
+namespace floeline::formats {
+
+struct CsvDialect {
+  char separator = ',';
+  /// LF, which a CR may precede, or CR alone.
+  char newline = '\n';
+  /// Spaces around a field are no part of it.
+  bool is_padded = false;
+};
+
+struct CsvColumn {
+  std::string name;
+  /// Its place among a record's fields.
+  std::size_t field = 0;
+  /// At most one is set, and only if some of its values are not spelt plainly.
+  std::optional<io::DecimalMark> decimal;
+  std::optional<io::DateOrder> date_order;
+};
+
+/// What a file's records hold.
+struct CsvTable {
+  std::vector<CsvColumn> columns;
+  /// The fields of a record. Those that belong to no column must be empty.
+  std::size_t width = 0;
+  std::vector<std::string> null_values;
+  /// Whether records of empty fields, repeated headers, and a last one of totals, are rows like any other.
+  bool as_is = false;
+  /// Its line as it stands.
+  std::string header;
+};
+
+/// RFC 4180 records. A quote has its meaning only at the start of a field.
+///
+/// When a quoted field never closes, or closes in the middle of a later field, the bad record ends with the line on
+/// which that field opened. So one stray quote costs one row, not all that follow it.
+class CsvReader final : public RecordReader {
+ public:
+  /// `table` outlives it. It has no columns while the header is looked for.
+  CsvReader(const TextLocation& location, TextPosition start, std::int64_t max_record_bytes, CsvDialect dialect,
+            const CsvTable& table);
+
+  bool next() override;
+  bool survey(RowShape& shape) override;
+  bool append(ColumnBuilder& rows, RowNotes& notes) override;
+
+  [[nodiscard]] std::size_t field_count() const { return field_count_; }
+  /// Without its quotes. Valid until the next call. Only the first kMaxColumns fields are kept.
+  std::string_view field_text(std::size_t index);
+  /// Whether the field is empty, or one of the table's spellings of NULL.
+  [[nodiscard]] bool has_no_value(std::size_t index) const;
+  /// For a record with all of the table's fields.
+  [[nodiscard]] bool is_closing_total() const;
+  /// As when files were joined end to end.
+  [[nodiscard]] bool repeats_header() const;
+
+ private:
+  struct Field {
+    std::string_view text;
+    bool is_quoted = false;
+    bool has_doubled_quotes = false;
+  };
+
+  struct Scan {
+    enum class Outcome : std::uint8_t { Record, NeedsMore, Unclosed, TextAfterQuote };
+
+    Outcome outcome;
+    /// Where the record ends, or where the field at fault starts.
+    std::size_t position = 0;
+    /// How far it looked.
+    std::size_t reach = 0;
+  };
+
+  Scan scan(std::string_view text, bool is_all);
+  void take_record(std::size_t length);
+  void take_broken_record(const Scan& scan);
+  void add_field(const Field& field);
+  [[nodiscard]] bool is_blank() const;
+  bool has_more_records();
+  bool is_well_formed(Problem& problem);
+  /// The plain spelling of a number or a date, or else the text. Nothing if it would pass for a number that it is not.
+  std::optional<std::string_view> plain_text(const CsvColumn& column);
+  bool append_field(const CsvColumn& column, ColumnBuilder& values, Problem& problem);
+
+  TextLocation location_;
+  CsvDialect dialect_;
+  const CsvTable& table_;
+  std::vector<Field> fields_;
+  std::size_t field_count_ = 0;
+  bool has_quotes_ = false;
+  std::string unescaped_;
+  std::string respelt_;
+  std::int64_t first_offset_;
+  /// Where the latest run of blank lines is known to end.
+  std::int64_t blank_until_offset_ = -1;
+  std::int64_t rescanned_bytes_ = 0;
+  /// The header's columns in the shape that is being surveyed.
+  std::vector<std::size_t> shape_positions_;
+  JsonParser json_;
+};
+
+}  // namespace floeline::formats

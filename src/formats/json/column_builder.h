@@ -1,0 +1,83 @@
+#pragma once
+
+#include "exec/rows.h"
+#include "formats/json/json_parser.h"
+#include "formats/json/name_index.h"
+#include "iceberg/types/schema.h"
+
+namespace floeline::formats {
+
+/// Why a record is a bad row.
+struct Problem {
+  std::string reason;
+  /// The top-level column whose type a value does not fit, if that is why.
+  std::string column;
+  /// An option that would settle it, as a sentence.
+  std::string hint;
+};
+
+/// What building a row has to tell.
+struct RowNotes {
+  struct PaddedNumber {
+    /// The top-level column, and the path to the number.
+    std::string column;
+    std::string path;
+    std::string text;
+  };
+
+  /// Given: the columns in which a number with leading zeros does not fit.
+  std::vector<std::string> unpadded_columns;
+  Problem problem;
+  /// Each builder's first number with leading zeros.
+  std::vector<PaddedNumber> padded_numbers;
+};
+
+/// Builds a column of any type from text and JSON. A batch of rows is a struct with no name.
+///
+/// Appending gives false, with the problem in `notes`, if the value does not fit. truncate() must then follow.
+class ColumnBuilder {
+ public:
+  /// `field` and `notes` outlive it.
+  ColumnBuilder(const iceberg::Field& field, RowNotes& notes, const ColumnBuilder* parent = nullptr);
+
+  bool append_null();
+  bool append_text(std::string_view text);
+  bool append(const JsonValue& value);
+
+  /// For a struct that is filled member by member, then closed.
+  ColumnBuilder& member(std::size_t position) { return children_[position]; }
+  void close_value();
+
+  [[nodiscard]] const iceberg::Type& type() const { return field_.type; }
+  [[nodiscard]] std::int64_t length() const { return std::ssize(valid_); }
+  /// Drops the values from `length` on, and whatever a failed one left.
+  void truncate(std::int64_t length);
+  /// The values so far, after which it starts again.
+  exec::Array finish();
+
+ private:
+  bool misfit(std::string_view text);
+  void fill_with_null();
+  bool append_members(const JsonValue& object);
+  bool append_items(const JsonValue& container);
+  exec::Array finish_primitive(std::shared_ptr<arrow::Buffer> validity);
+
+  const iceberg::Field& field_;
+  RowNotes& notes_;
+  /// Such as "address.city", and its first part.
+  std::string path_;
+  std::string column_;
+  /// The bytes of one value, or 0 if it varies or has none.
+  std::size_t width_;
+  bool has_offsets_;
+  bool watches_for_padding_;
+
+  std::vector<bool> valid_;
+  bool has_nulls_ = false;
+  std::string bytes_;
+  std::vector<std::int32_t> offsets_ = {0};
+  std::vector<ColumnBuilder> children_;
+  NameIndex names_;
+};
+
+}  // namespace floeline::formats

@@ -1,0 +1,99 @@
+#pragma once
+
+#include "formats/json/json_parser.h"
+#include "formats/json/name_index.h"
+#include "formats/text/text_values.h"
+#include "iceberg/types/schema.h"
+
+namespace floeline::formats {
+
+constexpr std::size_t kMaxColumns = 10'000;
+
+/// How far values may change a type that is already known.
+struct Freedom {
+  bool may_add_members = false;
+  bool may_promote = false;
+  /// A long may become a double, which no table allows.
+  bool may_take_fractions = false;
+  int format_version = 2;
+};
+
+/// What a column's values show about its type. A row is a struct of them.
+///
+/// A known type only widens, as far as its Freedom allows. Any other is inferred, and is string when nothing else holds
+/// every value: JSON that is an object here and a number there is kept as its text.
+class Shape {
+ public:
+  /// To be inferred.
+  Shape() = default;
+  Shape(const iceberg::Field& known, Freedom freedom);
+
+  /// False once no value could change it.
+  [[nodiscard]] bool needs_values() const;
+  /// `allowed` is what the text may be taken for: a JSON string is never a number.
+  void see_text(std::string_view text, Candidates allowed = kAnyType);
+  void see(const JsonValue& value);
+  /// Takes in what a copy of the same starting shape has seen.
+  void merge(const Shape& other);
+
+  [[nodiscard]] iceberg::Field to_field(const std::string& name) const;
+  /// The same, without the parts whose type nothing has shown.
+  [[nodiscard]] std::optional<iceberg::Field> to_typed_field(const std::string& name) const;
+
+  [[nodiscard]] Json to_json() const;
+  static Shape from_json(const Json& json);
+
+ private:
+  friend class RowShape;
+
+  enum class Kind : std::uint8_t { Unseen, Scalar, Struct, List, Map };
+
+  /// Whether values of this kind belong here. If not, an inferred shape becomes text.
+  bool admit(Kind kind);
+  void become_text();
+  void promote_for(std::string_view text);
+  void see_members(const JsonValue& object);
+  void merge_members(const Shape& other);
+  std::size_t add_member(std::string_view name, Shape shape);
+  [[nodiscard]] iceberg::Type inferred_type() const;
+
+  Kind kind_ = Kind::Unseen;
+  std::optional<iceberg::Field> known_;
+  Freedom freedom_{.may_add_members = true};
+  Candidates candidates_ = kAnyType;
+  /// A struct's members, a list's element, or a map's key and value.
+  std::vector<Shape> children_;
+  NameIndex names_;
+  /// Objects are counted, so that a member can tell when one object gives it twice.
+  std::int64_t objects_seen_ = 0;
+  std::int64_t seen_in_object_ = 0;
+};
+
+/// The columns of some files, in the order in which they first appear.
+class RowShape {
+ public:
+  /// Gives a column its type and spelling, should it appear. The first call for a name decides.
+  void expect(const iceberg::Field& field, Freedom freedom);
+
+  /// Notes that the column appears, and gives its position. Throws Input past kMaxColumns.
+  std::size_t mention(std::string_view name);
+  Shape& column(std::size_t position) { return row_.children_[position]; }
+  void merge(const RowShape& other);
+
+  [[nodiscard]] std::vector<iceberg::Field> fields() const;
+  /// As in Evidence.
+  [[nodiscard]] std::vector<iceberg::Field> typed_fields() const;
+  [[nodiscard]] std::vector<std::string> untyped_names() const;
+
+  /// Enough for merge() to take it in on another machine.
+  [[nodiscard]] Json to_json() const;
+  static RowShape from_json(const Json& json);
+
+ private:
+  Shape row_;
+  std::vector<std::size_t> order_;
+  std::vector<bool> mentioned_;
+  std::size_t next_guess_ = 0;
+};
+
+}  // namespace floeline::formats

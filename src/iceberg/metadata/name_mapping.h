@@ -1,0 +1,24 @@
+#pragma once
+
+#include "iceberg/metadata/metadata.h"
+
+namespace floeline::iceberg {
+
+/// Gives ids to the columns of files that were written without any.
+struct MappedField {
+  std::optional<FieldId> id;
+  std::vector<std::string> names;
+  std::vector<MappedField> fields;
+};
+
+using NameMapping = std::vector<MappedField>;
+
+constexpr const char* kNameMappingProperty = "schema.name-mapping.default";
+
+/// The table's mapping, or an empty one. Throws Corrupt if it does not parse.
+NameMapping name_mapping_of(const TableMetadata& metadata);
+
+/// The property's value, with `schema`'s new fields added to `mapping`.
+std::string serialize_extended(NameMapping mapping, const Schema& schema);
+
+}  // namespace floeline::iceberg

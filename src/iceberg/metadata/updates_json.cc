@@ -1,0 +1,117 @@
+#include "iceberg/metadata/updates_json.h"
+
+#include <nlohmann/json.hpp>
+
+#include "iceberg/metadata/metadata_json.h"
+#include "iceberg/metadata/schema_json.h"
+
+namespace floeline::iceberg {
+namespace {
+
+// Stands for the id that the server gave to what the same commit added.
+constexpr int kLastAdded = -1;
+
+Json requirement_json(const char* type, const char* key, Json value) {
+  Json json;
+  json["type"] = type;
+  json[key] = std::move(value);
+  return json;
+}
+
+struct RequirementWriter {
+  Json operator()(const AssertTableUuid& expected) const {
+    return requirement_json("assert-table-uuid", "uuid", expected.uuid);
+  }
+  Json operator()(const AssertRef& expected) const {
+    Json json = requirement_json("assert-ref-snapshot-id", "ref", expected.name);
+    json["snapshot-id"] = expected.snapshot_id ? Json(*expected.snapshot_id) : Json();
+    return json;
+  }
+  Json operator()(const AssertCurrentSchema& expected) const {
+    return requirement_json("assert-current-schema-id", "current-schema-id", expected.schema_id);
+  }
+  Json operator()(const AssertLastColumnId& expected) const {
+    return requirement_json("assert-last-assigned-field-id", "last-assigned-field-id", expected.last_column_id);
+  }
+  Json operator()(const AssertDefaultSpec& expected) const {
+    return requirement_json("assert-default-spec-id", "default-spec-id", expected.spec_id);
+  }
+};
+
+struct UpdateWriter {
+  Json updates = Json::array();
+  std::optional<int> added_schema_id;
+
+  Json& add(const char* action, const char* key, Json value) {
+    Json& json = updates.emplace_back();
+    json["action"] = action;
+    json[key] = std::move(value);
+    return json;
+  }
+
+  void operator()(const AddSchema& update) {
+    add("add-schema", "schema", json_of(update.schema));
+    added_schema_id = update.schema.id;
+  }
+  void operator()(const SetCurrentSchema& update) {
+    add("set-current-schema", "schema-id", update.schema_id == added_schema_id ? kLastAdded : update.schema_id);
+  }
+  void operator()(const SetSortOrder& update) {
+    add("add-sort-order", "sort-order", json_of(update.order));
+    add("set-default-sort-order", "sort-order-id", kLastAdded);
+  }
+  void operator()(const AddSnapshot& update) { add("add-snapshot", "snapshot", json_of(update.snapshot)); }
+  void operator()(const SetRef& update) {
+    SnapshotRef ref = update.ref;
+    ref.other_keys.clear();
+    add("set-snapshot-ref", "ref-name", update.name).update(json_of(ref));
+  }
+  void operator()(const RemoveRef& update) { add("remove-snapshot-ref", "ref-name", update.name); }
+  void operator()(const RemoveSnapshots& update) {
+    // Servers on older Java libraries take one id in each update.
+    for (const SnapshotId id : update.ids) {
+      add("remove-snapshots", "snapshot-ids", Json::array({id}));
+    }
+  }
+  void operator()(const SetProperties& update) {
+    if (!update.properties.empty()) {
+      add("set-properties", "updates", Json::object_t(update.properties.begin(), update.properties.end()));
+    }
+  }
+  void operator()(const RemoveProperties& update) { add("remove-properties", "removals", update.names); }
+};
+
+}  // namespace
+
+Json commit_json(std::span<const Requirement> requirements, std::span<const Update> updates) {
+  Json json;
+  Json& required = json["requirements"] = Json::array();
+  for (const Requirement& requirement : requirements) {
+    required.push_back(std::visit(RequirementWriter(), requirement));
+  }
+  UpdateWriter writer;
+  for (const Update& update : updates) {
+    std::visit(writer, update);
+  }
+  json["updates"] = std::move(writer.updates);
+  return json;
+}
+
+Json creation_json(const TableMetadata& metadata) {
+  UpdateWriter writer;
+  writer.add("assign-uuid", "uuid", metadata.uuid);
+  writer.add("upgrade-format-version", "format-version", metadata.format_version);
+  writer(AddSchema{metadata.schema()});
+  writer(SetCurrentSchema{metadata.current_schema_id});
+  writer.add("add-spec", "spec", json_of(metadata.spec()));
+  writer.add("set-default-spec", "spec-id", kLastAdded);
+  writer(SetSortOrder{metadata.sort_order()});
+  writer.add("set-location", "location", metadata.location);
+  writer(SetProperties{metadata.properties});
+  Json json;
+  json["requirements"][0]["type"] = "assert-create";
+  json["updates"] = std::move(writer.updates);
+  return json;
+}
+
+}  // namespace floeline::iceberg

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+
+#include "iceberg/metadata/partition.h"
+
+namespace floeline::iceberg {
+
+/// A filter, used only to skip what cannot match: whoever reads the rows tests them again. It has no NOT, so leaving
+/// out a part of an AND is always safe. As in SQL, NULL passes no comparison; as in DuckDB, NaN is equal to itself and
+/// above every number, and -0.0 equals 0.0.
+struct Expression {
+  enum class Op : std::uint8_t { True, False, And, Or, IsNull, NotNull, Lt, LtEq, Gt, GtEq, Eq, NotEq };
+
+  Op op = Op::True;
+  FieldId field_id = 0;
+  /// Of the field's type, never NULL.
+  Value value;
+  std::vector<Expression> children;
+
+  /// These two fold away True and False.
+  static Expression all_of(std::vector<Expression> children);
+  static Expression any_of(std::vector<Expression> children);
+};
+
+/// What is known of a column's values in a manifest, file or row group. The default knows nothing.
+struct ColumnRange {
+  /// Bounds on the values that are neither NULL nor NaN. NULL means unknown.
+  Value lower;
+  Value upper;
+  bool may_hold_null = true;
+  bool may_hold_nan = true;
+  /// False when every row is NULL or NaN.
+  bool may_hold_others = true;
+};
+
+/// False only if no row within the ranges can match.
+bool might_match(const Expression& filter, const std::function<ColumnRange(FieldId)>& range_of);
+
+/// A filter on the spec's partition field ids that every partition with a matching row passes.
+Expression project_to_partitions(const Expression& filter, const PartitionSpec& spec, const Schema& schema);
+
+}  // namespace floeline::iceberg

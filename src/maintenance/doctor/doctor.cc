@@ -1,0 +1,207 @@
+#include "maintenance/doctor/doctor.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "commit/staged_run.h"
+#include "iceberg/manifests/manifest_list.h"
+#include "iceberg/metadata/metadata_json.h"
+#include "iceberg/metadata/metrics_mode.h"
+#include "maintenance/expiry/retention.h"
+#include "maintenance/manifests/statistics.h"
+
+namespace floeline::maintenance {
+namespace {
+
+constexpr std::size_t kWorstPartitionsShown = 10;
+/// Less than these costs a query too little to be worth a finding.
+constexpr std::int64_t kNotableManifests = 10;
+constexpr std::int64_t kNotableStatsColumns = 50;
+constexpr std::int64_t kNotableManifestBytes = std::int64_t{1} << 20;
+constexpr std::int64_t kNotableMetadataJsonBytes = std::int64_t{4} << 20;
+
+class Examination {
+ public:
+  Examination(const Context& context, const iceberg::Table& table, bool is_managed)
+      : context_(context), table_(table), metadata_(*table.metadata), is_managed_(is_managed) {}
+
+  Diagnosis diagnose(std::size_t ranked_partitions) {
+    diagnosis_ = {.table = table_.name,
+                  .format_version = metadata_.format_version,
+                  .metadata_json_bytes = std::ssize(iceberg::serialize_metadata(metadata_)),
+                  .stats_columns = std::ssize(stats_column_ids(metadata_)),
+                  .snapshots = std::ssize(metadata_.snapshots),
+                  .refs = std::ssize(metadata_.refs)};
+    examine_files(ranked_partitions);
+    examine_manifests();
+    examine_history();
+    return std::move(diagnosis_);
+  }
+
+ private:
+  [[nodiscard]] std::optional<std::string> obstacle_to(Step step) const {
+    if (auto reason = why_skipped(step, metadata_, is_managed_)) {
+      return fmt::format("Floeline skips '{}' here: {}.", to_string(step), *reason);
+    }
+    try {
+      if (step == Step::Compact || step == Step::Manifests) {
+        iceberg::check_writable(metadata_);
+      }
+    } catch (const Error& error) {
+      return fmt::format("{}. {}", error.message(), error.hint());
+    }
+    return std::nullopt;
+  }
+
+  void report(std::string kind, std::string problem, Step step, std::string_view more_flags = "",
+              std::string advice = "") {
+    const std::optional<std::string> obstacle = obstacle_to(step);
+    diagnosis_.findings.push_back({.kind = std::move(kind),
+                                   .problem = std::move(problem),
+                                   .flags = obstacle ? "" : fmt::format("--only {}{}", to_string(step), more_flags),
+                                   .advice = obstacle.value_or(std::move(advice))});
+  }
+
+  void examine_files(std::size_t ranked_partitions) {
+    const std::vector<PartitionHealth> partitions = rank_partitions(context_, table_);
+    diagnosis_.partitions = std::ssize(partitions);
+    diagnosis_.ranked_partitions.assign_range(
+        std::span(partitions).first(std::min(ranked_partitions, partitions.size())));
+    PartitionHealth ailing;
+    std::int64_t ailing_partitions = 0;
+    for (const PartitionHealth& partition : partitions) {
+      add(partition, diagnosis_.totals);
+      if (partition.files_saved > 0) {
+        add(partition, ailing);
+        ++ailing_partitions;
+        if (diagnosis_.worst_partitions.size() < kWorstPartitionsShown) {
+          diagnosis_.worst_partitions.push_back(partition);
+        }
+      }
+    }
+    const std::string top =
+        ailing_partitions > CompactionOptions().top ? fmt::format(" --top {}", ailing_partitions) : "";
+    if (ailing.small_files > ailing_partitions) {
+      report("small_files",
+             fmt::format("{} in {}; compaction would leave {} fewer", format_count(ailing.small_files, "small file"),
+                         format_count(ailing_partitions, "partition"), format_count(ailing.files_saved, "file")),
+             Step::Compact, top);
+    }
+    if (ailing.delete_files > 0) {
+      report("delete_debt",
+             fmt::format("Readers must apply {} from {}{}", format_count(ailing.deletes, "delete"),
+                         format_count(ailing.delete_files, "delete file"),
+                         ailing.dangling_delete_files == 0 ? ""
+                                                           : fmt::format(", of which {} apply to nothing",
+                                                                         format_count(ailing.dangling_delete_files))),
+             Step::Compact, top);
+    }
+  }
+
+  static void add(const PartitionHealth& partition, PartitionHealth& sum) {
+    using Health = PartitionHealth;
+    for (const auto count :
+         {&Health::data_files, &Health::small_files, &Health::data_bytes, &Health::rows, &Health::delete_files,
+          &Health::dangling_delete_files, &Health::deletes, &Health::files_saved}) {
+      sum.*count = iceberg::checked_sum(sum.*count, partition.*count);
+    }
+  }
+
+  void examine_manifests() {
+    for (const iceberg::ManifestFile& manifest : iceberg::read_manifest_list(context_, table_, metadata_.head())) {
+      ++diagnosis_.manifests;
+      diagnosis_.manifest_bytes = iceberg::checked_sum(diagnosis_.manifest_bytes, manifest.length_bytes);
+    }
+    if (diagnosis_.manifests >= kNotableManifests) {
+      if (const ManifestResult plan = plan_manifests(context_, table_, {});
+          plan.manifests_removed >= kNotableManifests) {
+        report("manifests",
+               fmt::format("{} of {} are small or mix partitions; they would become {}",
+                           format_count(plan.manifests_removed), format_count(diagnosis_.manifests, "manifest"),
+                           format_count(plan.manifests_added)),
+               Step::Manifests);
+      }
+    }
+    if (diagnosis_.stats_columns >= kNotableStatsColumns && diagnosis_.manifest_bytes >= kNotableManifestBytes) {
+      const std::vector<std::string> columns = iceberg::layout_columns(metadata_);
+      report("statistics",
+             fmt::format("The manifests take {}, with statistics for {}", format_bytes(diagnosis_.manifest_bytes),
+                         format_count(diagnosis_.stats_columns, "column")),
+             Step::Manifests,
+             " --stats-columns " +
+                 shell_word(columns.empty() ? metadata_.schema().fields.front().name : join(columns, ",")),
+             "Add the columns that queries filter by: stripped statistics return only when files are rewritten.");
+    }
+  }
+
+  void examine_history() {
+    const Outlived outlived = find_outlived(metadata_, context_.clock.now_ms(), std::nullopt);
+    const std::int64_t expirable = std::ssize(outlived.snapshots) + outlived.held_for_state;
+    if (expirable > 0 && !is_managed_) {
+      report("old_snapshots",
+             fmt::format("{} of {} are past their retention", format_count(expirable),
+                         format_count(diagnosis_.snapshots, "snapshot")),
+             Step::Expire);
+    }
+    if (diagnosis_.metadata_json_bytes >= kNotableMetadataJsonBytes) {
+      report("metadata_size",
+             fmt::format("Every query and commit reads {} of metadata, for {}",
+                         format_bytes(diagnosis_.metadata_json_bytes), format_count(diagnosis_.snapshots, "snapshot")),
+             Step::Expire, expirable * 2 >= diagnosis_.snapshots ? "" : " --expire-older-than 1h",
+             "Time travel then reaches back only as far as the age limit.");
+    }
+    for (const std::string& name : outlived.refs) {
+      examine_outlived_ref(name);
+    }
+    if (!diagnosis_.abandoned_refs.empty() && !is_managed_) {
+      report("abandoned_refs",
+             fmt::format("Abandoned runs, or refs past their age, keep old files: {}",
+                         printable(join(diagnosis_.abandoned_refs), 400)),
+             Step::Expire);
+    }
+    if (is_managed_) {
+      examine_managed_refs();
+    }
+  }
+
+  void examine_outlived_ref(const std::string& name) {
+    const std::optional<std::string> pipeline = pipeline_staged_on(name, metadata_.refs.at(name));
+    const auto staged = pipeline ? commit::find_staged_run(metadata_, *pipeline) : std::nullopt;
+    if (!staged || commit::staging_branch(*pipeline, staged->run_id) != name) {
+      diagnosis_.abandoned_refs.push_back(name);
+      return;
+    }
+    report("staged_run",
+           fmt::format("A run of {} has waited on the branch {} for longer than the age limit", printable(*pipeline),
+                       printable(name, 200)),
+           Step::Expire, "", "That discards it. To keep it, first run floeline publish on the pipeline's file.");
+  }
+
+  void examine_managed_refs() {
+    for (const auto& [name, ref] : metadata_.refs) {
+      if (name != iceberg::kMainBranch) {
+        diagnosis_.findings.push_back(
+            {.kind = "abandoned_refs",
+             .problem = fmt::format("The service expires no snapshot while '{}' exists", printable(name)),
+             .advice = fmt::format("Drop it, for instance in Spark: ALTER TABLE … DROP {} …",
+                                   ref.is_tag ? "TAG" : "BRANCH")});
+      }
+    }
+  }
+
+  const Context& context_;
+  const iceberg::Table& table_;
+  const iceberg::TableMetadata& metadata_;
+  bool is_managed_;
+  Diagnosis diagnosis_;
+};
+
+}  // namespace
+
+Diagnosis diagnose(const Context& context, const iceberg::Table& table, bool is_managed,
+                   std::size_t ranked_partitions) {
+  iceberg::check_readable(*table.metadata);
+  return Examination(context, table, is_managed).diagnose(ranked_partitions);
+}
+
+}  // namespace floeline::maintenance

@@ -1,0 +1,230 @@
+#include "maintenance/expiry/orphans.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "commit/state.h"
+#include "exec/stage.h"
+#include "iceberg/metadata/metadata_json.h"
+#include "maintenance/expiry/old_metadata.h"
+#include "maintenance/expiry/reachable_files.h"
+#include "maintenance/expiry/retention.h"
+#include "maintenance/locations.h"
+#include "maintenance/metadata_commit.h"
+
+namespace floeline::maintenance {
+namespace {
+
+constexpr std::size_t kOrphanExamples = 20;
+
+bool is_metadata_json(std::string_view location) {
+  return location.ends_with(".metadata.json") || location.ends_with(".metadata.json.gz");
+}
+
+/// As in Java: what starts with `_` or `.` is somebody else's, unless it is a partition's folder. So is a version hint.
+bool is_hidden_path(std::string_view relative) {
+  const std::vector<std::string> parts = split(relative, '/');
+  return parts.back() == "version-hint.text" || std::ranges::any_of(parts, [&](const std::string& part) {
+           return (part.starts_with('_') || part.starts_with('.')) && (&part == &parts.back() || !part.contains('='));
+         });
+}
+
+class OrphanSearch {
+ public:
+  OrphanSearch(const Context& context, Subject& subject)
+      : context_(context),
+        subject_(subject),
+        folder_(iceberg::join_location(metadata().location, "")),
+        reachable_(context, [this](std::string_view location) { add_reached(location); }) {}
+
+  std::vector<io::ListedFile> find() {
+    const std::int64_t old_before_ms = context_.clock.now_ms() - kOrphanAgeMs;
+    walk_table();
+    subject_.table.storage->list(folder_, [&](const io::ListedFile& file) {
+      context_.throw_if_stopped();
+      if (!is_reached(file) && may_be_orphan(file) &&
+          (file.modified_ms < old_before_ms || is_metadata_json(file.location))) {
+        suspects_.push_back(file);
+      }
+    });
+    // A commit during the listing may have taken in files of any age.
+    reload(subject_);
+    walk_table();
+    std::erase_if(suspects_,
+                  [&](const io::ListedFile& file) { return is_reached(file) || is_named_by_property(file); });
+    spare_history();
+    spare_current_metadata();
+    std::erase_if(suspects_, [&](const io::ListedFile& file) { return file.modified_ms >= old_before_ms; });
+    std::ranges::sort(suspects_, {}, &io::ListedFile::location);
+    check_spelling();
+    return std::move(suspects_);
+  }
+
+ private:
+  /// Hashes, since there may be millions. A collision can only spare a file.
+  struct Reached {
+    std::uint64_t name = 0;
+    bool is_listed = false;
+  };
+
+  [[nodiscard]] const iceberg::TableMetadata& metadata() const { return *subject_.table.metadata; }
+
+  [[nodiscard]] std::string_view relative(const io::ListedFile& file) const {
+    return std::string_view(file.location).substr(folder_.size());
+  }
+
+  void add_reached(std::string_view location) {
+    reached_.try_emplace(hash_key(normal_location(location)), Reached{.name = hash_key(file_name_of(location))});
+  }
+
+  void walk_table() {
+    for (const iceberg::MetadataLogEntry& entry : metadata().metadata_log) {
+      add_reached(entry.location);
+    }
+    reachable_.visit_metadata_files(subject_.table);
+    reachable_.visit_content_files(subject_.table);
+  }
+
+  bool is_reached(const io::ListedFile& file) {
+    const auto found = reached_.find(hash_key(normal_location(file.location)));
+    if (found != reached_.end()) {
+      found->second.is_listed = true;
+    }
+    return found != reached_.end();
+  }
+
+  [[nodiscard]] bool may_be_orphan(const io::ListedFile& file) const {
+    ensure(file.location.starts_with(folder_), "a listing stays within its folder");
+    std::string_view path = relative(file);
+    if (path.contains("_delta_log/") || path.contains(".hoodie/")) {
+      throw other_table(file.location);
+    }
+    if (path.starts_with(kOwnFolder)) {
+      path.remove_prefix(kOwnFolder.size());
+      return !path.contains('/') || path.starts_with("runs/") || path.starts_with(kHistoryFolder);
+    }
+    // Object stores list the markers of folders too.
+    return !path.empty() && !path.ends_with('/') && !is_hidden_path(path);
+  }
+
+  [[nodiscard]] bool is_named_by_property(const io::ListedFile& file) const {
+    const std::string_view name = file_name_of(file.location);
+    return relative(file) == fmt::format("{}{}", kOwnFolder, name) &&
+           std::ranges::any_of(metadata().properties, [&](const auto& entry) { return entry.second.contains(name); });
+  }
+
+  /// The records of a run stay for as long as a snapshot or the mirror names it.
+  void spare_history() {
+    const std::string history = fmt::format("{}{}", kOwnFolder, kHistoryFolder);
+    const auto is_record = [&](const io::ListedFile& file) { return relative(file).starts_with(history); };
+    if (std::ranges::none_of(suspects_, is_record)) {
+      return;
+    }
+    std::unordered_set<std::string> run_ids;
+    for (const auto& [id, snapshot] : metadata().snapshots) {
+      if (snapshot.summary.contains(commit::kStateKey) || &snapshot == metadata().head()) {
+        for (const auto& [name, state] : commit::read_state(metadata(), &snapshot).pipelines) {
+          run_ids.insert(state.run_id);
+        }
+      }
+    }
+    std::erase_if(suspects_, [&](const io::ListedFile& file) {
+      const std::string_view name = file_name_of(file.location);
+      return is_record(file) && run_ids.contains(std::string(name.substr(0, name.find_first_of("-."))));
+    });
+  }
+
+  [[nodiscard]] Error other_table(std::string_view evidence) const {
+    return Error(ErrorKind::Unsupported, "The folder of {} holds another table too, as {} shows", subject_.table.name,
+                 printable(evidence, 500))
+        .with_hint("No orphan was removed. Move that table, or if it was dropped, delete its metadata files.");
+  }
+
+  /// The metadata does not name its own file, so only one that proves to be an earlier version of the table may go.
+  void spare_current_metadata() {
+    std::unordered_set<std::string> superseded;
+    for (const std::string& location : superseded_metadata_files(context_, subject_.table)) {
+      superseded.insert(normal_location(location));
+    }
+    context_.pool.for_each(suspects_.size(), [&](std::size_t i) {
+      const std::string& location = suspects_[i].location;
+      if (is_metadata_json(location) && !superseded.contains(normal_location(location)) && !is_leftover(location)) {
+        suspects_[i].modified_ms = INT64_MAX;
+      }
+    });
+  }
+
+  [[nodiscard]] bool is_leftover(const std::string& location) const {
+    context_.throw_if_stopped();
+    const bool is_beside_ours =
+        normal_location(location) == normal_location(metadata().metadata_location(file_name_of(location)));
+    iceberg::TableMetadata other;
+    try {
+      other = iceberg::read_metadata(*subject_.table.storage, location);
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::NotFound || (error.kind() == ErrorKind::Corrupt && is_beside_ours)) {
+        return error.kind() == ErrorKind::Corrupt;
+      }
+      throw error.kind() == ErrorKind::Corrupt || error.kind() == ErrorKind::Unsupported ? other_table(location)
+                                                                                         : error;
+    }
+    if (other.uuid == metadata().uuid &&
+        (is_beside_ours || normal_location(other.location) == normal_location(metadata().location))) {
+      return other.last_updated_ms < metadata().last_updated_ms;
+    }
+    // A creation that lost its race leaves such a file, and no data.
+    if (is_beside_ours && other.snapshots.empty()) {
+      return false;
+    }
+    throw other_table(location);
+  }
+
+  /// A file that the table needs but the listing lacks, with an orphan of the same name: through a link, a mount or
+  /// another authority, they may be one file.
+  void check_spelling() const {
+    std::unordered_set<std::uint64_t> unlisted_names;
+    for (const auto& [place, reached] : reached_) {
+      if (!reached.is_listed) {
+        unlisted_names.insert(reached.name);
+      }
+    }
+    for (const io::ListedFile& file : suspects_) {
+      if (unlisted_names.contains(hash_key(file_name_of(file.location)))) {
+        throw Error(ErrorKind::Unsupported,
+                    "The locations of {} are spelled inconsistently: its folder lists {}, and its metadata has a file "
+                    "of that name at another location",
+                    subject_.table.name, printable(file.location, 500))
+            .with_hint("No orphan was removed, since they may be one file. Leave out this step with --only.");
+      }
+    }
+  }
+
+  const Context& context_;
+  Subject& subject_;
+  std::string folder_;
+  ReachableFiles reachable_;
+  std::unordered_map<std::uint64_t, Reached> reached_;
+  std::vector<io::ListedFile> suspects_;
+};
+
+}  // namespace
+
+OrphanResult remove_orphans(const Context& context, Subject& subject, bool is_dry_run) {
+  const std::vector<io::ListedFile> orphans = OrphanSearch(context, subject).find();
+  OrphanResult result{.files = std::ssize(orphans)};
+  for (const io::ListedFile& file : orphans) {
+    result.bytes += file.size_bytes;
+    if (result.examples.size() < kOrphanExamples) {
+      result.examples.push_back(file.location);
+    }
+  }
+  if (!is_dry_run) {
+    exec::run_stage(context, "Deleting orphans", orphans.size(),
+                    [&](std::size_t i) { subject.table.storage->remove(orphans[i].location); });
+  }
+  return result;
+}
+
+}  // namespace floeline::maintenance

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <mutex>
+#include <unordered_set>
+
+#include "iceberg/manifests/manifest.h"
+#include "maintenance/rewrite.h"
+
+namespace floeline::maintenance {
+
+/// The statistics files that the metadata names, and the file ledgers of its snapshots' states and of the mirror.
+std::vector<std::string> side_files_of(const iceberg::TableMetadata& metadata);
+
+/// Walks the files that a table's snapshots reach. Given a later version of the table, it reads only what is new.
+class ReachableFiles {
+ public:
+  /// Called by one thread at a time, and perhaps more than once for a file.
+  using Visitor = std::function<void(std::string_view location)>;
+
+  ReachableFiles(const Context& context, Visitor visit) : context_(context), visit_(std::move(visit)) {}
+
+  /// Visits the manifest lists, the manifests and the side files.
+  void visit_metadata_files(const iceberg::Table& table);
+  /// Visits the live data and delete files of the manifests found so far.
+  void visit_content_files(const iceberg::Table& table);
+
+ private:
+  const Context& context_;
+  Visitor visit_;
+  std::mutex mutex_;
+  std::unordered_set<iceberg::SnapshotId> snapshots_seen_;
+  std::unordered_set<std::string> manifests_seen_;
+  std::vector<iceberg::ManifestFile> manifests_unread_;
+};
+
+/// Runs `read`, and runs it again on the table as it then stands if a file was missing because somebody else has
+/// expired snapshots meanwhile.
+void despite_other_expiry(const Context& context, Subject& subject, const std::function<void()>& read);
+
+}  // namespace floeline::maintenance

@@ -1,0 +1,127 @@
+#include "maintenance/expiry/retention.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.h"
+#include "commit/pending_snapshot.h"
+
+namespace floeline::maintenance {
+namespace {
+
+std::int64_t retention_property(const iceberg::TableMetadata& metadata, const char* name, std::int64_t fallback) {
+  const std::int64_t value = metadata.integer_property(name, fallback);
+  if (value < 0) {
+    throw Error(ErrorKind::Config, "The table property {} is {}", name, value).with_hint("It cannot be negative.");
+  }
+  return value;
+}
+
+/// The snapshots of main that read_state() looks at: down to the newest that holds a state. The mirror is trusted only
+/// for the oldest ancestor that it has now, so with it all are needed.
+std::vector<const iceberg::Snapshot*> snapshots_behind_state(const iceberg::TableMetadata& metadata) {
+  std::vector<const iceberg::Snapshot*> line = metadata.ancestry(metadata.head());
+  const auto holder = std::ranges::find_if(
+      line, [](const iceberg::Snapshot* snapshot) { return snapshot->summary.contains(commit::kStateKey); });
+  if (holder != line.end()) {
+    line.erase(holder + 1, line.end());
+  } else if (!metadata.properties.contains(commit::kStateKey)) {
+    line.clear();
+  }
+  return line;
+}
+
+class RetentionRules {
+ public:
+  RetentionRules(const iceberg::TableMetadata& metadata, std::int64_t now_ms, std::optional<std::int64_t> max_age_ms)
+      : metadata_(metadata),
+        now_ms_(now_ms),
+        max_age_ms_(max_age_ms ? *max_age_ms
+                               : retention_property(metadata, "history.expire.max-snapshot-age-ms", 5 * kDayMs)),
+        max_ref_age_ms_(retention_property(metadata, "history.expire.max-ref-age-ms", INT64_MAX)),
+        min_snapshots_(retention_property(metadata, "history.expire.min-snapshots-to-keep", 1)) {}
+
+  Outlived apply() {
+    for (const auto& [name, ref] : metadata_.refs) {
+      if (is_outlived(name, ref)) {
+        outlived_.refs.push_back(name);
+      } else {
+        keep(ref);
+      }
+    }
+    for (const auto& [id, snapshot] : metadata_.snapshots) {
+      if (!on_a_branch_.contains(id) && is_younger(snapshot, max_age_ms_)) {
+        kept_.insert(id);
+      }
+    }
+    for (const iceberg::Snapshot* snapshot : snapshots_behind_state(metadata_)) {
+      outlived_.held_for_state += kept_.insert(snapshot->id).second ? 1 : 0;
+    }
+    for (const auto& [id, snapshot] : metadata_.snapshots) {
+      if (!kept_.contains(id)) {
+        outlived_.snapshots.push_back(id);
+      }
+    }
+    std::ranges::stable_sort(outlived_.snapshots, {},
+                             [&](iceberg::SnapshotId id) { return metadata_.snapshots.at(id).timestamp_ms; });
+    return std::move(outlived_);
+  }
+
+ private:
+  [[nodiscard]] bool is_younger(const iceberg::Snapshot& snapshot, std::int64_t age_ms) const {
+    return snapshot.timestamp_ms > now_ms_ - std::max<std::int64_t>(age_ms, 0);
+  }
+
+  [[nodiscard]] bool is_outlived(const std::string& name, const iceberg::SnapshotRef& ref) const {
+    const iceberg::Snapshot* head = metadata_.head(name);
+    // A run may yet publish the files of a young staging branch.
+    const std::int64_t usual_ms = pipeline_staged_on(name, ref) ? std::max(max_age_ms_, kOrphanAgeMs) : max_ref_age_ms_;
+    return name != iceberg::kMainBranch && head != nullptr && !is_younger(*head, ref.max_ref_age_ms.value_or(usual_ms));
+  }
+
+  void keep(const iceberg::SnapshotRef& ref) {
+    kept_.insert(ref.snapshot_id);
+    if (ref.is_tag) {
+      return;
+    }
+    const std::int64_t least = ref.min_snapshots_to_keep ? *ref.min_snapshots_to_keep : min_snapshots_;
+    bool is_kept = true;
+    for (std::int64_t count = 0; const auto* snapshot : metadata_.ancestry(metadata_.snapshot(ref.snapshot_id))) {
+      is_kept = is_kept && (count++ < least || is_younger(*snapshot, ref.max_snapshot_age_ms.value_or(max_age_ms_)));
+      on_a_branch_.insert(snapshot->id);
+      if (is_kept) {
+        kept_.insert(snapshot->id);
+      }
+    }
+  }
+
+  const iceberg::TableMetadata& metadata_;
+  std::int64_t now_ms_;
+  std::int64_t max_age_ms_;
+  std::int64_t max_ref_age_ms_;
+  std::int64_t min_snapshots_;
+  std::set<iceberg::SnapshotId> kept_;
+  std::set<iceberg::SnapshotId> on_a_branch_;
+  Outlived outlived_;
+};
+
+}  // namespace
+
+std::optional<std::string> pipeline_staged_on(std::string_view name, const iceberg::SnapshotRef& ref) {
+  constexpr std::string_view kPrefix = "floeline-";
+  if (ref.is_tag || !name.starts_with(kPrefix) || name.size() < kPrefix.size() + 2 + commit::kRunIdLength) {
+    return std::nullopt;
+  }
+  const std::size_t dash = name.size() - commit::kRunIdLength - 1;
+  if (name[dash] != '-' || name.find_first_not_of("0123456789abcdef", dash + 1) != std::string_view::npos) {
+    return std::nullopt;
+  }
+  return std::string(name.substr(kPrefix.size(), dash - kPrefix.size()));
+}
+
+Outlived find_outlived(const iceberg::TableMetadata& metadata, std::int64_t now_ms,
+                       std::optional<std::int64_t> max_age_ms) {
+  return RetentionRules(metadata, now_ms, max_age_ms).apply();
+}
+
+}  // namespace floeline::maintenance

@@ -1,0 +1,42 @@
+#pragma once
+
+// Past runs, for `status` and the page. Nothing that a run does depends on them.
+//
+// They are kept in a target's folder, written once, under names that a reader can compute from the table's snapshots,
+// since some stores allow no listing:
+//
+//   _floeline/history/<run>.json        a run that published
+//   _floeline/history/<run>-<n>.json    the nth run after it that did not, in the pipeline's first target
+//
+// A failure that cannot go there, because the table is still to be made or out of reach, is noted on this machine.
+
+#include "observability/lag.h"
+#include "observability/run_record.h"
+#include "observability/stream.h"
+
+namespace floeline::observability {
+
+class HistoryWriter final : public Outlet {
+ public:
+  explicit HistoryWriter(const pipeline::Environment& environment) : environment_(environment) {}
+
+  void run_ended(const WatchedRun& run, const pipeline::RunResult& result) override;
+
+ private:
+  /// The last run of a pipeline that this process recorded.
+  struct Latest {
+    std::string failure;
+    std::int64_t time_ms = 0;
+  };
+
+  bool repeats_latest(const std::string& pipeline, const RunRecord& record);
+
+  const pipeline::Environment& environment_;
+  std::map<std::string, Latest> latest_;
+};
+
+/// The pipeline's latest runs, the newest first. `targets` are in the pipeline's order, and may be missing.
+std::vector<RunRecord> read_history(const pipeline::Environment& environment, const config::Pipeline& pipeline,
+                                    std::span<const PublishedTarget> targets, std::size_t limit);
+
+}  // namespace floeline::observability

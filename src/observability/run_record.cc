@@ -1,0 +1,149 @@
+#include "observability/run_record.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/json/json_optional.h"
+
+namespace floeline::observability {
+namespace {
+
+constexpr int kRecordVersion = 1;
+
+Error error_in(const Json& json) {
+  auto kind = ErrorKind::Internal;
+  for (std::uint8_t next = 0; next <= std::to_underlying(ErrorKind::Interrupted); ++next) {
+    if (json.at("kind").get<std::string>() == to_string(ErrorKind{next})) {
+      kind = ErrorKind{next};
+    }
+  }
+  return Error(kind, "{}", json.at("message").get<std::string>()).with_hint("{}", json.at("hint").get<std::string>());
+}
+
+pipeline::AuditResult audit_in(const Json& json) {
+  pipeline::AuditResult audit{.table = json.at("table"),
+                              .name = json.at("name"),
+                              .outcome = json.at("outcome"),
+                              .failing_rows = json.at("failing_rows"),
+                              .columns = json.value("columns", std::vector<std::string>{})};
+  for (const Json& row : json.value("sample", Json::array())) {
+    auto& values = audit.sample.emplace_back();
+    for (const Json& value : row) {
+      values.push_back(optional_from<std::string>(value));
+    }
+  }
+  return audit;
+}
+
+RunRecord record_in(const Json& json) {
+  RunRecord record{
+      .run_id = json.at("run_id"),
+      .outcome = json.at("outcome"),
+      .started_ms = json.at("started_ms"),
+      .duration_ms = json.at("duration_ms").get<std::int64_t>(),
+      .data_bytes_read = json.at("data_bytes_read"),
+      .counts = {.inserted = json.at("inserted"), .updated = json.at("updated"), .deleted = json.at("deleted")},
+      .quarantined = json.at("quarantined")};
+  for (const Json& stage : json.at("stages")) {
+    record.stages.push_back({.name = stage.at("name"), .duration_ms = stage.at("duration_ms")});
+  }
+  for (const Json& audit : json.at("audits")) {
+    record.audits.push_back(audit_in(audit));
+  }
+  if (json.contains("error")) {
+    record.error = error_in(json.at("error"));
+  }
+  return record;
+}
+
+}  // namespace
+
+RunRecord RunRecord::of(const pipeline::RunResult& result) {
+  RunRecord record{.run_id = result.run_id,
+                   .outcome = std::string(result.rolled_back_to && !result.error ? "rolled_back" : result.outcome()),
+                   .started_ms = result.started_ms,
+                   .duration_ms = result.duration_ms,
+                   .data_bytes_read = result.data_bytes_read,
+                   .stages = result.stages,
+                   .audits = result.audits,
+                   .error = result.failure()};
+  for (const pipeline::TargetResult& target : result.targets) {
+    record.counts.inserted += target.counts.inserted;
+    record.counts.updated += target.counts.updated;
+    record.counts.deleted += target.counts.deleted;
+    record.quarantined += target.quarantined;
+  }
+  return record;
+}
+
+std::string headline_of(const Error& error) {
+  std::string line = error.message().substr(0, error.message().find('\n'));
+  for (const std::string_view lead_in : {":", ", such as"}) {
+    line.resize(line.size() - (line.ends_with(lead_in) ? lead_in.size() : 0));
+  }
+  return line;
+}
+
+Json error_json(const Error& error) {
+  return {{"kind", to_string(error.kind())}, {"message", error.message()}, {"hint", error.hint()}};
+}
+
+Json stages_json(std::span<const pipeline::StageTime> stages) {
+  Json list = Json::array();
+  for (const pipeline::StageTime& stage : stages) {
+    list.push_back({{"name", stage.name}, {"duration_ms", stage.duration_ms}});
+  }
+  return list;
+}
+
+Json audits_json(std::span<const pipeline::AuditResult> audits) {
+  Json list = Json::array();
+  for (const pipeline::AuditResult& audit : audits) {
+    Json& entry = list.emplace_back(Json{{"table", audit.table},
+                                         {"name", audit.name},
+                                         {"outcome", audit.outcome},
+                                         {"failing_rows", audit.failing_rows}});
+    for (const auto& row : audit.sample) {
+      entry["columns"] = audit.columns;
+      Json& values = entry["sample"].emplace_back(Json::array());
+      for (const std::optional<std::string>& value : row) {
+        values.push_back(json_or_null(value));
+      }
+    }
+  }
+  return list;
+}
+
+Json record_json(const RunRecord& record) {
+  Json json = {{"run_id", record.run_id}, {"outcome", record.outcome}, {"started_ms", record.started_ms}};
+  if (record.duration_ms) {
+    json.update({{"duration_ms", *record.duration_ms},
+                 {"data_bytes_read", record.data_bytes_read},
+                 {"inserted", record.counts.inserted},
+                 {"updated", record.counts.updated},
+                 {"deleted", record.counts.deleted},
+                 {"quarantined", record.quarantined},
+                 {"stages", stages_json(record.stages)},
+                 {"audits", audits_json(record.audits)}});
+  }
+  if (record.error) {
+    json["error"] = error_json(*record.error);
+  }
+  return json;
+}
+
+std::string serialize_record(const RunRecord& record) {
+  Json json = record_json(record);
+  json["version"] = kRecordVersion;
+  return dump_json(json);
+}
+
+std::optional<RunRecord> parse_record(std::string_view text) {
+  try {
+    const Json json = parse_json(text);
+    return json.at("version") == kRecordVersion ? std::optional(record_in(json)) : std::nullopt;
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace floeline::observability

@@ -1,0 +1,120 @@
+#include "remote/aws/sts.h"
+
+#include "base/text.h"
+#include "io/local_storage.h"
+#include "remote/aws/aws_reply.h"
+#include "remote/url.h"
+
+namespace floeline::remote {
+namespace {
+
+constexpr std::int64_t kRenewalMarginMs = std::int64_t{5} * 60'000;
+constexpr std::int64_t kRenewalPauseMs = 10'000;
+constexpr std::int64_t kMaxTokenBytes = std::int64_t{1} << 20;
+
+/// How a caller shows who it is: with a token, or by signing.
+struct StsProof {
+  std::string token;
+  std::optional<AwsCredentials> credentials;
+};
+
+class RoleSession {
+ public:
+  RoleSession(const Context& context, AwsRole role, std::function<StsProof()> prove)
+      : context_(context), role_(std::move(role)), prove_(std::move(prove)), http_(context, {}) {}
+
+  AwsCredentials get() {
+    const std::scoped_lock lock(mutex_);
+    if (context_.clock.now_ms() >= renew_at_ms_) {
+      try {
+        renew();
+      } catch (const Error&) {
+        if (context_.clock.now_ms() >= expires_at_ms_) {
+          throw;
+        }
+      }
+      renew_at_ms_ = std::max(expires_at_ms_ - kRenewalMarginMs,
+                              std::min(context_.clock.now_ms() + kRenewalPauseMs, expires_at_ms_));
+    }
+    return credentials_;
+  }
+
+ private:
+  [[nodiscard]] std::string form(const StsProof& proof) const {
+    std::string text = fmt::format("Action={}&Version=2011-06-15&RoleArn={}&RoleSessionName={}",
+                                   proof.credentials ? "AssumeRole" : "AssumeRoleWithWebIdentity",
+                                   percent_encode(role_.arn), percent_encode(role_.session_name));
+    text += proof.credentials ? "" : "&WebIdentityToken=" + percent_encode(proof.token);
+    text += role_.external_id.empty() ? "" : "&ExternalId=" + percent_encode(role_.external_id);
+    return text;
+  }
+
+  void renew() {
+    const StsProof proof = prove_();
+    const std::string body = form(proof);
+    const std::string url =
+        role_.endpoint.value_or(configured_aws_endpoint("sts").value_or(aws_endpoint("sts", role_.region)));
+    const auto authorize = [&](HttpRequest& request) {
+      if (proof.credentials) {
+        sign(request, *proof.credentials, {.service = "sts", .region = role_.region}, context_.clock.now_ms());
+      }
+    };
+    const auto may_pass = [](const HttpResponse& reply) {
+      const std::string code = xml_text(reply.body, "Code");
+      return is_passing_failure(reply) || code == "Throttling" || code == "IDPCommunicationError";
+    };
+    const HttpResponse reply = http_.send({.method = "POST",
+                                           .url = url,
+                                           .headers = {{"content-type", "application/x-www-form-urlencoded"}},
+                                           .body = body},
+                                          {.authorize = authorize, .should_retry = may_pass});
+
+    const auto expires_at_ms = parse_utc_time_ms(xml_text(reply.body, "Expiration"));
+    if (!reply.is_success() || !expires_at_ms) {
+      const AwsCredentials caller = proof.credentials.value_or(AwsCredentials());
+      throw Error(may_pass(reply) ? ErrorKind::Transient : ErrorKind::Config, "Cannot assume the role {} at {}: {}",
+                  printable(role_.arn, 400), printable_url(url),
+                  describe_aws_failure(reply, {proof.token, caller.secret_access_key, caller.session_token}))
+          .with_hint("Check {}, the role's trust policy, and that STS can be reached (AWS_ENDPOINT_URL_STS).",
+                     proof.credentials ? "s3.role-arn" : "AWS_ROLE_ARN, AWS_WEB_IDENTITY_TOKEN_FILE");
+    }
+    credentials_ = {.access_key_id = xml_text(reply.body, "AccessKeyId"),
+                    .secret_access_key = xml_text(reply.body, "SecretAccessKey"),
+                    .session_token = xml_text(reply.body, "SessionToken")};
+    expires_at_ms_ = *expires_at_ms;
+  }
+
+  const Context& context_;
+  AwsRole role_;
+  std::function<StsProof()> prove_;
+  HttpClient http_;
+
+  std::mutex mutex_;
+  AwsCredentials credentials_;
+  std::int64_t renew_at_ms_ = 0;
+  std::int64_t expires_at_ms_ = 0;
+};
+
+AwsCredentialSource role_session(const Context& context, AwsRole role, std::function<StsProof()> prove) {
+  return
+      [session = std::make_shared<RoleSession>(context, std::move(role), std::move(prove))] { return session->get(); };
+}
+
+}  // namespace
+
+AwsCredentialSource web_identity_credentials(const Context& context, AwsRole role, std::string token_file) {
+  return role_session(context, std::move(role), [file = std::move(token_file)] {
+    try {
+      return StsProof{.token = std::string(trim(io::LocalStorage().read(file, kMaxTokenBytes)))};
+    } catch (const Error& error) {
+      throw Error(ErrorKind::Config, "{}", error.message()).with_hint("Check AWS_WEB_IDENTITY_TOKEN_FILE.");
+    }
+  });
+}
+
+AwsCredentialSource assumed_role_credentials(const Context& context, AwsRole role, AwsCredentialSource caller) {
+  return role_session(context, std::move(role),
+                      [caller = std::move(caller)] { return StsProof{.credentials = caller()}; });
+}
+
+}  // namespace floeline::remote

@@ -1,0 +1,242 @@
+#include "remote/s3/s3_client.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "remote/aws/aws_reply.h"
+#include "remote/url.h"
+
+namespace floeline::remote {
+namespace {
+
+using Action = S3Request::Action;
+
+constexpr std::string_view kHostCharacters = "abcdefghijklmnopqrstuvwxyz0123456789-";
+/// Old buckets and other stores allow more than a host's name does.
+constexpr std::string_view kBucketCharacters = "abcdefghijklmnopqrstuvwxyz0123456789-._ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+
+bool consists_of(std::string_view text, std::string_view characters) {
+  return !text.empty() && text.find_first_not_of(characters) == std::string_view::npos;
+}
+
+bool is_any_of(std::string_view code, std::initializer_list<std::string_view> codes) {
+  return std::ranges::contains(codes, code);
+}
+
+/// S3 may send 200 at once to a POST, and only then find that it failed. Other successes carry users' bytes.
+bool has_failed(const S3Request& request, const HttpResponse& response) {
+  return !response.is_success() ||
+         (request.method == "POST" && (response.body.contains("<Error>") || trim(response.body).empty()));
+}
+
+std::string error_code(const S3Request& request, const HttpResponse& response) {
+  return has_failed(request, response) ? xml_text(response.body, "Code") : "";
+}
+
+bool may_pass(const S3Request& request, const HttpResponse& response) {
+  const std::string code = error_code(request, response);
+  return is_passing_failure(response) || (response.is_success() && has_failed(request, response) && code.empty()) ||
+         is_any_of(code, {"InternalError", "SlowDown", "ServiceUnavailable", "RequestTimeout", "IncompleteBody",
+                          "OperationAborted", "ConditionalRequestConflict", "KMS.ThrottlingException"});
+}
+
+/// MinIO forgets an expired session's key altogether.
+bool says_expired(std::string_view code) {
+  return is_any_of(code, {"ExpiredToken", "TokenRefreshRequired", "InvalidToken", "InvalidAccessKeyId"});
+}
+
+/// The bucket's region if the response says that it is not `tried`, or else "".
+std::string other_region(const HttpResponse& response, const std::string& tried) {
+  std::string region = header_of(response, "x-amz-bucket-region");
+  region = region.empty() ? xml_text(response.body, "Region") : region;
+  const bool may_be_misdirected = response.status / 100 == 3 || response.status == 400;
+  return may_be_misdirected && region != tried && consists_of(region, kHostCharacters) ? region : "";
+}
+
+struct ActionTerms {
+  std::string_view verb;
+  std::string_view permission;
+  std::atomic<std::int64_t>& count;
+};
+
+ActionTerms terms_of(Action action, Events& events) {
+  switch (action) {
+    case Action::Read:
+      return {"read", "s3:GetObject", events.traffic.reads};
+    case Action::Write:
+      return {"write", "s3:PutObject", events.traffic.writes};
+    case Action::List:
+      return {"list", "s3:ListBucket", events.traffic.lists};
+    case Action::Remove:
+      return {"remove", "s3:DeleteObject", events.traffic.deletes};
+  }
+  std::unreachable();
+}
+
+}  // namespace
+
+bool is_s3_location(std::string_view location) {
+  return is_any_of(to_lower(location.substr(0, location.find("://"))), {"s3", "s3a", "s3n"}) &&
+         location.contains("://");
+}
+
+std::string header_of(const HttpResponse& response, const std::string& name) {
+  const auto found = response.headers.find(name);
+  return found == response.headers.end() ? "" : found->second;
+}
+
+S3Object::S3Object(std::string location) : location(std::move(location)) {
+  const std::string_view path = std::string_view(this->location).substr(this->location.find("://") + 3);
+  bucket = path.substr(0, path.find('/'));
+  key = path.substr(std::min(bucket.size() + 1, path.size()));
+  if (!consists_of(bucket, kBucketCharacters) || bucket.starts_with('.')) {
+    throw Error(ErrorKind::Config, "The location {} names no bucket", printable_url(this->location))
+        .with_hint("A location looks like s3://bucket/folder. Check the catalog's warehouse.");
+  }
+}
+
+S3Client::S3Client(const Context& context, const StorageOptions& options)
+    : context_(context),
+      settings_(read_s3_settings(options)),
+      vended_credentials_(options.vended_credentials),
+      shared_(SharedConnections::of(context)),
+      http_(shared_->http(settings_.http)),
+      own_credentials_(shared_->default_credentials(settings_.profile)) {
+  if (settings_.credentials) {
+    own_credentials_ = [fixed = *settings_.credentials] { return fixed; };
+  }
+  if (settings_.role) {
+    own_credentials_ = assumed_role_credentials(context, *settings_.role, own_credentials_);
+  }
+}
+
+std::string S3Client::region_of(const std::string& bucket) {
+  const std::scoped_lock lock(mutex_);
+  return learnt_regions_.try_emplace(bucket, settings_.region.value_or("us-east-1")).first->second;
+}
+
+bool S3Client::learn_region(const std::string& bucket, const std::string& tried, const HttpResponse& response) {
+  const std::string region = other_region(response, tried);
+  if (region.empty() || settings_.region) {
+    return false;
+  }
+  const std::scoped_lock lock(mutex_);
+  learnt_regions_[bucket] = region;
+  return true;
+}
+
+std::string S3Client::bucket_url(const std::string& bucket, const std::string& region) const {
+  std::string url = settings_.endpoint.empty() ? aws_endpoint("s3", region) : settings_.endpoint;
+  // A dot in the bucket's name would not match the certificate.
+  if (settings_.is_virtual_hosted.value_or(settings_.endpoint.empty()) && consists_of(bucket, kHostCharacters)) {
+    const std::string_view host = split_url(url).host;
+    const bool is_address = host.starts_with('[') || consists_of(host, "0123456789.:");
+    if (!is_address) {
+      return url.insert(url.find("://") + 3, bucket + ".");
+    }
+  }
+  return fmt::format("{}/{}", url, bucket);
+}
+
+S3Client::Identity S3Client::identity_for(const S3Object& object, bool was_refused) const {
+  if (auto vended = vended_credentials_ ? vended_credentials_(object.location, was_refused) : std::nullopt) {
+    return {.credentials = std::move(*vended), .is_vended = true};
+  }
+  return {.credentials = settings_.is_anonymous ? AwsCredentials() : own_credentials_()};
+}
+
+HttpResponse S3Client::send(const S3Object& object, S3Request request) {
+  // With no key, the request would act on the bucket.
+  if (object.key.empty() && request.action != Action::List) {
+    throw Error(ErrorKind::Config, "The location {} names a bucket and no file", printable(object.location, 400));
+  }
+  // S3 checks the body against it, so damage on the way is caught.
+  request.headers["x-amz-content-sha256"] = sha256_hex(request.body);
+  const std::string path = request.action == Action::List ? "" : percent_encode(object.key, "/");
+  constexpr int kMostRounds = 3;
+  int sent_tries = 0;
+  bool was_refused = false;
+  for (int round = 1;; ++round) {
+    const std::string region = region_of(object.bucket);
+    Identity identity;
+    const auto authorize = [&](HttpRequest& sent) {
+      identity = identity_for(object, std::exchange(was_refused, false));
+      if (!identity.credentials.access_key_id.empty()) {
+        sign(sent, identity.credentials, {.service = "s3", .region = region}, context_.clock.now_ms());
+      }
+    };
+    const std::string url = fmt::format("{}/{}{}{}", bucket_url(object.bucket, region), path,
+                                        request.query.empty() ? "" : "?", request.query);
+    HttpResponse response =
+        http_.send({.method = request.method, .url = url, .headers = request.headers, .body = request.body},
+                   {.authorize = authorize,
+                    .should_retry = [&](const HttpResponse& reply) { return may_pass(request, reply); },
+                    .tries = &terms_of(request.action, context_.events).count,
+                    .cancelled = request.cancelled,
+                    .is_cleanup = request.is_cleanup});
+    sent_tries = response.earlier_tries += sent_tries;
+    const std::string code = error_code(request, response);
+    if (!has_failed(request, response) ||
+        (std::ranges::contains(request.expected, response.status) && code != "NoSuchBucket")) {
+      return response;
+    }
+    // The reply to a HEAD has no body to say why.
+    was_refused = identity.is_vended && (says_expired(code) || (request.method == "HEAD" && response.status == 400));
+    if (round == kMostRounds || !(learn_region(object.bucket, region, response) || was_refused)) {
+      throw explain(object, request, response, region, identity);
+    }
+    ++context_.events.traffic.retries;
+  }
+}
+
+Error S3Client::explain(const S3Object& object, const S3Request& request, const HttpResponse& response,
+                        const std::string& region, const Identity& identity) const {
+  const ActionTerms terms = terms_of(request.action, context_.events);
+  const std::string code = error_code(request, response);
+  const std::string location = printable(object.location, 1200);
+  const auto failure = [&](ErrorKind kind) {
+    return Error(
+        kind, "Cannot {} {} at {}: {}", terms.verb, location, printable_url(bucket_url(object.bucket, region)),
+        describe_aws_failure(response, {identity.credentials.secret_access_key, identity.credentials.session_token}));
+  };
+  const std::string_view own_source =
+      settings_.credentials ? "the catalog's s3.access-key-id, s3.secret-access-key and s3.session-token"
+                            : "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN, or AWS_PROFILE";
+  const std::string_view source = identity.is_vended ? "the credentials that the catalog vends" : own_source;
+
+  if (response.status == 0) {
+    return failure(ErrorKind::Transient)
+        .with_hint("Check s3.endpoint (or AWS_ENDPOINT_URL), s3.region and the network{}, then run it again.",
+                   response.failure.contains("SSL") ? ", and name a private authority in AWS_CA_BUNDLE" : "");
+  }
+  if (may_pass(request, response) || code == "NoSuchUpload") {
+    return failure(ErrorKind::Transient).with_hint("The store is busy or failing. Run it again.");
+  }
+  if (const std::string actual = other_region(response, region); !actual.empty()) {
+    return failure(ErrorKind::Config).with_hint("Set s3.region (or AWS_REGION) to {}, not {}.", actual, region);
+  }
+  if (code == "NoSuchBucket") {
+    return failure(ErrorKind::Config)
+        .with_hint("Create the bucket {}, or check the catalog's warehouse and s3.endpoint.", object.bucket);
+  }
+  if (response.status == 404 && request.action == Action::Read) {
+    return {ErrorKind::NotFound, "Cannot open {}: no such file", location};
+  }
+  if (code == "RequestTimeTooSkewed") {
+    return failure(ErrorKind::Config).with_hint("Set this machine's clock.");
+  }
+  if (says_expired(code) || code == "SignatureDoesNotMatch") {
+    return failure(ErrorKind::Config).with_hint("Check {}.", source);
+  }
+  if (response.status == 403) {
+    return failure(ErrorKind::Config)
+        .with_hint("This needs {}. Check {}, and what they are allowed.{}", terms.permission, source,
+                   request.action == Action::Read ? " Without s3:ListBucket, a missing file is refused alike." : "");
+  }
+  if (response.status == 405 || response.status == 501) {
+    return failure(ErrorKind::Unsupported).with_hint("The store at s3.endpoint does not offer this.");
+  }
+  return failure(ErrorKind::Config).with_hint("Check s3.endpoint, s3.region and s3.path-style-access.");
+}
+
+}  // namespace floeline::remote

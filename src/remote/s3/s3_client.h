@@ -1,0 +1,76 @@
+#pragma once
+
+#include "remote/s3/s3_settings.h"
+#include "remote/shared_connections.h"
+
+namespace floeline::remote {
+
+/// Whether the scheme is s3, s3a or s3n.
+bool is_s3_location(std::string_view location);
+
+struct S3Object {
+  /// Throws Config if the bucket's name is not one.
+  explicit S3Object(std::string location);
+
+  std::string location;
+  std::string bucket;
+  /// All after the bucket, as it is spelt.
+  std::string key;
+};
+
+struct S3Request {
+  enum class Action : std::uint8_t { Read, Write, List, Remove };
+
+  Action action = Action::Read;
+  std::string method = "GET";
+  /// Already encoded.
+  std::string query;
+  Headers headers;
+  std::string_view body;
+  /// Statuses besides success that the caller deals with.
+  std::vector<int> expected;
+  const std::atomic<bool>* cancelled = nullptr;
+  bool is_cleanup = false;
+};
+
+/// Addresses, signs and retries requests to S3, and explains their failures. Thread-safe.
+class S3Client {
+ public:
+  S3Client(const Context& context, const StorageOptions& options);
+
+  /// Gives a successful or an expected response, and throws for any other. A List goes to the object's bucket.
+  HttpResponse send(const S3Object& object, S3Request request);
+
+  [[nodiscard]] const Context& context() const { return context_; }
+  [[nodiscard]] const Headers& write_headers() const { return settings_.write_headers; }
+  [[nodiscard]] const std::shared_ptr<Transfers>& transfers() const { return shared_->transfers(); }
+
+ private:
+  struct Identity {
+    AwsCredentials credentials;
+    bool is_vended = false;
+  };
+
+  [[nodiscard]] std::string region_of(const std::string& bucket);
+  /// Whether it learnt another region for the bucket, which it does only where none is configured.
+  bool learn_region(const std::string& bucket, const std::string& tried, const HttpResponse& response);
+  [[nodiscard]] std::string bucket_url(const std::string& bucket, const std::string& region) const;
+  [[nodiscard]] Identity identity_for(const S3Object& object, bool was_refused) const;
+  [[nodiscard]] Error explain(const S3Object& object, const S3Request& request, const HttpResponse& response,
+                              const std::string& region, const Identity& identity) const;
+
+  const Context& context_;
+  S3Settings settings_;
+  decltype(StorageOptions::vended_credentials) vended_credentials_;
+  std::shared_ptr<SharedConnections> shared_;
+  HttpClient& http_;
+  AwsCredentialSource own_credentials_;
+
+  std::mutex mutex_;
+  std::map<std::string, std::string> learnt_regions_;
+};
+
+/// The value of a header, or "".
+std::string header_of(const HttpResponse& response, const std::string& name);
+
+}  // namespace floeline::remote

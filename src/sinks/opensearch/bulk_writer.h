@@ -1,0 +1,56 @@
+#pragma once
+
+#include "sinks/opensearch/search_client.h"
+#include "sinks/sink.h"
+
+namespace floeline::sinks {
+
+/// The key itself, or its SHA-256 if it is empty or longer than an `_id` can be.
+std::string document_id(std::string_view key);
+
+/// Sends changes to an index in bulk requests, several at a time, until each has been taken or refused.
+class BulkWriter {
+ public:
+  /// What the requests go by. The writer reads it anew for each.
+  struct Terms {
+    std::string index;
+    /// The external version of every write.
+    std::int64_t version = 0;
+    /// A request is sent only just after `confirm` has passed, and is broken off this long after that began. The index
+    /// must remember deletes for much longer, or a late write could bring a document back.
+    std::int64_t deadline_ms = 0;
+    /// Throws Fenced if the position is no longer this process's. Thread-safe.
+    std::function<void()> confirm;
+  };
+
+  /// The references outlive it.
+  BulkWriter(const Context& context, const SearchClient& client, const Terms& terms, int parallel_requests);
+
+  void add(const Change& change);
+  /// Sends the rest, and gives all that was refused since the last call.
+  std::vector<Refusal> flush();
+
+ private:
+  /// A request's body, and the key and the end of each item in it.
+  struct Bulk {
+    std::string lines;
+    std::vector<std::pair<std::string, std::size_t>> items;
+
+    void copy_item(const Bulk& from, std::size_t item);
+  };
+
+  void send_waiting();
+  void send(Bulk bulk, std::vector<Refusal>& refusals) const;
+  /// Leaves in `bulk` the items to try again, and gives the failure of one of them.
+  remote::HttpResponse sort_out(const std::string& reply, Bulk& bulk, std::vector<Refusal>& refusals) const;
+  void send_in_halves(const Bulk& bulk, std::vector<Refusal>& refusals) const;
+
+  const Context& context_;
+  const SearchClient& client_;
+  const Terms& terms_;
+  ThreadPool senders_;
+  std::vector<Bulk> waiting_;
+  std::vector<Refusal> refusals_;
+};
+
+}  // namespace floeline::sinks

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "base/json/json.h"
+#include "iceberg/types/schema.h"
+
+namespace floeline::sinks {
+
+/// A mapping's `properties` for rows of the schema. `overrides` replaces those of some columns.
+Json properties_for(const iceberg::Schema& schema, const Json& overrides);
+
+/// The part of `wanted` that `present` lacks, at any depth. What is mapped already cannot be changed.
+Json missing_properties(const Json& wanted, const Json& present);
+
+}  // namespace floeline::sinks

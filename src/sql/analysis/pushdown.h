@@ -1,0 +1,11 @@
+#pragma once
+
+#include "iceberg/planning/expression.h"
+#include "sql/syntax/syntax.h"
+
+namespace floeline::sql {
+
+/// See Query::filter_on().
+iceberg::Expression pushed_filter(const Json& statement, const Uses& uses, const iceberg::Schema& schema);
+
+}  // namespace floeline::sql
