@@ -61,8 +61,8 @@ std::size_t Cluster::slots() {
 }
 
 std::size_t Cluster::task_count(std::int64_t rows) {
-  const engine::WorkLog* log = current_ == nullptr ? nullptr : current_->client.log;
-  const auto width = static_cast<std::int64_t>(log != nullptr ? log->parallelism() : slots());
+  const engine::Checkpoint* checkpoint = current_ == nullptr ? nullptr : current_->client.checkpoint;
+  const auto width = static_cast<std::int64_t>(checkpoint != nullptr ? checkpoint->parallelism() : slots());
   const std::int64_t waves = divided_up(divided_up(rows, settings_.rows_per_task), width);
   return std::max<std::int64_t>(1, std::min(waves * width, rows / least_rows_per_task()));
 }
@@ -78,7 +78,7 @@ Cluster::Work& Cluster::work() {
   if (work.storage) {
     return work;
   }
-  const std::string shared = work.client.log == nullptr ? "" : work.client.log->shared_folder();
+  const std::string shared = work.client.checkpoint == nullptr ? "" : work.client.checkpoint->shared_folder();
   work.is_shared = !shared.empty();
   const std::string name = work.is_shared ? fingerprint(shared).hex() : context_.random.uuid();
   if (settings_.scratch.empty()) {
@@ -108,7 +108,7 @@ std::vector<Json> Cluster::run(const Stage& stage) {
   std::ignore = slots();
   const Work& place = work();
   const iceberg::Table* table = stage.writes_to;
-  const bool is_recorded = place.is_shared && (table == nullptr || place.client.log->share_files());
+  const bool is_recorded = place.is_shared && (table == nullptr || place.client.checkpoint->share_files());
   std::vector<std::string> tasks;
   for (std::size_t index = 0; index < stage.task_count; ++index) {
     Json task = task_for(stage.kind, stage.describe(index));
@@ -144,7 +144,7 @@ std::vector<Json> Cluster::accept(std::span<const std::string> results) {
       bad_rows_.emplace_back(bad.all(), result.at("bad").at("example"));
     }
     if (result.contains("is-reused")) {
-      work().client.log->note_reuse();
+      work().client.checkpoint->note_reuse();
     }
     values.push_back(std::move(result.at("value")));
   }

@@ -5,6 +5,8 @@
 #include "cluster/queries.h"
 #include "cluster/scans.h"
 #include "cluster/shuffle.h"
+#include "cluster/topics.h"
+#include "engine/local_engine.h"
 #include "exec/reshape.h"
 
 namespace floeline::cluster {
@@ -12,11 +14,47 @@ namespace {
 
 class ClusterEngine final : public engine::Engine {
  public:
-  explicit ClusterEngine(std::shared_ptr<Cluster> cluster) : cluster_(std::move(cluster)) {}
+  explicit ClusterEngine(std::shared_ptr<Cluster> cluster)
+      : cluster_(std::move(cluster)), local_(cluster_->context()) {}
 
   void work_for(const engine::Client& client) override { cluster_->work_for(client); }
   void clear() override { cluster_->clear(); }
+
+  bool abandon(const Error& error) override {
+    if (error.kind() == ErrorKind::Transient || error.kind() == ErrorKind::Interrupted) {
+      return false;
+    }
+    const bool is_lost = cluster_->is_loss_of_work(error);
+    // The cause may be mended where no fingerprint sees it, as in a library that a processor calls.
+    cluster_->clear();
+    return is_lost;
+  }
+
   [[nodiscard]] std::size_t parallelism() const override { return cluster_->slots(); }
+  [[nodiscard]] bool checkpoints_tasks() const override { return true; }
+  Engine& local() override { return local_; }
+
+  exec::RowSourcePtr share(const exec::RowSourcePtr& rows) override {
+    const Context& context = cluster_->context();
+    const Cluster::Work& work = cluster_->work();
+    ShuffleWriter writer(context, rows->schema());
+    writer.add(0, *rows);
+    ShuffleFiles files = cluster_->shuffle_files(rows->schema());
+    files.add(writer.write(*work.storage, fmt::format("{}/{}.rows", work.folder, context.random.uuid())));
+    return files.all();
+  }
+
+  [[nodiscard]] std::optional<std::int64_t> records_per_batch() const override { return cluster_->rows_at_once(); }
+
+  std::shared_ptr<const formats::RecordLayout> survey_records(const engine::TopicRange& range,
+                                                              formats::RecordOptions options) override {
+    return cluster::survey_records(*cluster_, range, std::move(options));
+  }
+
+  formats::DecodedBatch decode_records(const engine::TopicRange& range, const formats::RecordLayout& layout,
+                                       const formats::RecordEdits& edits) override {
+    return cluster::decode_records(*cluster_, range, layout, edits);
+  }
 
   exec::RowSourcePtr scan(const iceberg::Table& table, const iceberg::Snapshot* snapshot, const iceberg::Schema& schema,
                           const iceberg::Expression& filter, const std::optional<engine::KeyMatch>& match) override {
@@ -102,13 +140,19 @@ class ClusterEngine final : public engine::Engine {
 
   std::unique_ptr<engine::Changes> new_changes(const iceberg::Table& table, const iceberg::Schema& schema,
                                                data::MergeRules rules, std::int64_t expected_rows,
-                                               engine::WorkLog* /*log*/) override {
+                                               engine::Checkpoint* /*checkpoint*/) override {
     const iceberg::Schema columns = data::with_part_column(schema, rules.lacked_by_part.size());
     return changes_on(*cluster_, table, columns, std::move(rules), expected_rows);
   }
 
+  std::unique_ptr<engine::Changes> restore_changes(const iceberg::Table& table, const iceberg::Schema& schema,
+                                                   const std::string& location) override {
+    return local_.restore_changes(table, schema, location);
+  }
+
  private:
   std::shared_ptr<Cluster> cluster_;
+  engine::LocalEngine local_;
 };
 
 }  // namespace

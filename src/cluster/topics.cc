@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "data/columns/arrow_types.h"
 #include "iceberg/planning/plan_json.h"
+#include "kafka/consumer.h"
 
 namespace floeline::cluster {
 namespace {
@@ -17,16 +18,16 @@ using formats::RecordOptions;
 constexpr std::int64_t kNotRead = -1;
 
 /// Equal shares of the offsets, partition after partition, so that the tasks in turn keep each one's order.
-std::vector<Json> fetches_for(Cluster& cluster, const TopicRange& range, const RecordOptions& options) {
+std::vector<Json> fetches_for(Cluster& cluster, const engine::TopicRange& range, const RecordOptions& options) {
   std::int64_t total = 0;
   for (std::size_t partition = 0; partition < range.to.size(); ++partition) {
     total += range.to[partition] - range.from[partition];
   }
   const std::int64_t share = (total / static_cast<std::int64_t>(cluster.task_count(total))) + 1;
   const Json terms = {{"secret",
-                       {{"brokers", range.source.brokers},
-                        {"properties", range.source.properties},
-                        {"registry", range.source.registry}}},
+                       {{"brokers", range.connection.brokers},
+                        {"properties", range.connection.properties},
+                        {"registry", range.registry}}},
                       {"topic", options.topic},
                       {"format", options.format},
                       {"tombstone", options.tombstone},
@@ -145,7 +146,7 @@ void unpack(const exec::Batch& batch, std::vector<formats::EventMark>& marks) {
 
 }  // namespace
 
-std::shared_ptr<const formats::RecordLayout> survey_records(Cluster& cluster, const TopicRange& range,
+std::shared_ptr<const formats::RecordLayout> survey_records(Cluster& cluster, const engine::TopicRange& range,
                                                             RecordOptions options) {
   return formats::RecordLayout::survey(std::move(options), [&](const RecordOptions& terms) {
     const std::vector<Json> fetches = fetches_for(cluster, range, terms);
@@ -170,8 +171,8 @@ Json survey_task(TaskContext& task_context, const Json& task) {
   return {{"shape", survey.shape.to_json()}, {"typed", survey.typed}};
 }
 
-formats::DecodedBatch decode_records(Cluster& cluster, const TopicRange& range, const formats::RecordLayout& layout,
-                                     const formats::RecordEdits& edits) {
+formats::DecodedBatch decode_records(Cluster& cluster, const engine::TopicRange& range,
+                                     const formats::RecordLayout& layout, const formats::RecordEdits& edits) {
   engine::BadRows under_an_earlier_layout(cluster.context());
   cluster.collect_bad_rows(under_an_earlier_layout);
 
@@ -179,7 +180,7 @@ formats::DecodedBatch decode_records(Cluster& cluster, const TopicRange& range, 
   const auto describe = [&](std::size_t task) {
     fetches[task].update({{"fields", layout.fields()},
                           {"edits", edits_for(fetches[task], edits)},
-                          {"sets-aside", range.source.quarantine_bad_rows},
+                          {"sets-aside", range.quarantines_bad_rows},
                           {"segment-rows", cluster.least_rows_per_task()}});
     return fetches[task];
   };

@@ -2,26 +2,19 @@
 
 #include "cluster/cluster.h"
 #include "cluster/task_context.h"
-#include "config/pipeline.h"
 #include "formats/records/record_layout.h"
 
 // A topic's batch on a cluster. Each task fetches some stretches of its partitions.
 
 namespace floeline::cluster {
 
-struct TopicRange {
-  const config::KafkaSource& source;
-  kafka::Offsets from;
-  kafka::Offsets to;
-};
-
-std::shared_ptr<const formats::RecordLayout> survey_records(Cluster& cluster, const TopicRange& range,
+std::shared_ptr<const formats::RecordLayout> survey_records(Cluster& cluster, const engine::TopicRange& range,
                                                             formats::RecordOptions options);
 
 /// Bad records are left for Cluster::collect_bad_rows() if the source quarantines them, in place of any from before.
 /// Otherwise it gives the first.
-formats::DecodedBatch decode_records(Cluster& cluster, const TopicRange& range, const formats::RecordLayout& layout,
-                                     const formats::RecordEdits& edits);
+formats::DecodedBatch decode_records(Cluster& cluster, const engine::TopicRange& range,
+                                     const formats::RecordLayout& layout, const formats::RecordEdits& edits);
 
 Json survey_task(TaskContext& task_context, const Json& task);
 Json decode_task(TaskContext& task_context, const Json& task);

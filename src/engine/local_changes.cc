@@ -14,9 +14,9 @@ constexpr int kSavedChangesVersion = 1;
 
 class LocalChanges final : public Changes {
  public:
-  LocalChanges(const Context& context, std::unique_ptr<data::ChangeSet> rows, WorkLog* log,
+  LocalChanges(const Context& context, std::unique_ptr<data::ChangeSet> rows, Checkpoint* checkpoint,
                std::vector<exec::Ordinal> withheld)
-      : context_(context), rows_(std::move(rows)), log_(log), withheld_(std::move(withheld)) {}
+      : context_(context), rows_(std::move(rows)), checkpoint_(checkpoint), withheld_(std::move(withheld)) {}
 
   [[nodiscard]] const data::MergeRules& rules() const override { return rows_->rules(); }
 
@@ -24,7 +24,7 @@ class LocalChanges final : public Changes {
 
   void add_step(const std::string& step, const std::function<exec::RowSourcePtr()>& rows) override {
     const auto produce = [&] { add(rows()); };
-    log_ != nullptr ? log_->add_rows(*rows_, step, produce) : produce();
+    checkpoint_ != nullptr ? checkpoint_->add_rows(*rows_, step, produce) : produce();
   }
 
   [[nodiscard]] std::int64_t row_count() const override { return rows_->row_count(); }
@@ -42,8 +42,8 @@ class LocalChanges final : public Changes {
                                           rules().after_folding(), ordered.patched->rows->estimated_rows());
     rows_->add(*ordered.patched->rows);
     rows_->finish();
-    // The log knows files by the rows that arrived, and these depend on the stored ones too.
-    log_ = nullptr;
+    // The checkpoint knows files by the rows that arrived, and these depend on the stored ones too.
+    checkpoint_ = nullptr;
     return {.tombstones = ordered.tombstones,
             .sequences = ordered.patched->sequences,
             .incomplete = ordered.patched->incomplete};
@@ -69,7 +69,7 @@ class LocalChanges final : public Changes {
 
   [[nodiscard]] bool withholds_rows() const override { return !withheld_.empty(); }
 
-  iceberg::FileChanges write() override { return merge_->write(log_); }
+  iceberg::FileChanges write() override { return merge_->write(checkpoint_); }
 
   std::optional<iceberg::FileChanges> remap(const data::WrittenChange& change, const iceberg::Table& table,
                                             std::span<const iceberg::FieldId> unique_by) override {
@@ -107,7 +107,7 @@ class LocalChanges final : public Changes {
 
   const Context& context_;
   std::unique_ptr<data::ChangeSet> rows_;
-  WorkLog* log_;
+  Checkpoint* checkpoint_;
   /// Rows that have been set aside, or that a tombstone outranks.
   std::vector<exec::Ordinal> withheld_;
   std::optional<data::Merge> merge_;
@@ -115,12 +115,13 @@ class LocalChanges final : public Changes {
 
 }  // namespace
 
-std::unique_ptr<Changes> local_changes(const Context& context, std::unique_ptr<data::ChangeSet> rows, WorkLog* log) {
-  return std::make_unique<LocalChanges>(context, std::move(rows), log, std::vector<exec::Ordinal>{});
+std::unique_ptr<Changes> local_changes(const Context& context, std::unique_ptr<data::ChangeSet> rows,
+                                       Checkpoint* checkpoint) {
+  return std::make_unique<LocalChanges>(context, std::move(rows), checkpoint, std::vector<exec::Ordinal>{});
 }
 
-std::unique_ptr<Changes> restore_changes(const Context& context, const iceberg::Table& table,
-                                         const iceberg::Schema& schema, const std::string& location) try {
+std::unique_ptr<Changes> restore_local_changes(const Context& context, const iceberg::Table& table,
+                                               const iceberg::Schema& schema, const std::string& location) try {
   constexpr std::int64_t kMaxBytes = std::int64_t{1} << 30;
   const iceberg::PartitionSpec& spec = table.metadata->spec();
   const Json json = parse_json(table.storage->read(location, kMaxBytes));

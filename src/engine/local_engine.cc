@@ -5,11 +5,13 @@
 #include <arrow/record_batch.h>
 
 #include "data/changes/net_changes.h"
+#include "data/columns/arrow_types.h"
 #include "data/scan/table_scan.h"
 #include "engine/local_changes.h"
 #include "engine/processing.h"
 #include "exec/batch_ops.h"
 #include "exec/reshape.h"
+#include "exec/stage.h"
 
 namespace floeline::engine {
 
@@ -21,6 +23,33 @@ std::shared_ptr<const exec::KeySet> key_set_of(const exec::RowSource& keys, std:
     }
   });
   return values->memory_bytes() <= most_bytes ? values : nullptr;
+}
+
+std::shared_ptr<const formats::RecordLayout> LocalEngine::survey_records(const TopicRange& range,
+                                                                         formats::RecordOptions options) {
+  return formats::RecordLayout::survey(context_, std::move(options), *range.fetched, range.from);
+}
+
+formats::DecodedBatch LocalEngine::decode_records(const TopicRange& range, const formats::RecordLayout& layout,
+                                                  const formats::RecordEdits& edits) {
+  const bool skips_records = range.from != range.fetched_from || !edits.empty();
+  std::vector<formats::DecodedRecords> chunks(range.fetched->size());
+  exec::run_stage(context_, "Decoding records", chunks.size(), [&](std::size_t i) {
+    formats::RecordChunk& chunk = (*range.fetched)[i];
+    const bool is_done = chunk.decoded && chunk.decoded->layout.get() == &layout && !skips_records;
+    chunks[i] = is_done ? *std::exchange(chunk.decoded, std::nullopt) : layout.decode(chunk, range.from, edits);
+  });
+  formats::DecodedBatch decoded;
+  std::vector<exec::Batch> batches;
+  for (formats::DecodedRecords& chunk : chunks) {
+    decoded.note(chunk);
+    std::ranges::move(chunk.bad, std::back_inserter(decoded.bad));
+    if (chunk.rows->num_rows() > 0) {
+      batches.push_back(std::move(chunk.rows));
+    }
+  }
+  decoded.rows = exec::rows_of(data::to_arrow(layout.fields()), std::move(batches));
+  return decoded;
 }
 
 exec::RowSourcePtr LocalEngine::scan(const iceberg::Table& table, const iceberg::Snapshot* snapshot,
@@ -135,12 +164,18 @@ exec::RowSourcePtr LocalEngine::process(const exec::Processor& processor, std::v
 }
 
 std::unique_ptr<Changes> LocalEngine::new_changes(const iceberg::Table& table, const iceberg::Schema& schema,
-                                                  data::MergeRules rules, std::int64_t expected_rows, WorkLog* log) {
+                                                  data::MergeRules rules, std::int64_t expected_rows,
+                                                  Checkpoint* checkpoint) {
   iceberg::Schema columns = data::with_part_column(schema, rules.lacked_by_part.size());
   return local_changes(context_,
                        std::make_unique<data::ChangeSet>(context_, std::move(columns), table.metadata->spec(),
                                                          std::move(rules), expected_rows),
-                       log);
+                       checkpoint);
+}
+
+std::unique_ptr<Changes> LocalEngine::restore_changes(const iceberg::Table& table, const iceberg::Schema& schema,
+                                                      const std::string& location) {
+  return restore_local_changes(context_, table, schema, location);
 }
 
 }  // namespace floeline::engine

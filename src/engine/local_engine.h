@@ -10,6 +10,15 @@ class LocalEngine final : public Engine {
   explicit LocalEngine(const Context& context) : context_(context) {}
 
   [[nodiscard]] std::size_t parallelism() const override { return context_.pool.threads(); }
+  [[nodiscard]] bool checkpoints_tasks() const override { return false; }
+  Engine& local() override { return *this; }
+  exec::RowSourcePtr share(const exec::RowSourcePtr& rows) override { return rows; }
+
+  [[nodiscard]] std::optional<std::int64_t> records_per_batch() const override { return std::nullopt; }
+  std::shared_ptr<const formats::RecordLayout> survey_records(const TopicRange& range,
+                                                              formats::RecordOptions options) override;
+  formats::DecodedBatch decode_records(const TopicRange& range, const formats::RecordLayout& layout,
+                                       const formats::RecordEdits& edits) override;
 
   exec::RowSourcePtr scan(const iceberg::Table& table, const iceberg::Snapshot* snapshot, const iceberg::Schema& schema,
                           const iceberg::Expression& filter, const std::optional<KeyMatch>& match) override;
@@ -34,7 +43,10 @@ class LocalEngine final : public Engine {
   exec::RowSourcePtr process(const exec::Processor& processor, std::vector<exec::RowSourcePtr> inputs) override;
 
   std::unique_ptr<Changes> new_changes(const iceberg::Table& table, const iceberg::Schema& schema,
-                                       data::MergeRules rules, std::int64_t expected_rows, WorkLog* log) override;
+                                       data::MergeRules rules, std::int64_t expected_rows,
+                                       Checkpoint* checkpoint) override;
+  std::unique_ptr<Changes> restore_changes(const iceberg::Table& table, const iceberg::Schema& schema,
+                                           const std::string& location) override;
 
  private:
   const Context& context_;

@@ -1,48 +1,63 @@
 #pragma once
 
+#include <atomic>
+#include <map>
 #include <mutex>
 
 #include "data/merge/saved_rows.h"
-#include "engine/work_log.h"
-#include "pipeline/target_table.h"
+#include "data/write/write_log.h"
+#include "iceberg/metadata/table.h"
 
-namespace floeline::pipeline {
+namespace floeline::engine {
 
-/// What a run set out to do. A rerun that sets out to do the same can reuse its work.
-struct RunIntent {
+/// What a run reads. A rerun with the same inputs can reuse its work.
+struct RunInputs {
   std::int64_t time_ms = 0;
   std::size_t threads = 1;
-  /// Where each table source ends.
-  commit::Offsets offsets;
+  /// Where each table source ends, as JSON text. It is only stored and compared.
+  std::string offsets;
   /// A fingerprint of whatever else decides the target's rows.
   std::string plan;
 
-  bool operator==(const RunIntent&) const = default;
+  bool operator==(const RunInputs&) const = default;
 };
 
 /// The finished work of one target in one run. Once the run has become long, it is recorded under the table's location,
 /// at paths that a rerun can compute without listing. Failing to record costs only the ability to resume.
-class Journal final : public engine::WorkLog {
+class Checkpoint final : public data::WriteLog {
  public:
-  /// Runs share a journal only if they start from one state with one `logic`.
-  Journal(const Context& context, const RunIdentity& run, const TargetTable& target, const std::string& logic);
+  /// Runs find each other's work only if all of this but `run_id` is the same, and the table's layout too.
+  struct Key {
+    std::string pipeline;
+    /// This run's.
+    std::string run_id;
+    /// The run that the pipeline last published in the target, or empty.
+    std::string previous_run_id;
+    /// Any text that changes when the target's query, columns or rules do.
+    std::string logic;
+    /// The declared sort order, which a table that is still to be created does not show.
+    std::vector<std::string> sort_by;
+  };
+
+  /// `home` is the target, or the table that it will be once it is created.
+  Checkpoint(const Context& context, const iceberg::Table& home, Key key);
 
   /// The latest intent that an earlier run left here, unless it is a day old.
-  std::optional<RunIntent> unfinished();
+  std::optional<RunInputs> unfinished();
   /// True if it is the unfinished one, whose work is then reused. Without `may_reuse`, it starts afresh.
-  bool begin(RunIntent intent, bool may_reuse);
+  bool begin(RunInputs intent, bool may_reuse);
 
-  void add_rows(data::ChangeSet& changes, const std::string& step, const std::function<void()>& produce) override;
+  void add_rows(data::ChangeSet& changes, const std::string& step, const std::function<void()>& produce);
 
   std::string name_of_rows() override;
   std::optional<iceberg::FileChanges> find(const Fingerprint& task) override;
   void record(const Fingerprint& task, const iceberg::FileChanges& files) override;
   bool is_shared() override;
 
-  std::string shared_folder() override;
-  bool share_files() override;
-  void note_reuse() override { has_reused_ = is_resuming_; }
-  [[nodiscard]] std::size_t parallelism() const override { return intent_.threads; }
+  std::string shared_folder();
+  bool share_files();
+  void note_reuse() { has_reused_ = is_resuming_; }
+  [[nodiscard]] std::size_t parallelism() const { return intent_.threads; }
 
   /// Call it before publishing. Recorded files may be published by only one run, since after a rollback and an expiry
   /// they could be deleted under a second. False if another has claimed them.
@@ -71,15 +86,15 @@ class Journal final : public engine::WorkLog {
 
   const Context& context_;
   std::shared_ptr<io::Storage> storage_;
-  std::string run_id_;
   std::string folder_;
+  std::string run_id_;
   std::string data_folder_;
   std::int64_t started_ms_;
 
   /// How many intents are stored, and the last of them.
   std::optional<int> intent_count_;
   std::string latest_text_;
-  RunIntent intent_;
+  RunInputs intent_;
   /// Names the work after the stored intent's hash. Empty until there is one.
   std::string work_folder_;
   bool is_resuming_ = false;
@@ -95,4 +110,4 @@ class Journal final : public engine::WorkLog {
   bool files_are_claimed_ = false;
 };
 
-}  // namespace floeline::pipeline
+}  // namespace floeline::engine

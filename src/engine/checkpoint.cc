@@ -1,4 +1,4 @@
-#include "pipeline/journal.h"
+#include "engine/checkpoint.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-namespace floeline::pipeline {
+namespace floeline::engine {
 namespace {
 
 constexpr int kJournalVersion = 1;
@@ -47,41 +47,39 @@ std::optional<Error> failure_of(const std::function<void()>& action) {
   }
 }
 
-std::string folder_for(const RunIdentity& run, const TargetTable& target, const std::string& logic) {
-  const iceberg::TableMetadata& metadata = *target.home().metadata;
-  const commit::PipelineState* state = target.state().find(run.pipeline);
-  const std::string key = fmt::format("{} {} {} {} {}", state == nullptr ? "" : state->run_id, metadata.format_version,
-                                      metadata.default_spec_id, metadata.default_sort_order_id, logic);
+std::string folder_for(const iceberg::TableMetadata& metadata, const Checkpoint::Key& run) {
+  const std::string key = fmt::format("{} {} {} {} {}", run.previous_run_id, metadata.format_version,
+                                      metadata.default_spec_id, metadata.default_sort_order_id, run.logic);
   // A table that is still to be created may be declared otherwise next time, under the same ids.
   std::string layout;
   for (const iceberg::PartitionField& field : metadata.spec().fields) {
     layout += fmt::format(" {}({})", field.transform.to_string(), field.source_id);
   }
   return fmt::format("{}/_floeline/runs/{}-{}", metadata.location, run.pipeline,
-                     fingerprint(key + layout + join(target.config().sort_by)).hex().substr(0, 16));
+                     fingerprint(key + layout + join(run.sort_by)).hex().substr(0, 16));
 }
 
 }  // namespace
 
-Journal::Journal(const Context& context, const RunIdentity& run, const TargetTable& target, const std::string& logic)
+Checkpoint::Checkpoint(const Context& context, const iceberg::Table& home, Key key)
     : context_(context),
-      storage_(target.home().storage),
-      run_id_(run.id),
-      folder_(folder_for(run, target, logic)),
-      data_folder_(target.home().metadata->data_location("")),
+      storage_(home.storage),
+      folder_(folder_for(*home.metadata, key)),
+      run_id_(std::move(key.run_id)),
+      data_folder_(home.metadata->data_location("")),
       started_ms_(context.clock.now_ms()) {}
 
-std::string Journal::intent_location(int number) const { return fmt::format("{}/intent-{}.json", folder_, number); }
+std::string Checkpoint::intent_location(int number) const { return fmt::format("{}/intent-{}.json", folder_, number); }
 
-std::string Journal::work_location(std::string_view name) const { return fmt::format("{}/{}", work_folder_, name); }
+std::string Checkpoint::work_location(std::string_view name) const { return fmt::format("{}/{}", work_folder_, name); }
 
-std::optional<std::string> Journal::read(const std::string& location) const {
+std::optional<std::string> Checkpoint::read(const std::string& location) const {
   std::optional<std::string> text;
   failure_of([&] { text = storage_->read(location, kMaxRecordBytes); });
   return text;
 }
 
-std::optional<RunIntent> Journal::unfinished() {
+std::optional<RunInputs> Checkpoint::unfinished() {
   if (!intent_count_) {
     for (intent_count_ = 0; const auto text = read(intent_location(*intent_count_)); ++*intent_count_) {
       latest_text_ = *text;
@@ -89,15 +87,15 @@ std::optional<RunIntent> Journal::unfinished() {
   }
   const auto intent =
       parse_record(*intent_count_ == 0 ? std::nullopt : std::optional(latest_text_), [](const Json& json) {
-        return RunIntent{.time_ms = json.at("time-ms"),
+        return RunInputs{.time_ms = json.at("time-ms"),
                          .threads = json.at("threads"),
-                         .offsets = commit::offsets_from_json(json.at("offsets")),
+                         .offsets = json.at("offsets"),
                          .plan = json.at("plan")};
       });
   return intent && context_.clock.now_ms() - intent->time_ms < kMaxIntentAgeMs ? intent : std::nullopt;
 }
 
-bool Journal::begin(RunIntent intent, bool may_reuse) {
+bool Checkpoint::begin(RunInputs intent, bool may_reuse) {
   intent_ = std::move(intent);
   is_resuming_ = may_reuse && unfinished() == intent_;
   if (is_resuming_) {
@@ -107,11 +105,11 @@ bool Journal::begin(RunIntent intent, bool may_reuse) {
   return is_resuming_;
 }
 
-void Journal::store_intent() {
+void Checkpoint::store_intent() {
   const std::string text = record_text({{"run-id", run_id_},
                                         {"time-ms", intent_.time_ms},
                                         {"threads", intent_.threads},
-                                        {"offsets", commit::offsets_to_json(intent_.offsets)},
+                                        {"offsets", intent_.offsets},
                                         {"plan", intent_.plan}});
   int number = intent_count_.value_or(0);
   while (!storage_->write_if_absent(intent_location(number), text)) {
@@ -121,13 +119,13 @@ void Journal::store_intent() {
   work_folder_ = fmt::format("{}/{}", folder_, fingerprint(text).hex());
 }
 
-void Journal::try_to_record(const std::function<void()>& write) {
+void Checkpoint::try_to_record(const std::function<void()>& write) {
   if (const std::optional<Error> failure = failure_of(write); failure && is_recording_.exchange(false)) {
     context_.events.warn("Could not record this run's work, so a rerun would repeat it: {}", failure->message());
   }
 }
 
-bool Journal::is_long() {
+bool Checkpoint::is_long() {
   if (is_recording_ && work_folder_.empty() &&
       context_.clock.now_ms() - started_ms_ >= context_.tuning.checkpoint_after_ms) {
     try_to_record([&] { store_intent(); });
@@ -135,7 +133,7 @@ bool Journal::is_long() {
   return is_recording_ && !work_folder_.empty();
 }
 
-void Journal::add_rows(data::ChangeSet& changes, const std::string& step, const std::function<void()>& produce) {
+void Checkpoint::add_rows(data::ChangeSet& changes, const std::string& step, const std::function<void()>& produce) {
   const std::size_t first_split = changes.numbering().split_count();
   if (first_split == 0) {
     // A run may give up one change set for another.
@@ -175,7 +173,7 @@ void Journal::add_rows(data::ChangeSet& changes, const std::string& step, const 
 }
 
 /// Without steps, the rows follow from the intent alone, as those of a load do.
-std::string Journal::name_of_rows() {
+std::string Checkpoint::name_of_rows() {
   std::string name;
   for (const Step& step : steps_) {
     name += step.saved ? dump_json(*step.saved) : run_id_;
@@ -183,7 +181,7 @@ std::string Journal::name_of_rows() {
   return fingerprint(name).hex();
 }
 
-std::optional<iceberg::FileChanges> Journal::find(const Fingerprint& task) {
+std::optional<iceberg::FileChanges> Checkpoint::find(const Fingerprint& task) {
   if (const std::scoped_lock lock(mutex_); written_.contains(task)) {
     return written_.at(task);
   }
@@ -209,7 +207,7 @@ std::optional<iceberg::FileChanges> Journal::find(const Fingerprint& task) {
   return written_[task] = std::move(*files);
 }
 
-void Journal::record(const Fingerprint& task, const iceberg::FileChanges& files) {
+void Checkpoint::record(const Fingerprint& task, const iceberg::FileChanges& files) {
   std::vector<std::pair<Fingerprint, const iceberg::FileChanges*>> due;
   {
     const std::scoped_lock lock(mutex_);
@@ -230,31 +228,31 @@ void Journal::record(const Fingerprint& task, const iceberg::FileChanges& files)
   });
 }
 
-bool Journal::is_shared() {
+bool Checkpoint::is_shared() {
   const std::scoped_lock lock(mutex_);
   return shares_files_;
 }
 
-std::string Journal::shared_folder() {
+std::string Checkpoint::shared_folder() {
   if (is_recording_ && work_folder_.empty()) {
     try_to_record([&] { store_intent(); });
   }
   return work_folder_;
 }
 
-bool Journal::share_files() {
+bool Checkpoint::share_files() {
   shares_files_ |= !files_are_claimed_;
   return !files_are_claimed_;
 }
 
-bool Journal::claim_files() {
+bool Checkpoint::claim_files() {
   if (!shares_files_ || files_are_claimed_) {
     return true;
   }
   return files_are_claimed_ = storage_->write_if_absent(work_location(kClaim), run_id_);
 }
 
-void Journal::clear() {
+void Checkpoint::clear() {
   if (work_folder_.empty()) {
     return;
   }
@@ -270,4 +268,4 @@ void Journal::clear() {
   });
 }
 
-}  // namespace floeline::pipeline
+}  // namespace floeline::engine
