@@ -7,7 +7,7 @@
 #include "data/changes/net_changes.h"
 #include "data/scan/table_scan.h"
 #include "exec/reshape.h"
-#include "pipeline/columns.h"
+#include "config/columns.h"
 #include "sql/syntax/output_names.h"
 
 namespace floeline::app {

@@ -4,10 +4,10 @@
 #include <deque>
 
 #include "app/target_upkeep.h"
-#include "pipeline/delivery.h"
-#include "pipeline/dependencies.h"
+#include "pipeline/publish/delivery.h"
+#include "pipeline/definition/dependencies.h"
 #include "pipeline/observer.h"
-#include "pipeline/streams.h"
+#include "sources/streams.h"
 #include "sql/session.h"
 
 namespace floeline::app {

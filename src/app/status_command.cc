@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "observability/times.h"
-#include "pipeline/dependencies.h"
+#include "pipeline/definition/dependencies.h"
 
 namespace floeline::app {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <future>
 
-#include "pipeline/side_table.h"
+#include "pipeline/publish/side_table.h"
 
 namespace floeline::app {
 namespace {

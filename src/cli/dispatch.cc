@@ -16,11 +16,11 @@
 #include "cli/views/status_views.h"
 #include "cli/views/views.h"
 #include "config/spark_settings.h"
-#include "pipeline/delivery.h"
-#include "pipeline/dependencies.h"
-#include "pipeline/fixtures.h"
-#include "pipeline/publish_staged.h"
-#include "pipeline/rollback.h"
+#include "pipeline/publish/delivery.h"
+#include "pipeline/definition/dependencies.h"
+#include "pipeline/checks/fixtures.h"
+#include "pipeline/publish/publish_staged.h"
+#include "pipeline/publish/rollback.h"
 
 namespace floeline::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include <variant>
 
 #include "base/json/json.h"
-#include "commit/debezium_progress.h"
+#include "sources/topic/debezium/progress.h"
 #include "iceberg/metadata/metadata.h"
 
 namespace floeline::commit {

@@ -4,9 +4,9 @@
 
 #include "commit/backlog.h"
 #include "formats/files.h"
-#include "pipeline/file_ledger.h"
-#include "pipeline/streams.h"
-#include "pipeline/topic_feed.h"
+#include "sources/files/file_ledger.h"
+#include "sources/streams.h"
+#include "sources/topic/topic_feed.h"
 
 namespace floeline::observability {
 namespace {

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "commit/staged_run.h"
 #include "observability/history.h"
-#include "pipeline/delivery.h"
+#include "pipeline/publish/delivery.h"
 
 namespace floeline::observability {
 namespace {

@@ -10,13 +10,13 @@
 #include "base/text.h"
 #include "exec/reshape.h"
 #include "iceberg/metadata/metadata_json.h"
-#include "pipeline/attempts.h"
-#include "pipeline/file_columns.h"
-#include "pipeline/file_ledger.h"
+#include "pipeline/retry.h"
+#include "sources/files/file_columns.h"
+#include "sources/files/file_ledger.h"
 #include "pipeline/journal.h"
 #include "pipeline/naming_target.h"
-#include "pipeline/publication.h"
-#include "pipeline/write_mode.h"
+#include "pipeline/publish/publication.h"
+#include "pipeline/modes/write_mode.h"
 
 namespace floeline::pipeline {
 namespace {

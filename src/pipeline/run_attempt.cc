@@ -6,13 +6,13 @@
 
 #include "base/text.h"
 #include "base/timed_stage.h"
-#include "pipeline/explain.h"
-#include "pipeline/idle_audits.h"
+#include "pipeline/plan/explain.h"
+#include "pipeline/audits/idle_audits.h"
 #include "pipeline/naming_target.h"
-#include "pipeline/pins.h"
-#include "pipeline/side_table.h"
-#include "pipeline/transform.h"
-#include "pipeline/waiting_rows.h"
+#include "sources/table/pins.h"
+#include "pipeline/publish/side_table.h"
+#include "pipeline/strategies/transformer.h"
+#include "pipeline/audits/waiting_rows.h"
 
 namespace floeline::pipeline {
 namespace {

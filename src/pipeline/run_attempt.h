@@ -2,10 +2,10 @@
 
 #include <deque>
 
-#include "pipeline/attempts.h"
-#include "pipeline/publication.h"
-#include "pipeline/side_table.h"
-#include "pipeline/target_plan.h"
+#include "pipeline/retry.h"
+#include "pipeline/publish/publication.h"
+#include "pipeline/publish/side_table.h"
+#include "pipeline/plan/target_plan.h"
 
 namespace floeline::pipeline {
 

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "pipeline/run.h"
-#include "pipeline/streams.h"
-#include "pipeline/table_reader.h"
-#include "pipeline/target_audits.h"
-#include "pipeline/topic_feed.h"
+#include "sources/streams.h"
+#include "sources/table/table_reader.h"
+#include "pipeline/audits/target_audits.h"
+#include "sources/topic/topic_feed.h"
 
 namespace floeline::pipeline {
 

@@ -9,7 +9,7 @@
 #include "maintenance/doctor/doctor.h"
 #include "observability/run_record.h"
 #include "observability/status.h"
-#include "pipeline/dependencies.h"
+#include "pipeline/definition/dependencies.h"
 #include "remote/url.h"
 
 namespace floeline::ui {

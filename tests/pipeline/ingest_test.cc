@@ -10,7 +10,7 @@
 #include "data/scan/table_scan.h"
 #include "kafka/memory_topic.h"
 #include "pipeline/run.h"
-#include "pipeline/streams.h"
+#include "sources/streams.h"
 #include "sql/session.h"
 #include "support/faulty_world.h"
 

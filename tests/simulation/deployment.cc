@@ -5,9 +5,9 @@
 #include "commit/state.h"
 #include "maintenance/compaction/compaction_tasks.h"
 #include "maintenance/maintain.h"
-#include "pipeline/delivery.h"
-#include "pipeline/publish_staged.h"
-#include "pipeline/rollback.h"
+#include "pipeline/publish/delivery.h"
+#include "pipeline/publish/publish_staged.h"
+#include "pipeline/publish/rollback.h"
 
 namespace floeline::simulation {
 

@@ -1,0 +1,218 @@
+#include "pipeline/audits/quarantined_rows.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include <arrow/array/array_binary.h>
+#include <arrow/record_batch.h>
+
+#include "engine/local_engine.h"
+#include "exec/batch_ops.h"
+#include "exec/encoded_rows.h"
+#include "exec/reshape.h"
+#include "config/columns.h"
+#include "pipeline/audits/json_rows.h"
+#include "pipeline/publish/side_table.h"
+#include "pipeline/strategies/transformer.h"
+#include "pipeline/audits/waiting_list.h"
+
+namespace floeline::pipeline {
+namespace {
+
+/// A rollback leaves the quarantine table alone, so it is read as it was at the run that was returned to.
+const iceberg::Snapshot* quarantine_snapshot(const RunScope& scope, const TargetPlan& plan, const TargetTable& side) {
+  const std::string& goal = plan.previous->rolled_back_to;
+  const iceberg::Snapshot* published = goal.empty() ? nullptr : snapshot_of_run(plan.target, scope.run.pipeline, goal);
+  for (const iceberg::Snapshot* snapshot : side.table().metadata->ancestry(side.head())) {
+    if (published == nullptr || snapshot->timestamp_ms <= published->timestamp_ms) {
+      return snapshot;
+    }
+  }
+  return nullptr;
+}
+
+/// Finds out what became of one run's rows.
+class LaterChanges {
+ public:
+  LaterChanges(const RunScope& scope, const TargetPlan& plan, const std::string& run_id)
+      : scope_(scope),
+        plan_(plan),
+        target_(plan.target),
+        engine_(scope.environment.context),
+        snapshot_(snapshot_of_run(target_, scope.run.pipeline, run_id)) {}
+
+  [[nodiscard]] const iceberg::Schema& schema() const {
+    return snapshot_ != nullptr && snapshot_->schema_id ? metadata().schema(*snapshot_->schema_id) : target_.schema();
+  }
+
+  /// The rows that nothing has overtaken since. Null if that cannot be told.
+  exec::Batch sift(exec::Batch rows) {
+    if (was_rolled_back()) {
+      return nullptr;
+    }
+    if (plan_.mode == config::WriteMode::Append) {
+      return rows;
+    }
+    const data::RowDiff published =
+        engine_.net_changes(target_.table(), snapshot_, target_.head(), target_.schema(), {}, {});
+    exec::Batch left = without_superseded(rows, target_, published.all());
+    // Tombstones then tell of the deletes.
+    if (const data::MergeRules rules = merge_rules_for(plan_); rules.sequence && !rules.deletes_lack_sequence) {
+      return left;
+    }
+    // With the run's snapshot gone, a stored row may as well be the older one.
+    return snapshot_ == nullptr && left->num_rows() < rows->num_rows() ? nullptr : without_deleted(left);
+  }
+
+ private:
+  [[nodiscard]] const iceberg::TableMetadata& metadata() const { return *target_.table().metadata; }
+
+  /// The input of a run that was undone has been read again since.
+  [[nodiscard]] bool was_rolled_back() const {
+    for (const iceberg::Snapshot* later : metadata().ancestry(snapshot_ == nullptr ? nullptr : target_.head())) {
+      if (later == snapshot_) {
+        break;
+      }
+      const commit::TableState state = commit::read_state(metadata(), later);
+      const commit::PipelineState* own = state.find(scope_.run.pipeline);
+      if (own != nullptr && !own->rolled_back_to.empty()) {
+        const iceberg::Snapshot* goal = snapshot_of_run(target_, scope_.run.pipeline, own->rolled_back_to);
+        if (goal == nullptr || goal->sequence_number < snapshot_->sequence_number) {
+          return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  /// The delete of a row that was never published left no trace in the target, so the sources are asked.
+  exec::Batch without_deleted(exec::Batch rows) {
+    const commit::TableState state = commit::read_state(metadata(), snapshot_);
+    const commit::PipelineState* then = state.find(scope_.run.pipeline);
+    for (const TopicUse& use : plan_.topics) {
+      const auto* offset = commit::find_offset<commit::TopicOffset>(then, use.source->name);
+      if (offset == nullptr || offset->next != use.since.next) {
+        return nullptr;
+      }
+    }
+    for (const FileUse& use : plan_.files) {
+      const auto* offset = commit::find_offset<commit::FilesOffset>(then, use.source->name);
+      const auto* now = plan_.previous_offset<commit::FilesOffset>(use.source->name);
+      if (std::ranges::contains(use.ledger.columns(), data::kChangeTypeColumn, &iceberg::Field::name) &&
+          (offset == nullptr || now == nullptr || *offset != *now)) {
+        return nullptr;
+      }
+    }
+    for (const TableUse& use : plan_.tables) {
+      if (rows && use.reads_changes) {
+        rows = without_deleted(rows, use, commit::find_offset<commit::TableOffset>(then, use.reader->name()));
+      }
+    }
+    return rows;
+  }
+
+  exec::Batch without_deleted(const exec::Batch& rows, const TableUse& use, const commit::TableOffset* then) {
+    const TableReader& source = *use.reader;
+    const iceberg::TableMetadata& stored = *source.table().metadata;
+    if (then != nullptr && *then == use.since) {
+      return rows;
+    }
+    if (then == nullptr || stored.snapshot(then->snapshot_id) == nullptr ||
+        stored.snapshot(use.since.snapshot_id) == nullptr) {
+      return nullptr;
+    }
+    const data::RowDiff diff = engine_.net_changes(source.table(), stored.snapshot(then->snapshot_id),
+                                                   stored.snapshot(use.since.snapshot_id), source.schema(), {}, {});
+    if (diff.counts.deleted == 0) {
+      return rows;
+    }
+    const sql::OutputNames names(plan_.query);
+    std::vector<int> key;
+    for (const std::string& name : target_.identifier_names()) {
+      if (plan_.computes(names, name) || source.schema().find_ignoring_case(name) == nullptr) {
+        return nullptr;
+      }
+      key.push_back(column_index(source.schema(), name, "identifier", source.table().name));
+    }
+    return without_superseded(rows, target_, loosely_fitted(exec::select_columns(diff.removed, key), target_.schema()));
+  }
+
+  const RunScope& scope_;
+  const TargetPlan& plan_;
+  const TargetTable& target_;
+  engine::LocalEngine engine_;
+  const iceberg::Snapshot* snapshot_;
+};
+
+}  // namespace
+
+std::vector<QuarantinedRun> read_quarantined_runs(const RunScope& scope, const TargetPlan& plan,
+                                                  std::span<const std::string> reasons) {
+  const config::Target config = side_target(plan.config, kQuarantineSuffix);
+  const TargetTable side(scope.environment, config);
+  if (!side.holds_rows()) {
+    return {};
+  }
+  const iceberg::Schema& schema = side.table().metadata->schema();
+  std::vector<int> columns;
+  for (const char* name : {"pipeline", "source", "reason", "raw", "run_id", "quarantined_at"}) {
+    columns.push_back(column_index(schema, name, "quarantine", side.name()));
+  }
+  const exec::RowSourcePtr rows =
+      engine::LocalEngine(scope.environment.context)
+          .scan(side.table(), quarantine_snapshot(scope, plan, side), schema, {}, std::nullopt);
+  std::map<std::string, QuarantinedRun> by_id;
+  bool has_wanted = false;
+  exec::for_each_batch(*exec::select_columns(rows, columns), [&](const exec::Batch& batch) {
+    for (std::int64_t row = 0; row < batch->num_rows(); ++row) {
+      const auto text = [&](int column) {
+        return static_cast<const arrow::BinaryArray&>(*batch->column(column)).GetString(row);
+      };
+      if (text(0) == scope.run.pipeline && text(1) == engine::BadRows::kAuditSource) {
+        QuarantinedRun& run = by_id[text(4)];
+        run.run_id = text(4);
+        run.time_micros = exec::int64_values(batch->column(5))[row];
+        has_wanted |= run.rows.emplace_back(text(3), std::ranges::contains(reasons, text(2))).second;
+      }
+    }
+  });
+  std::vector<QuarantinedRun> runs;
+  for (auto& [id, run] : by_id) {
+    runs.push_back(std::move(run));
+  }
+  std::ranges::sort(runs, std::greater(), &QuarantinedRun::time_micros);
+  return has_wanted ? runs : std::vector<QuarantinedRun>{};
+}
+
+exec::Batch rows_still_waiting(const RunScope& scope, const TargetPlan& plan, std::span<const QuarantinedRun> runs,
+                               const std::string& reason, engine::BadRows& given_up) {
+  const TargetTable& target = plan.target;
+  const bool later_wins = plan.mode == config::WriteMode::Upsert && !merge_rules_for(plan).sequence;
+  std::set<std::string> seen;
+  std::vector<exec::Batch> batches = {rows_from_json({}, target.schema().fields)};
+  for (const QuarantinedRun& run : runs) {
+    LaterChanges later(scope, plan, run.run_id);
+    WaitingList list{.schema = later.schema()};
+    list.rows.append_range(std::views::keys(run.rows));
+    const exec::Batch all = list.in(target.schema());
+    std::vector<std::int32_t> wanted;
+    for (std::int32_t row = 0; row < all->num_rows(); ++row) {
+      const bool is_newest =
+          !later_wins ||
+          seen.emplace(exec::EncodedRows(exec::columns_of(all->Slice(row, 1), target.identifier()))[0]).second;
+      if (is_newest && run.rows[row].second) {
+        wanted.push_back(row);
+      }
+    }
+    const exec::Batch rows = exec::keep(all, wanted);
+    if (const exec::Batch left = wanted.empty() || !plan.reads_batches() ? rows : later.sift(rows)) {
+      batches.push_back(left);
+    } else {
+      give_up_on(rows, reason, given_up);
+    }
+  }
+  std::ranges::reverse(batches);
+  return exec::concatenate(batches);
+}
+
+}  // namespace floeline::pipeline

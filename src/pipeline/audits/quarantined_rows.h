@@ -1,0 +1,26 @@
+#pragma once
+
+// Release 0.1 kept the rows that failed `references` only in the quarantine table, with no note of what came after.
+
+#include "pipeline/plan/target_plan.h"
+
+namespace floeline::pipeline {
+
+/// One run's rows that failed an audit.
+struct QuarantinedRun {
+  std::string run_id;
+  std::int64_t time_micros = 0;
+  /// As JSON, each with whether it has one of the wanted reasons.
+  std::vector<std::pair<std::string, bool>> rows;
+};
+
+/// The newest first. Empty unless some row has one of the `reasons`.
+std::vector<QuarantinedRun> read_quarantined_runs(const RunScope& scope, const TargetPlan& plan,
+                                                  std::span<const std::string> reasons);
+
+/// Those of the wanted rows that are certainly still the newest of their identifier, in the target's columns. Those of
+/// which that cannot be told go to `given_up`.
+exec::Batch rows_still_waiting(const RunScope& scope, const TargetPlan& plan, std::span<const QuarantinedRun> runs,
+                               const std::string& reason, engine::BadRows& given_up);
+
+}  // namespace floeline::pipeline

@@ -1,0 +1,169 @@
+#include "pipeline/audits/waiting_list.h"
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include <arrow/array/array_base.h>
+#include <arrow/record_batch.h>
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "cluster/cluster.h"
+#include "data/columns/arrow_types.h"
+#include "data/columns/conform.h"
+#include "data/columns/conformed_rows.h"
+#include "data/columns/row_text.h"
+#include "exec/arrow_status.h"
+#include "exec/batch_ops.h"
+#include "exec/encoded_rows.h"
+#include "exec/reshape.h"
+#include "iceberg/metadata/schema_json.h"
+#include "pipeline/audits/json_rows.h"
+
+namespace floeline::pipeline {
+namespace {
+
+// A header, the schema and the reasons as JSON, one row a line, and a last line that shows the list is whole.
+constexpr std::string_view kWaitingHeader = "floeline-waiting 1";
+constexpr std::string_view kWaitingEnd = "end";
+
+std::vector<iceberg::Field> none_required(std::vector<iceberg::Field> fields) {
+  std::ranges::for_each(fields, [](iceberg::Field& field) { field.required = false; });
+  return fields;
+}
+
+void take_later_names(std::vector<iceberg::Field>& fields, const iceberg::Schema& later) {
+  for (iceberg::Field& field : fields) {
+    if (const iceberg::Field* same = later.find(field.id)) {
+      field.name = same->name;
+    }
+    take_later_names(field.type.fields, later);
+  }
+}
+
+}  // namespace
+
+WaitingList WaitingList::read(const iceberg::Table& target, const std::string& location) try {
+  constexpr std::int64_t kMaxBytes = std::int64_t{16} << 30;
+  std::vector<std::string> lines = split(trim(target.storage->read(location, kMaxBytes)), '\n');
+  const Json terms = lines.size() < 3 ? Json() : Json::parse(lines[1], nullptr, false);
+  if (!terms.contains("schema") || !terms.contains("reasons") || lines.front() != kWaitingHeader ||
+      lines.back() != kWaitingEnd) {
+    throw Error(ErrorKind::Corrupt, "{} is damaged, or from another release", location);
+  }
+  lines.pop_back();
+  lines.erase(lines.begin(), lines.begin() + 2);
+  return {.schema = iceberg::schema_from_json(terms.at("schema")),
+          .reasons = terms.at("reasons"),
+          .rows = std::move(lines)};
+} catch (const Error& error) {
+  throw error.kind() == ErrorKind::NotFound || error.kind() == ErrorKind::Corrupt
+      ? error.at(fmt::format("Cannot tell which rows wait for {}", target.name))
+            .with_hint("Restore that file. Without it, those rows would never be published.")
+      : error;
+}
+
+std::string WaitingList::store(const Context& context, const iceberg::Table& target) const {
+  std::string location = fmt::format("{}/_floeline/waiting-{}.txt", target.metadata->location, context.random.uuid());
+  const Json terms = {{"schema", iceberg::json_of(schema)}, {"reasons", reasons}};
+  target.storage->write(
+      location, fmt::format("{}\n{}\n{}\n{}\n", kWaitingHeader, dump_json(terms), join(rows, "\n"), kWaitingEnd));
+  return location;
+}
+
+exec::Batch WaitingList::in(const iceberg::Schema& later) const {
+  const exec::Batch written = rows_from_json(rows, schema.fields);
+  std::vector<iceberg::Field> renamed = schema.fields;
+  take_later_names(renamed, later);
+  const exec::SchemaPtr names = data::to_arrow(renamed);
+  std::vector<exec::Array> columns;
+  for (int i = 0; i < names->num_fields(); ++i) {
+    columns.push_back(exec::unwrap(written->column(i)->View(names->field(i)->type())));
+  }
+  return data::Conformer(*names, none_required(later.fields))
+      .conform(arrow::RecordBatch::Make(names, written->num_rows(), std::move(columns)));
+}
+
+exec::RowSourcePtr source_of(const exec::Batch& rows) {
+  return exec::rows_of(rows->schema(), rows->num_rows() > 0 ? std::vector{rows} : std::vector<exec::Batch>{});
+}
+
+exec::RowSourcePtr for_tasks(const Environment& environment, const exec::RowSourcePtr& rows) {
+  if (!environment.cluster) {
+    return rows;
+  }
+  const cluster::Cluster::Work& work = environment.cluster->work();
+  cluster::ShuffleWriter writer(environment.context, rows->schema());
+  writer.add(0, *rows);
+  cluster::ShuffleFiles shuffle_files = environment.cluster->shuffle_files(rows->schema());
+  shuffle_files.add(
+      writer.write(*work.storage, fmt::format("{}/{}.rows", work.folder, environment.context.random.uuid())));
+  return shuffle_files.all();
+}
+
+exec::RowSourcePtr loosely_fitted(exec::RowSourcePtr rows, const iceberg::Schema& schema) {
+  return data::conformed_rows(std::move(rows), none_required(schema.fields), "The deleted rows",
+                              data::Misfits::AreLeftOut);
+}
+
+exec::Batch without_superseded(const exec::Batch& rows, const TargetTable& target, const exec::RowSourcePtr& later) {
+  const auto sortable = [](const arrow::Array& column, std::int64_t row) {
+    std::string bytes;
+    exec::append_sortable(bytes, column, row);
+    return bytes;
+  };
+  const exec::EncodedRows keys(exec::columns_of(rows, target.identifier()));
+  std::unordered_multimap<std::string_view, std::int32_t> places;
+  for (std::int32_t row = 0; row < keys.size(); ++row) {
+    places.emplace(keys[row], row);
+  }
+  // The sequence may be a part of the identifier, and then is equal anyway.
+  std::vector<int> columns = target.identifier();
+  const std::optional<int> sequence = target.sequence();
+  const bool compares_sequence = sequence && !std::ranges::contains(columns, *sequence);
+  if (compares_sequence) {
+    columns.push_back(*sequence);
+  }
+  std::set<std::int32_t> superseded;
+  exec::for_each_batch(*exec::select_columns(later, columns), [&](const exec::Batch& batch) {
+    const exec::EncodedRows later_keys(exec::columns_of(batch, exec::leading_columns(target.identifier().size())));
+    const arrow::Array& sequences = *batch->columns().back();
+    for (std::int64_t row = 0; row < later_keys.size(); ++row) {
+      for (auto [same, end] = places.equal_range(later_keys[row]); same != end; ++same) {
+        if (!compares_sequence || sequences.IsNull(row) ||
+            sortable(sequences, row) >= sortable(*rows->column(*sequence), same->second)) {
+          superseded.insert(same->second);
+        }
+      }
+    }
+  });
+  return exec::drop(rows, std::vector(std::from_range, superseded));
+}
+
+const iceberg::Snapshot* snapshot_of_run(const TargetTable& target, const std::string& pipeline,
+                                         const std::string& run_id) {
+  const iceberg::TableMetadata& metadata = *target.table().metadata;
+  const iceberg::Snapshot* found = nullptr;
+  for (const iceberg::Snapshot* snapshot : metadata.ancestry(target.head())) {
+    const auto summary = snapshot->summary.find(commit::kStateKey);
+    // Later snapshots carry the state on, and mark it stale once they have changed rows.
+    if (summary != snapshot->summary.end() && summary->second.contains(run_id)) {
+      const commit::TableState state = commit::read_state(metadata, snapshot);
+      const commit::PipelineState* own = state.find(pipeline);
+      found = own != nullptr && own->run_id == run_id && !own->is_stale ? snapshot : found;
+    }
+  }
+  return found;
+}
+
+void give_up_on(const exec::Batch& rows, const std::string& reason, engine::BadRows& given_up) {
+  for (std::int64_t row = 0; row < rows->num_rows(); ++row) {
+    formats::BadRow bad{.file = engine::BadRows::kAuditSource,
+                        .reason = reason + ", and may have been replaced or deleted since"};
+    data::append_json(bad.bytes, *rows, row);
+    given_up.add(std::move(bad));
+  }
+}
+
+}  // namespace floeline::pipeline

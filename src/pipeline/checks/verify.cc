@@ -1,0 +1,197 @@
+#include "pipeline/checks/verify.h"
+
+#include <algorithm>
+
+#include <arrow/record_batch.h>
+#include <arrow/type.h>
+
+#include "data/columns/row_text.h"
+#include "data/scan/table_scan.h"
+#include "engine/local_engine.h"
+#include "exec/batch_ops.h"
+#include "exec/exchange/key_set.h"
+#include "exec/reshape.h"
+#include "config/columns.h"
+#include "pipeline/strategies/processing.h"
+#include "pipeline/checks/rounding_tolerance.h"
+#include "pipeline/strategies/transformer.h"
+#include "pipeline/audits/waiting_list.h"
+#include "sql/analysis/rounding.h"
+
+namespace floeline::pipeline {
+namespace {
+
+using config::WriteMode;
+
+std::optional<std::string> why_not_recomputable(const TargetPlan& plan) {
+  if (plan.reads_batches()) {
+    return "it was built from batches of changes, files or records, which the sources no longer show";
+  }
+  if (plan.config.patches) {
+    return "its rows were patched from earlier ones, which the sources no longer show";
+  }
+  if (std::ranges::any_of(plan.files, &FileUse::has_changes)) {
+    return "its files have changed since it was published";
+  }
+  if (plan.time.call && !plan.previous->time_ms) {
+    return "its rows depend on the time, and the run that published them did not record its own";
+  }
+  return plan.result_schema ? plan.query.volatility() : "it has no files";
+}
+
+/// The rows whose `key` columns are, or are not, in the set.
+exec::RowSourcePtr rows_by_key(const exec::RowSourcePtr& rows, const std::vector<int>& key,
+                               std::shared_ptr<const exec::KeySet> keys, bool are_in) {
+  return exec::map_rows(rows, rows->schema(), [key, keys = std::move(keys), are_in](const exec::Batch& batch) {
+    const std::vector<std::int32_t> found = keys->select(exec::EncodedRows(exec::columns_of(batch, key)));
+    std::vector<std::int32_t> kept;
+    for (std::int32_t row = 0; row < batch->num_rows(); ++row) {
+      if (std::ranges::binary_search(found, row) == are_in) {
+        kept.push_back(row);
+      }
+    }
+    return exec::keep(batch, kept);
+  });
+}
+
+/// The identifiers, or else the contents, of the rows that fail an audit that quarantines.
+std::shared_ptr<const exec::KeySet> quarantined_keys(RunScope& scope, const TargetPlan& plan,
+                                                     const TargetAudits& audits, const exec::RowSourcePtr& rows,
+                                                     const std::vector<int>& key) {
+  engine::BadRows ignored(scope.environment.context);
+  const auto failing = std::make_shared<exec::KeySet>();
+  failing->add(exec::EncodedRows(
+      {exec::int64_array(engine::quarantine_rows(scope.session, audits.row_audits(), rows, ignored).failing)}));
+  const int ordinal = rows->schema()->num_fields() - 1;
+  std::vector keys = {exec::select_columns(rows_by_key(rows, {ordinal}, failing, true), key)};
+  // What they refer to may have arrived since the run that is verified.
+  if (const auto& waiting = plan.previous->waiting; waiting && !waiting->file.empty()) {
+    const WaitingList list = WaitingList::read(plan.target.table(), waiting->file);
+    keys.push_back(exec::select_columns(source_of(list.in(plan.target.schema())), key));
+  }
+  return engine::key_set_of(*exec::concatenate(keys.front()->schema(), keys));
+}
+
+/// The rows that the target should hold, going by one result of its query.
+class Recomputed {
+ public:
+  Recomputed(RunScope& scope, const TargetPlan& plan, const std::string& select)
+      : changes_(new_changes(scope, plan, merge_rules_for(plan), plan.source_rows())) {
+    // No filter is pushed into the scans, so that a fault in finding filters cannot hide itself.
+    plan.bind_sources(scope, sql::Query(scope.session, "SELECT 1"));
+    process_part(scope, plan);
+    add_result(scope, plan, select, *changes_);
+    changes_->finish();
+    // Merging into nothing leaves the rows that win on their sequence value.
+    changes_->merge(plan.target.table(), nullptr, {}, nullptr);
+  }
+
+  [[nodiscard]] exec::RowSourcePtr rows() const { return changes_->rows_to_write(); }
+
+ private:
+  std::unique_ptr<engine::Changes> changes_;
+};
+
+/// A row whose value a variant changes may be absent, but only if another stands in its place.
+bool may_explain_count(const Context& context, const exec::RowSource& expected,
+                       std::span<const exec::RowSourcePtr> variants, const data::ChangeCounts& differences) {
+  const std::int64_t rows = exec::materialize(context, "Reading rows", expected)->estimated_rows();
+  std::int64_t may_lack = 0;
+  for (const exec::RowSourcePtr& variant : variants) {
+    may_lack += std::max<std::int64_t>(0, rows - variant->estimated_rows());
+  }
+  return differences.inserted - differences.deleted <= may_lack;
+}
+
+void compare(RunScope& scope, const TargetPlan& plan, Verification& verification) {
+  using engine::kSampleRows;
+  const Context& context = scope.environment.context;
+  const TargetTable& target = plan.target;
+  const Recomputed recomputed(scope, plan, plan.config.sql.value_or(plan.text));
+
+  // A quarantined row is rightly absent, or there in an older version.
+  std::vector<int> columns = compared_columns(plan);
+  for (const std::vector<int>& lacked : target.lacked_by_part()) {
+    std::erase_if(columns, [&](int column) { return std::ranges::contains(lacked, column); });
+  }
+  const std::vector<int> key = target.identifier().empty() ? columns : target.identifier();
+  const auto audits = plan.audits(scope);
+  const auto withheld =
+      plan.config.quarantines() ? quarantined_keys(scope, plan, *audits, recomputed.rows(), key) : nullptr;
+  const auto comparable = [&](const exec::RowSourcePtr& rows) {
+    // A diff takes its sides' estimates for counts, which those of a filter are not.
+    return withheld ? exec::materialize(context, "Reading rows",
+                                        *exec::select_columns(rows_by_key(rows, key, withheld, false), columns))
+                    : exec::select_columns(rows, columns);
+  };
+  const UnexplainedRows whole{
+      .stored = comparable(data::scan_table(context, target.table(), target.head(), target.schema())),
+      .expected = comparable(recomputed.rows())};
+
+  std::vector<int> identifier;
+  for (const int column : target.identifier()) {
+    if (const auto found = std::ranges::find(columns, column);
+        found != columns.end() && plan.mode != WriteMode::Append) {
+      identifier.push_back(static_cast<int>(found - columns.begin()));
+    }
+  }
+  data::RowDiff diff = data::diff_rows(context, whole.stored, whole.expected, identifier);
+  if (diff.counts.total() > 0) {
+    std::vector<exec::RowSourcePtr> variants;
+    for (const std::string& select : sql::with_rounding_errors(scope.session, plan.query, plan.source_rows())) {
+      variants.push_back(exec::materialize(context, "Querying", *comparable(Recomputed(scope, plan, select).rows())));
+    }
+    if (!variants.empty() && may_explain_count(context, *whole.expected, variants, diff.counts)) {
+      const UnexplainedRows rest = beyond_rounding(context, scope.session, whole, variants);
+      diff = data::diff_rows(context, rest.stored, rest.expected, identifier);
+    }
+  }
+  // Only a sync target gives up the rows that leave its query.
+  const bool is_exact = plan.mode == WriteMode::Sync;
+  verification.differences = diff.counts;
+  verification.differences.deleted = is_exact ? diff.counts.deleted : 0;
+  if (verification.differences.total() > 0) {
+    verification.sample = data::format_table(*exec::concatenate({exec::head(*diff.removed, is_exact ? kSampleRows : 0),
+                                                                 exec::head(*diff.added, kSampleRows)}),
+                                             "  ");
+  }
+}
+
+Verification verify_target(const Environment& environment, const config::Pipeline& pipeline,
+                           const config::Target& config) {
+  const TargetTable target(environment, config);
+  const commit::PipelineState* published = target.state().find(pipeline.name);
+  if (published == nullptr) {
+    throw Error(ErrorKind::NotFound, "The pipeline {} has not published {}", pipeline.name, target.name())
+        .with_hint("Run it first.");
+  }
+  RunScope scope(environment, pipeline, {.pipeline = pipeline.name, .time_ms = environment.context.clock.now_ms()},
+                 {.at_ms = published->time_ms});
+  scope.as_of = published->offsets;
+  const TargetPlan plan(scope, config);
+  if (plan.target.state().find(pipeline.name)->run_id != published->run_id) {
+    throw Error(ErrorKind::Transient, "{} was published just as it was being verified", target.name())
+        .with_hint("Run it again.");
+  }
+  Verification verification{.table = target.name(), .skipped = why_not_recomputable(plan)};
+  try {
+    if (!verification.skipped) {
+      compare(scope, plan, verification);
+    }
+  } catch (const OtherColumns&) {
+    verification.skipped = "its processor now gives other columns";
+  }
+  return verification;
+}
+
+}  // namespace
+
+std::vector<Verification> verify(const Environment& environment, const config::Pipeline& pipeline) {
+  std::vector<Verification> verifications;
+  for (const config::Target& config : pipeline.targets) {
+    verifications.push_back(verify_target(environment, pipeline, config));
+  }
+  return verifications;
+}
+
+}  // namespace floeline::pipeline

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "pipeline/plan/planned_tables.h"
+#include "pipeline/run.h"
+
+namespace floeline::pipeline {
+
+struct SourceExplanation {
+  std::string name;
+  /// The table, the files' pattern, or the topic.
+  std::string origin;
+  /// "changes", "whole", "files", "records" or "nothing".
+  std::string read;
+  std::optional<iceberg::SnapshotId> from_snapshot;
+  std::optional<iceberg::SnapshotId> to_snapshot;
+  /// At most this much, before any of it is skipped by the changed keys.
+  std::int64_t files = 0;
+  std::int64_t bytes = 0;
+  /// For a topic, the offsets that are waiting.
+  std::optional<std::int64_t> records;
+  /// The result columns that confine a change of this source. If none does, why, and what would help.
+  std::vector<std::string> scope;
+  std::string obstacle;
+  std::string remedy;
+};
+
+struct TargetExplanation {
+  std::string table;
+  /// None while it is waiting.
+  std::optional<config::WriteMode> mode;
+  bool creates_table = false;
+  /// "up_to_date", "incremental", "recompute", or "waiting" for a source that another pipeline has yet to create.
+  std::string strategy;
+  std::string reason;
+  std::string remedy;
+  std::vector<std::string> schema_changes;
+  std::vector<SourceExplanation> sources;
+};
+
+/// What run() would read, and why. It writes nothing. `siblings` are the pipelines that would run with this one, and
+/// `planned` has the schemas that the earlier of them would give. It gains this one's.
+std::vector<TargetExplanation> explain(const Environment& environment, const config::Pipeline& pipeline,
+                                       const RunOptions& options, std::span<const config::Pipeline> siblings,
+                                       PlannedTables& planned);
+
+/// For a run of `writer` that is about to publish these tables. If it drops or retypes a column, the environment's
+/// later pipelines are planned against the new schemas. Throws Config, naming a reader that would no longer bind.
+void check_readers_bind(const Environment& environment, const config::Pipeline& writer,
+                        std::span<const TargetTable* const> tables, const RunOptions& options);
+
+}  // namespace floeline::pipeline

@@ -1,0 +1,332 @@
+#include "pipeline/publish/rollback.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "base/text.h"
+#include "commit/table_properties.h"
+#include "iceberg/types/field_names.h"
+#include "pipeline/retry.h"
+#include "sources/files/file_ledger.h"
+#include "sources/table/pins.h"
+#include "pipeline/publish/publication.h"
+#include "pipeline/publish/side_table.h"
+#include "sources/streams.h"
+#include "sources/topic/topic_feed.h"
+#include "pipeline/audits/waiting_list.h"
+
+namespace floeline::pipeline {
+namespace {
+
+using iceberg::Snapshot;
+
+/// A run in a target's history.
+struct PastRun {
+  std::string id;
+  std::int64_t time_ms = 0;
+  /// The last snapshot before the next run's.
+  const Snapshot* end = nullptr;
+  /// A snapshot in which someone else changed rows, between the run's own and main.
+  const Snapshot* later_foreign_change = nullptr;
+};
+
+/// Newest first, as far as snapshots survive.
+std::vector<PastRun> runs_on_main(const iceberg::TableMetadata& metadata, const std::string& pipeline) {
+  std::vector<PastRun> runs;
+  const Snapshot* foreign_change = nullptr;
+  const Snapshot* child = nullptr;
+  for (const Snapshot* snapshot : metadata.ancestry(metadata.head())) {
+    const commit::TableState state = commit::read_state(metadata, snapshot);
+    const commit::PipelineState* own = state.find(pipeline);
+    if (own == nullptr || own->is_doubtful) {
+      break;
+    }
+    if (runs.empty() || runs.back().id != own->run_id) {
+      runs.push_back({.id = own->run_id, .end = snapshot, .later_foreign_change = foreign_change});
+    } else if (!commit::rows_are_same(metadata, snapshot->id, child)) {
+      runs.back().later_foreign_change = foreign_change = child;
+    }
+    runs.back().time_ms = snapshot->timestamp_ms;
+    // Where the run's own snapshot has expired, only the state tells that others have written since.
+    if (own->is_stale && snapshot->parent_id && metadata.snapshot(snapshot->parent_id) == nullptr) {
+      runs.back().later_foreign_change = snapshot;
+    }
+    child = snapshot;
+  }
+  return runs;
+}
+
+/// One target's way back.
+class TargetRollback {
+ public:
+  TargetRollback(const Environment& environment, const config::Pipeline& pipeline, const RunIdentity& run,
+                 config::Target config, bool is_history = false)
+      : environment_(environment),
+        pipeline_(pipeline),
+        run_(run),
+        config_(std::move(config)),
+        is_history_(is_history),
+        target_(environment, config_) {
+    if (target_.exists()) {
+      runs_ = runs_on_main(metadata(), pipeline.name);
+    }
+  }
+
+  [[nodiscard]] const std::vector<PastRun>& runs() const { return runs_; }
+
+  /// Empty unless the pipeline is paused here.
+  [[nodiscard]] std::string rolled_back_to() const {
+    const commit::PipelineState* own = target_.state().find(pipeline_.name);
+    return own == nullptr ? "" : own->rolled_back_to;
+  }
+
+  void join(const PastRun& goal, std::vector<commit::Participant>& participants) {
+    if (target_.state().find(pipeline_.name) == nullptr || rolled_back_to() == goal.id) {
+      return;
+    }
+    const Snapshot* old = snapshot_after(goal);
+    const commit::TableState old_state = commit::read_state(metadata(), old);
+    const iceberg::Schema schema = schema_to_restore(old);
+    target_.take_shape(schema, columns_unique_in_both(schema, old_state));
+    commit::PipelineState restored = old == nullptr ? commit::PipelineState{} : old_state.pipelines.at(pipeline_.name);
+    secure_offsets(restored.offsets);
+    if (restored.waiting && !restored.waiting->file.empty()) {
+      // A copy, as of the lists of files.
+      std::string& file = restored.waiting->file;
+      file = WaitingList::read(target_.table(), file).store(environment_.context, target_.table());
+    }
+    Intent intent = repeat_changes(environment_, target_, target_.head(), old);
+    intent.state = std::move(restored);
+    intent.state.rolled_back_to = goal.id;
+    publication_.emplace(environment_, run_, target_, std::move(intent), nullptr, nullptr, 0).join(participants);
+    participants.back().uses_branch = false;
+    // The tombstones go back too, and are in the sequence of their time. Rules that were first recorded since were
+    // in force before as well.
+    if (const auto rules = commit::property_replaced_since(metadata(), commit::id_of(old), kWriteRulesProperty);
+        rules && !rules->empty()) {
+      participants.back().properties[kWriteRulesProperty] = *rules;
+    }
+    participants.back().audit = [this](const iceberg::Table& table, const Snapshot&, const auto&) {
+      if (!commit::rows_are_same(*table.metadata, target_.head()->id, table.metadata->head())) {
+        throw Error(ErrorKind::Transient, "Someone changed {} during the rollback", target_.name())
+            .with_hint("Run it again.");
+      }
+    };
+  }
+
+  void pin() const {
+    for (const TableReader& source : sources_) {
+      set_pin(environment_, run_, target_, source);
+    }
+  }
+
+  [[nodiscard]] TargetResult result(std::span<const commit::Participant> participants) const {
+    return publication_ ? publication_->result(participants) : unchanged(target_);
+  }
+
+ private:
+  [[nodiscard]] const iceberg::TableMetadata& metadata() const { return *target_.table().metadata; }
+
+  [[nodiscard]] Error refusal(std::string_view reason) const {
+    return Error(ErrorKind::Config, "Cannot roll {} back: {}", target_.name(), reason)
+        .with_hint("Correct the source or the query instead, and run the pipeline; --full recomputes a sync target.");
+  }
+
+  /// A table of history is made by the first run that needs it, which may be later than the goal.
+  [[nodiscard]] bool began_with_oldest_run() const {
+    const Snapshot* first = metadata().ancestry(metadata().head()).back();
+    return !runs_.empty() && first->sequence_number == 1 && runs_.back().later_foreign_change == nullptr &&
+           commit::run_id_at(metadata(), first, pipeline_.name) == runs_.back().id;
+  }
+
+  /// A run leaves out the targets for which nothing is new, so there the goal is the last run before it.
+  [[nodiscard]] const Snapshot* snapshot_after(const PastRun& goal) const {
+    auto found = std::ranges::find(runs_, goal.id, &PastRun::id);
+    if (found == runs_.end()) {
+      found = std::ranges::find_if(runs_, [&](const PastRun& run) { return run.time_ms <= goal.time_ms; });
+    }
+    if (found == runs_.end() && is_history_ && began_with_oldest_run()) {
+      return nullptr;
+    }
+    if (found == runs_.end()) {
+      throw refusal(fmt::format("it has no snapshot from as early as run {}", goal.id));
+    }
+    if (found->later_foreign_change != nullptr) {
+      throw refusal(
+          fmt::format("someone else has changed its rows since, in snapshot {}", found->later_foreign_change->id));
+    }
+    return found->end;
+  }
+
+  /// The present schema, unless the pipeline has dropped or replaced a field since. The old rows are then whole only
+  /// with the old fields, and those that the pipeline gave in their place would be NULL.
+  [[nodiscard]] iceberg::Schema schema_to_restore(const Snapshot* old) const {
+    const iceberg::Schema& now = metadata().schema();
+    if (old == nullptr || !old->schema_id || !(is_history_ || target_.state().find(pipeline_.name)->owns_table)) {
+      return now;
+    }
+    const iceberg::Schema& then = metadata().schema(*old->schema_id);
+    const Writer writer{.name = pipeline_.name};
+    const GivenColumns given(environment_.context, target_.table(), target_.state(), writer);
+    const auto without = [](const iceberg::Schema& schema, const auto& is_unwanted) {
+      iceberg::Evolution evolution{.schema = schema};
+      for (const iceberg::NamedField& named : iceberg::named_fields(schema)) {
+        if (evolution.schema.find(named.field->id) != nullptr && is_unwanted(named.field->id)) {
+          iceberg::resolve(evolution, {.field = *named.field});
+        }
+      }
+      return evolution.schema;
+    };
+    const iceberg::Schema own_then =
+        without(then, [&](iceberg::FieldId id) { return now.find(id) == nullptr && !given.has_given(id); });
+    iceberg::Schema restored = iceberg::with_dropped_fields(iceberg::with_earlier_types(now, then), own_then);
+    if (restored == now) {
+      return now;
+    }
+    restored = without(restored, [&](iceberg::FieldId id) {
+      const bool partitions = std::ranges::any_of(metadata().specs, [&](const iceberg::PartitionSpec& spec) {
+        return std::ranges::contains(spec.fields, id, &iceberg::PartitionField::source_id);
+      });
+      return then.find(id) == nullptr && given.has_given(id) && !partitions &&
+             !std::ranges::contains(now.identifier_ids, id);
+    });
+    restored.id = schema_id_for(metadata(), restored);
+    return restored;
+  }
+
+  [[nodiscard]] std::vector<int> columns_unique_in_both(const iceberg::Schema& schema,
+                                                        const commit::TableState& old) const {
+    const std::vector<iceberg::Field>& fields = schema.fields;
+    std::vector<int> columns;
+    for (int i = 0; i < std::ssize(fields); ++i) {
+      if (std::ranges::contains(old.unique_by, fields[i].id)) {
+        columns.push_back(i);
+      }
+    }
+    return old.unique_by == target_.state().unique_by && columns.size() == old.unique_by.size() ? columns
+                                                                                                : std::vector<int>{};
+  }
+
+  void secure_offsets(commit::Offsets& offsets) {
+    for (const config::Source& source : pipeline_.sources) {
+      const auto found = offsets.find(source.name);
+      if (found == offsets.end()) {
+        continue;
+      }
+      if (auto* files = std::get_if<commit::FilesOffset>(&found->second)) {
+        // A copy, since the old list may expire with its snapshot before this is committed.
+        FileLedger ledger(target_.table(), files);
+        ledger.remember(ledger.columns());
+        *files = ledger.store(environment_.context, target_.table());
+      } else if (const auto* topic = std::get_if<commit::TopicOffset>(&found->second)) {
+        Streams own(environment_.context);
+        Streams& streams = environment_.streams != nullptr ? *environment_.streams : own;
+        if (const auto reason = std::holds_alternative<config::KafkaSource>(source.kind)
+                                    ? streams.feed(pipeline_, source).why_unreadable(*topic)
+                                    : std::nullopt) {
+          throw refusal(fmt::format("it could not go on from its old offsets, since {}", *reason));
+        }
+      } else if (std::holds_alternative<config::TableSource>(source.kind)) {
+        const auto& offset = std::get<commit::TableOffset>(found->second);
+        if (const auto reason = TableReader(environment_, source).why_unreadable(offset)) {
+          throw refusal(fmt::format("it could not go on from its old offset, since {}", *reason));
+        }
+        try {
+          sources_.emplace_back(environment_, source, &offset);
+        } catch (const Error& error) {
+          throw error.kind() == ErrorKind::NotFound
+              ? refusal(
+                    fmt::format("it could not go on from its old offset in {}, which has just expired", source.name))
+              : error;
+        }
+      }
+    }
+  }
+
+  const Environment& environment_;
+  const config::Pipeline& pipeline_;
+  const RunIdentity& run_;
+  config::Target config_;
+  bool is_history_;
+  TargetTable target_;
+  std::vector<PastRun> runs_;
+  std::deque<TableReader> sources_;
+  std::optional<Publication> publication_;
+};
+
+PastRun choose_goal(const std::deque<TargetRollback>& targets, const std::string& pipeline,
+                    std::optional<std::string> to) {
+  std::vector<PastRun> runs;
+  for (const TargetRollback& target : targets) {
+    runs.insert(runs.end(), target.runs().begin(), target.runs().end());
+    // A second rollback finishes the first, and goes no further.
+    if (!to && !target.rolled_back_to().empty()) {
+      to = target.rolled_back_to();
+    }
+  }
+  std::ranges::stable_sort(runs, std::greater(), &PastRun::time_ms);
+  const auto found =
+      std::ranges::find_if(runs, [&](const PastRun& run) { return to ? run.id == *to : run.id != runs.front().id; });
+  if (found != runs.end()) {
+    return *found;
+  }
+  if (to &&
+      std::ranges::all_of(targets, [&](const TargetRollback& target) { return target.rolled_back_to() == *to; })) {
+    return {.id = *to};
+  }
+  constexpr std::size_t kRunsShown = 10;
+  std::vector<std::string> ids;
+  for (const PastRun& run : runs) {
+    if (ids.size() < kRunsShown && !std::ranges::contains(ids, run.id)) {
+      ids.push_back(run.id);
+    }
+  }
+  throw Error(ErrorKind::NotFound, "The targets of {} hold no {}", pipeline,
+              to ? "run " + printable(*to) : "earlier run")
+      .with_hint("{}", ids.empty() ? "It has published nothing yet."
+                                   : "Its runs whose snapshots survive, newest first, are " + join(ids) + ".");
+}
+
+}  // namespace
+
+RunResult rollback(const Environment& environment, const config::Pipeline& pipeline,
+                   const std::optional<std::string>& to) {
+  // Kept between attempts, so that a rival's run does not change which run is meant.
+  std::optional<std::string> goal_id = to;
+  RunResult result = run_to_the_end(environment, pipeline.name, [&](const RunIdentity& run) -> Attempted {
+    std::deque<TargetRollback> targets;
+    for (const config::Target& config : pipeline.targets) {
+      targets.emplace_back(environment, pipeline, run, config);
+    }
+    const PastRun goal = choose_goal(targets, pipeline.name, goal_id);
+    goal_id = goal.id;
+    std::vector<commit::Participant> participants;
+    for (TargetRollback& target : targets) {
+      target.join(goal, participants);
+    }
+    // After the targets, since history may be ahead of its table but never behind it.
+    std::deque<TargetRollback> histories;
+    for (const config::Target& config : pipeline.targets) {
+      for (config::Target& side : history_targets(with_stored_rules(environment, config))) {
+        histories.emplace_back(environment, pipeline, run, std::move(side), true).join(goal, participants);
+      }
+    }
+    const auto pin = [&] {
+      std::ranges::for_each(targets, &TargetRollback::pin);
+      return true;
+    };
+    if (!commit::publish(environment.context, {.pipeline = pipeline.name, .id = run.id, .before_publishing = pin},
+                         participants)) {
+      return std::nullopt;
+    }
+    std::vector<TargetResult> results;
+    for (const TargetRollback& target : targets) {
+      results.push_back(target.result(participants));
+    }
+    return results;
+  });
+  result.rolled_back_to = result.error ? std::nullopt : goal_id;
+  return result;
+}
+
+}  // namespace floeline::pipeline

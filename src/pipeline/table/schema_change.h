@@ -1,0 +1,35 @@
+#pragma once
+
+// What becomes of a table's schema when a writer's rows differ from it. docs/pipelines.md has the table of cases.
+
+#include "pipeline/table/given_columns.h"
+
+namespace floeline::pipeline {
+
+/// For each part of an input, in order, the columns that it lacks. A column that is in none of the lists and not among
+/// the rows is NULL there, as a field is that a JSON record leaves out.
+using LackedColumns = std::vector<std::vector<std::string>>;
+
+struct SchemaChange {
+  iceberg::Evolution evolution;
+  /// Whether a field is dropped or replaced, which readers may not survive, and only a whole recompute makes good.
+  bool replaces_fields = false;
+  /// The table property that records what the rows give.
+  std::pair<std::string, std::string> record;
+};
+
+struct IncomingRows {
+  const iceberg::Schema& columns;
+  /// Null if they lack exactly the columns that they do not have.
+  const LackedColumns* lacked = nullptr;
+  std::span<const std::string> identifier;
+};
+
+/// Throws Config if `on_schema_change` or the table's keys forbid it.
+SchemaChange schema_change_for(const iceberg::TableMetadata& metadata, const config::Target& config,
+                               const Writer& writer, const GivenColumns& given, const IncomingRows& rows);
+
+/// The id under which the schema is, or will be, in the table.
+int schema_id_for(const iceberg::TableMetadata& metadata, const iceberg::Schema& schema);
+
+}  // namespace floeline::pipeline

@@ -1,0 +1,176 @@
+#include "sources/table/table_reader.h"
+
+#include <algorithm>
+
+#include <arrow/type.h>
+
+#include "data/columns/arrow_types.h"
+#include "data/columns/conformed_rows.h"
+#include "exec/reshape.h"
+#include "config/columns.h"
+#include "pipeline/observer.h"
+#include "pipeline/plan/planned_tables.h"
+
+namespace floeline::pipeline {
+namespace {
+
+/// Changes in some of the schema's columns, with NULL for the rest.
+exec::RowSourcePtr widen(exec::RowSourcePtr changes, const iceberg::Schema& schema, std::span<const int> columns) {
+  std::vector<int> places(schema.fields.size(), exec::kNullColumn);
+  for (int place = 0; const int column : columns) {
+    places[column] = place++;
+  }
+  places.push_back(static_cast<int>(columns.size()));
+  return exec::rearrange(std::move(changes), data::with_change_type(data::to_arrow(schema.fields)), std::move(places));
+}
+
+}  // namespace
+
+TableReader::TableReader(const Environment& environment, const config::Source& config,
+                         const commit::TableOffset* offset)
+    : engine_(*environment.engine), config_(config) {
+  try {
+    const config::TableRef& name = this->config().table;
+    const iceberg::Table* planned =
+        environment.planned == nullptr ? nullptr : environment.planned->find(environment.catalogs, name);
+    table_ = planned != nullptr ? *planned : environment.catalogs.of(name).load(name.name);
+    if (environment.observer != nullptr) {
+      environment.observer->table_opened(name, table_);
+    }
+    const iceberg::TableMetadata& metadata = *table_.metadata;
+    iceberg::check_readable(metadata);
+    snapshot_ = metadata.head();
+    if (const auto reason = offset == nullptr ? std::nullopt : why_unreadable(*offset)) {
+      throw Error(ErrorKind::NotFound, "The published offset cannot be read: {}", *reason)
+          .with_hint("Run the pipeline first.");
+    }
+    if (offset != nullptr && (!offset->snapshot_id || metadata.snapshot(offset->snapshot_id) != nullptr)) {
+      snapshot_ = metadata.snapshot(offset->snapshot_id);
+    }
+    schema_ = offset == nullptr ? &metadata.schema() : &metadata.schema(offset->schema_id);
+    identifier_ = identifier_columns(*schema_, this->config().identifier, table_.name);
+  } catch (const Error& error) {
+    throw error.at(config.place);
+  }
+}
+
+std::vector<std::string> TableReader::identifier_names() const {
+  std::vector<std::string> names;
+  for (const int column : identifier_) {
+    names.push_back(schema_->fields[column].name);
+  }
+  return names;
+}
+
+commit::TableOffset TableReader::offset_at(const iceberg::Snapshot* snapshot) const {
+  return {.table_uuid = table_.metadata->uuid,
+          .snapshot_id = commit::id_of(snapshot),
+          .sequence_number = snapshot == nullptr ? 0 : snapshot->sequence_number,
+          .schema_id = schema_->id};
+}
+
+std::optional<std::string> TableReader::why_unreadable(const commit::TableOffset& since) const {
+  if (since.table_uuid != table_.metadata->uuid) {
+    return fmt::format("{} was dropped and created again, or is now another table", table_.name);
+  }
+  if (since.snapshot_id && table_.metadata->snapshot(since.snapshot_id) == nullptr && may_have_changed(since)) {
+    return fmt::format("snapshot {} of {}, where the last run stopped, has expired", *since.snapshot_id, table_.name);
+  }
+  return std::nullopt;
+}
+
+bool TableReader::descends_from(const commit::TableOffset& offset) const {
+  return offset.table_uuid == table_.metadata->uuid &&
+         (!offset.snapshot_id ||
+          std::ranges::contains(table_.metadata->ancestry(snapshot_), *offset.snapshot_id, &iceberg::Snapshot::id));
+}
+
+bool TableReader::may_have_changed(const commit::TableOffset& since) const {
+  return since.table_uuid != table_.metadata->uuid ||
+         !commit::rows_are_same(*table_.metadata, since.snapshot_id, snapshot_);
+}
+
+std::vector<iceberg::FieldId> TableReader::unique_by(const commit::TableOffset& since) const {
+  const iceberg::TableMetadata& metadata = *table_.metadata;
+  const std::vector<iceberg::FieldId> now = commit::read_state(metadata, snapshot_).unique_by;
+  const bool held_before =
+      !since.snapshot_id || commit::read_state(metadata, metadata.snapshot(since.snapshot_id)).unique_by == now;
+  return held_before ? now : std::vector<iceberg::FieldId>{};
+}
+
+exec::RowSourcePtr TableReader::whole(const iceberg::Expression& filter,
+                                      const std::optional<engine::KeyMatch>& match) const {
+  return engine_.scan(table_, snapshot_, *schema_, filter, match);
+}
+
+iceberg::Schema TableReader::as_stored_at(const iceberg::Snapshot* snapshot, const iceberg::Schema& schema) const {
+  return snapshot == nullptr || !snapshot->schema_id || snapshot->schema_id == schema.id
+             ? schema
+             : iceberg::with_earlier_types(schema, table_.metadata->schema(*snapshot->schema_id));
+}
+
+bool TableReader::is_retyped_since(const commit::TableOffset& since) const {
+  return may_have_changed(since) && as_stored_at(table_.metadata->snapshot(since.snapshot_id), *schema_) != *schema_;
+}
+
+exec::RowSourcePtr TableReader::rows_at(const iceberg::Snapshot* snapshot, const iceberg::Schema& schema) const {
+  const iceberg::Schema stored = as_stored_at(snapshot, schema);
+  exec::RowSourcePtr rows = engine_.scan(table_, snapshot, stored, {}, std::nullopt);
+  if (stored == schema) {
+    return rows;
+  }
+  std::vector<iceberg::Field> fields = schema.fields;
+  std::ranges::for_each(fields, [](iceberg::Field& field) { field.write_default.reset(); });
+  return data::conformed_rows(
+      std::move(rows), fields,
+      fmt::format("A column of {} has changed its type, and the old rows cannot be given in the "
+                  "new one (--adopt recompute starts again from the present rows)",
+                  table_.name));
+}
+
+exec::RowSourcePtr TableReader::whole_at(const commit::TableOffset& offset) const {
+  return may_have_changed(offset) ? rows_at(table_.metadata->snapshot(offset.snapshot_id), *schema_) : whole();
+}
+
+const data::RowDiff& TableReader::changes(const commit::TableOffset& since) {
+  return changes(since, all_columns(*schema_));
+}
+
+const data::RowDiff& TableReader::changes(const commit::TableOffset& since, const std::vector<int>& columns,
+                                          const std::vector<int>& key) {
+  const std::tuple whole(since.snapshot_id, columns, std::vector<int>());
+  const std::tuple by_key(since.snapshot_id, columns, key);
+  for (const auto& name : {whole, by_key}) {
+    if (const auto found = changes_.find(name); found != changes_.end()) {
+      return found->second;
+    }
+  }
+  iceberg::Schema narrow{.id = schema_->id};
+  std::vector<int> narrow_key;
+  for (const int column : columns) {
+    if (std::ranges::contains(key, column)) {
+      narrow_key.push_back(static_cast<int>(narrow.fields.size()));
+    }
+    narrow.fields.push_back(schema_->fields[column]);
+  }
+  const iceberg::Snapshot* from = may_have_changed(since) ? table_.metadata->snapshot(since.snapshot_id) : snapshot_;
+  const bool reads_all = columns.size() == schema_->fields.size();
+  const iceberg::Schema& read = reads_all ? *schema_ : narrow;
+  const std::span<const int> identifier = reads_all ? identifier_ : std::span<const int>();
+  // Files cannot tell which rows changed, where the old values of a column are in another field.
+  data::RowDiff diff = from != snapshot_ && as_stored_at(from, read) != read
+                           ? engine_.diff(engine_.keep("Reading rows", rows_at(from, read)),
+                                          engine_.keep("Reading rows", rows_at(snapshot_, read)), identifier)
+                           : engine_.net_changes(table_, from, snapshot_, read, identifier, narrow_key);
+  if (!reads_all) {
+    diff.removed = widen(diff.removed, *schema_, columns);
+    diff.added = widen(diff.added, *schema_, columns);
+  }
+  return changes_.emplace(diff.has_only_keys_at_hand ? by_key : whole, diff).first->second;
+}
+
+exec::RowSourcePtr without_change_type(const exec::RowSourcePtr& changes) {
+  return exec::first_columns(changes, changes->schema()->num_fields() - 1);
+}
+
+}  // namespace floeline::pipeline
