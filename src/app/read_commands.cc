@@ -4,10 +4,10 @@
 
 #include "app/table_address.h"
 #include "base/text.h"
+#include "config/columns.h"
 #include "data/changes/net_changes.h"
 #include "data/scan/table_scan.h"
 #include "exec/reshape.h"
-#include "config/columns.h"
 #include "sql/syntax/output_names.h"
 
 namespace floeline::app {

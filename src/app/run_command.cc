@@ -4,9 +4,9 @@
 #include <deque>
 
 #include "app/target_upkeep.h"
-#include "pipeline/publish/delivery.h"
 #include "pipeline/definition/dependencies.h"
 #include "pipeline/observer.h"
+#include "pipeline/publish/delivery.h"
 #include "sources/streams.h"
 #include "sql/session.h"
 
@@ -36,7 +36,7 @@ std::vector<RunResult> run_round(const Environment& environment, std::span<const
     const auto run = [&] {
       Environment own = environment;
       own.later_pipelines = pipelines.subspan(results.size() + 1);
-      const bool is_gathering = environment.streams != nullptr && environment.streams->is_gathering(next);
+      const bool is_gathering = environment.streams != nullptr && environment.streams->is_gathering(next.name);
       return is_gathering ? RunResult{.pipeline = next.name} : pipeline::run(own, next, options);
     };
     results.push_back(pipeline::watched(environment, next, [&] {
@@ -92,10 +92,10 @@ std::optional<ErrorKind> run_pipelines(const Environment& given, const RunComman
                                        std::span<const config::Pipeline> pipelines,
                                        const std::function<void(const RunResult&)>& report,
                                        const MaintenanceReporter& report_maintenance) {
-  const bool follows_topics = command.follows && std::ranges::any_of(pipelines, pipeline::reads_topics);
+  const bool follows_topics = command.follows && std::ranges::any_of(pipelines, pipeline::reads_streams);
   Environment environment = given;
   std::optional<sql::Session> session;
-  std::optional<pipeline::Streams> streams;
+  std::optional<sources::Streams> streams;
   if (follows_topics) {
     environment.session = &session.emplace(given.context);
     environment.streams = &streams.emplace(given.context, true);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "observability/times.h"
 #include "pipeline/definition/dependencies.h"
+#include "pipeline/definition/pipeline_file.h"
 
 namespace floeline::app {
 
@@ -17,8 +18,8 @@ std::string project_path(const std::optional<std::string>& path) {
 std::optional<Error> report_status(const pipeline::Environment& environment, const StatusCommand& command,
                                    const std::function<void(const observability::PipelineStatus&)>& report) {
   std::vector<Error> faults;
-  const std::vector<config::Pipeline> pipelines =
-      pipeline::in_dependency_order(environment.catalogs, config::load_pipelines(project_path(command.path), &faults));
+  const std::vector<config::Pipeline> pipelines = pipeline::in_dependency_order(
+      environment.catalogs, pipeline::load_pipelines(project_path(command.path), &faults));
   std::optional<Error> failure = faults.empty() ? std::nullopt : std::optional(faults.front());
   std::vector<std::string> late;
   for (const config::Pipeline& pipeline : pipelines) {

@@ -7,6 +7,7 @@
 #include "cli/flags.h"
 #include "cli/maintenance_flags.h"
 #include "formats/text/iso_time.h"
+#include "pipeline/modes/write_mode.h"
 
 namespace floeline::cli {
 namespace {
@@ -83,16 +84,17 @@ void add_load(Flags& flags, pipeline::LoadOptions& load) {
                  target.patches = action == 1;
                });
   flags.flag("--replace-rules", "Make this --sequence-by and --on-update, or none, the table's", load.replaces_rules);
-  flags.choice("--write", {"sync", "upsert", "append"}, "By default, upsert if there is an identifier, else append",
-               [&](std::size_t mode) { target.write = static_cast<config::WriteMode>(mode); });
+  const std::vector<std::string> modes(std::from_range, pipeline::write_mode_names());
+  flags.choice("--write", modes, "By default, upsert if there is an identifier, else append",
+               [&target, modes](std::size_t mode) { target.write = modes[mode]; });
   flags.repeated("--column", "NAME:TYPE", "Declare a column's type", [&](Text text) {
     // A name may hold colons, and so may a struct's type.
     const auto [name, type] =
         pair_of(text, text.rfind(':', text.find('<')), "--column", "NAME:TYPE, such as views:long");
-    load.columns.push_back({.name = name, .type = iceberg::parse_type(type)});
+    load.format.columns.push_back({.name = name, .type = iceberg::parse_type(type)});
   });
   flags.choice("--on-error", {"fail", "quarantine"}, "What becomes of a record that cannot be read",
-               [&](std::size_t action) { load.quarantine_bad_rows = action == 1; });
+               [&](std::size_t action) { load.format.quarantine_bad_rows = action == 1; });
   flags.choice("--on-schema-change", {"add", "fail", "ignore"}, "What becomes of new columns and wider types",
                [&](std::size_t action) { target.on_schema_change = static_cast<config::OnSchemaChange>(action); });
   flags.value("--max-quarantine", "N|N%", "Fail past this. By default, half of 100 rows or more", [&](Text text) {
@@ -101,7 +103,7 @@ void add_load(Flags& flags, pipeline::LoadOptions& load) {
                                        "--max-quarantine", text, "a number of rows, or a share such as 10%");
     target.max_quarantine = config::Amount{.value = static_cast<double>(amount), .is_percent = is_percent};
   });
-  add_text_options(flags, load.text);
+  add_text_options(flags, load.format.text);
   flags.flag("--again", "Append files even if they were appended before", load.again);
   flags.choice("--adopt", {"mirror"}, "Skip files that were appended before the table's history was cut",
                [&](std::size_t) { load.trusts_mirror = true; });

@@ -16,9 +16,10 @@
 #include "cli/views/status_views.h"
 #include "cli/views/views.h"
 #include "config/spark_settings.h"
-#include "pipeline/publish/delivery.h"
-#include "pipeline/definition/dependencies.h"
 #include "pipeline/checks/fixtures.h"
+#include "pipeline/definition/dependencies.h"
+#include "pipeline/definition/pipeline_file.h"
+#include "pipeline/publish/delivery.h"
 #include "pipeline/publish/publish_staged.h"
 #include "pipeline/publish/rollback.h"
 
@@ -90,13 +91,7 @@ class Dispatcher {
     return kSuccess;
   }
 
-  int operator()(const pipeline::LoadOptions& options) {
-    config::Pipeline load{.name = "load", .targets = {options.target}};
-    for (const std::string& file : options.files) {
-      load.sources.push_back({.kind = config::FileSource{.pattern = std::filesystem::absolute(file)}});
-    }
-    return show_run(pipeline::watched(environment(), load, [&] { return pipeline::load(environment(), options); }));
-  }
+  int operator()(const pipeline::LoadOptions& options) { return show_run(pipeline::load(environment(), options)); }
 
   int operator()(const PublishCommand& command) {
     int code_of_sinks = kSuccess;
@@ -237,7 +232,7 @@ class Dispatcher {
 
   /// Ready to be planned.
   std::vector<config::Pipeline> loaded_pipelines(const std::string& path) {
-    std::vector<config::Pipeline> pipelines = config::load_pipelines(path);
+    std::vector<config::Pipeline> pipelines = pipeline::load_pipelines(path);
     app::load_processors(host_, pipelines, arguments_.runtime.runs_on_spark);
     if (arguments_.runtime.runs_on_spark) {
       for (config::Pipeline& pipeline : pipelines) {

@@ -8,7 +8,6 @@
 #include "base/json/json.h"
 #include "base/text.h"
 #include "commit/backlog.h"
-#include "iceberg/metadata/schema_json.h"
 
 namespace floeline::commit {
 namespace {
@@ -23,50 +22,6 @@ Json to_json(std::optional<SnapshotId> id) { return id ? Json(std::to_string(*id
 
 std::optional<SnapshotId> snapshot_id_in(const Json& json) {
   return json.is_null() ? std::nullopt : std::optional(std::stoll(json.get<std::string>()));
-}
-
-Json to_json(const Offset& offset) {
-  if (const auto* files = std::get_if<FilesOffset>(&offset)) {
-    return {{"ledger", files->ledger}};
-  }
-  if (const auto* topic = std::get_if<TopicOffset>(&offset)) {
-    Json json = {
-        {"topic", topic->topic}, {"cluster-id", topic->cluster_id},       {"topic-id", topic->topic_id},
-        {"next", topic->next},   {"leader-epochs", topic->leader_epochs}, {"caught-up-ms", topic->caught_up_ms}};
-    if (topic->debezium != DebeziumProgress{}) {
-      json["debezium"] = topic->debezium;
-    }
-    if (!topic->columns.empty()) {
-      json["columns"] = iceberg::json_of(iceberg::Schema{.fields = topic->columns});
-    }
-    return json;
-  }
-  const auto& table = std::get<TableOffset>(offset);
-  return {{"table-uuid", table.table_uuid},
-          {"snapshot-id", to_json(table.snapshot_id)},
-          {"sequence-number", table.sequence_number},
-          {"schema-id", table.schema_id}};
-}
-
-Offset offset_in(const Json& json) {
-  if (json.contains("ledger")) {
-    return FilesOffset{.ledger = json.at("ledger")};
-  }
-  if (json.contains("topic")) {
-    return TopicOffset{.topic = json.at("topic"),
-                       .cluster_id = json.at("cluster-id"),
-                       .topic_id = json.at("topic-id"),
-                       .next = json.at("next"),
-                       .columns = json.contains("columns") ? iceberg::schema_from_json(json.at("columns")).fields
-                                                           : std::vector<iceberg::Field>{},
-                       .leader_epochs = json.value("leader-epochs", std::vector<std::int64_t>{}),
-                       .caught_up_ms = json.value("caught-up-ms", std::int64_t{0}),
-                       .debezium = json.value("debezium", DebeziumProgress{})};
-  }
-  return TableOffset{.table_uuid = json.at("table-uuid"),
-                     .snapshot_id = snapshot_id_in(json.at("snapshot-id")),
-                     .sequence_number = json.at("sequence-number"),
-                     .schema_id = json.at("schema-id")};
 }
 
 struct Stored {
@@ -121,7 +76,7 @@ Stored read_stored(const std::string& text, const iceberg::TableMetadata& metada
 Json offsets_to_json(const Offsets& offsets) {
   Json json = Json::object();
   for (const auto& [source, offset] : offsets) {
-    json[source] = to_json(offset);
+    json[source] = parse_json(offset.json);
   }
   return json;
 }
@@ -129,7 +84,7 @@ Json offsets_to_json(const Offsets& offsets) {
 Offsets offsets_from_json(const Json& json) {
   Offsets offsets;
   for (const auto& [source, offset] : json.items()) {
-    offsets.emplace(source, offset_in(offset));
+    offsets.emplace(source, Offset{dump_json(offset)});
   }
   return offsets;
 }

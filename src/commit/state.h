@@ -4,10 +4,8 @@
 // crash cannot separate the two, and a rollback takes both back. docs/guarantees.md gives the stored form.
 
 #include <map>
-#include <variant>
 
 #include "base/json/json.h"
-#include "sources/topic/debezium/progress.h"
 #include "iceberg/metadata/metadata.h"
 
 namespace floeline::commit {
@@ -15,45 +13,17 @@ namespace floeline::commit {
 /// The key in a snapshot's summary, and the table property that mirrors it.
 constexpr const char* kStateKey = "floeline.state";
 
-struct TableOffset {
-  std::string table_uuid;
-  /// None if the source had no snapshot yet.
-  std::optional<iceberg::SnapshotId> snapshot_id;
-  std::int64_t sequence_number = 0;
-  int schema_id = 0;
+/// How far a pipeline has read one source. Only that kind of source knows what the JSON means.
+struct Offset {
+  std::string json;
 
-  bool operator==(const TableOffset&) const = default;
+  bool operator==(const Offset&) const = default;
 };
 
-struct FilesOffset {
-  /// The location of the list of files taken, or empty if there are none.
-  std::string ledger;
-
-  bool operator==(const FilesOffset&) const = default;
-};
-
-struct TopicOffset {
-  std::string topic;
-  /// Together they tell the topic from a later one of the same name.
-  std::string cluster_id;
-  std::string topic_id;
-  /// By partition, the first offset that has not been read.
-  std::vector<std::int64_t> next;
-  /// The columns of earlier records that the query names. It must bind even when a batch lacks them.
-  std::vector<iceberg::Field> columns;
-  /// By partition, the leader's epoch when it was read. A record below `next` with a later one has replaced what was.
-  std::vector<std::int64_t> leader_epochs;
-  /// When the topic was last read to its end, or 0 if that is not known.
-  std::int64_t caught_up_ms = 0;
-  DebeziumProgress debezium;
-
-  bool operator==(const TopicOffset&) const = default;
-};
-
-using Offset = std::variant<TableOffset, FilesOffset, TopicOffset>;
+/// By the source's name.
 using Offsets = std::map<std::string, Offset>;
 
-/// As the state stores them. Reading throws nlohmann's exceptions.
+/// As one JSON object, which is how the state stores them.
 Json offsets_to_json(const Offsets& offsets);
 Offsets offsets_from_json(const Json& json);
 
@@ -92,10 +62,9 @@ struct PipelineState {
   std::optional<Waiting> waiting;
 };
 
-/// Null if there is no state, or it has no offset of that kind for the source.
-template <typename Kind>
-const Kind* find_offset(const PipelineState* state, const std::string& source) {
-  return state != nullptr && state->offsets.contains(source) ? std::get_if<Kind>(&state->offsets.at(source)) : nullptr;
+/// Null if there is no state, or it has no offset for the source.
+inline const Offset* find_offset(const PipelineState* state, const std::string& source) {
+  return state != nullptr && state->offsets.contains(source) ? &state->offsets.at(source) : nullptr;
 }
 
 struct TableState {

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "exec/reshape.h"
 
-namespace floeline::pipeline {
+namespace floeline::config {
 
 int column_index(const iceberg::Schema& schema, const std::string& name, std::string_view role,
                  std::string_view owner) {
@@ -51,4 +51,4 @@ std::vector<iceberg::FieldId> field_ids(const iceberg::Schema& schema, std::span
   return ids;
 }
 
-}  // namespace floeline::pipeline
+}  // namespace floeline::config

@@ -3,7 +3,9 @@
 #include "exec/rows.h"
 #include "iceberg/types/schema.h"
 
-namespace floeline::pipeline {
+// Finding the columns that a pipeline's settings name.
+
+namespace floeline::config {
 
 /// The place of a column, found as SQL finds it. Throws Config, saying what `role` it was named for and in which
 /// `owner`.
@@ -22,4 +24,4 @@ std::vector<int> all_columns(const iceberg::Schema& schema);
 /// The ids of the fields at these places, sorted.
 std::vector<iceberg::FieldId> field_ids(const iceberg::Schema& schema, std::span<const int> columns);
 
-}  // namespace floeline::pipeline
+}  // namespace floeline::config

@@ -96,7 +96,7 @@ FixtureRows read_rows(const Node& node, const Pipeline& pipeline) {
 using NamedRows = std::vector<std::pair<std::string, FixtureRows>>;
 
 /// `what` is "source" or "target".
-NamedRows read_named_rows(const Node& node, std::string_view what, const std::vector<std::string>& names,
+NamedRows read_named_rows(const Node& node, std::string_view what, std::span<const std::string> names,
                           const Pipeline& pipeline) {
   NamedRows named;
   for (const Node& entry : entries_of(node)) {
@@ -138,13 +138,9 @@ std::string audit_name_of(const Node& node, const Pipeline& pipeline) {
   return name;
 }
 
-FixtureStep read_step(const Node& node, const Pipeline& pipeline) {
+FixtureStep read_step(const Node& node, const Pipeline& pipeline, std::span<const std::string> sources) {
   FixtureStep step;
   if (const Node* given = node.find("given")) {
-    std::vector<std::string> sources;
-    for (const Source& source : pipeline.sources) {
-      sources.push_back(source.name);
-    }
     step.given = read_named_rows(*given, "source", sources, pipeline);
   }
   if (const Node* expect = node.find("expect")) {
@@ -156,7 +152,8 @@ FixtureStep read_step(const Node& node, const Pipeline& pipeline) {
   return step;
 }
 
-Fixture read_fixture(const Node& node, std::size_t number, const Pipeline& pipeline) {
+Fixture read_fixture(const Node& node, std::size_t number, const Pipeline& pipeline,
+                     std::span<const std::string> sources) {
   check_keys(node, "a test", {"name", "given", "expect", "expect_audit_failure", "steps"});
   const Node* name = node.find("name");
   Fixture fixture{.name = name != nullptr ? text_of(*name) : fmt::format("test {}", number), .place = node.place()};
@@ -164,10 +161,10 @@ Fixture read_fixture(const Node& node, std::size_t number, const Pipeline& pipel
     check_keys(node, "a test that has steps", {"name", "steps"});
     for (const Node& step : items_of(*steps)) {
       check_keys(step, "a step", {"given", "expect", "expect_audit_failure"});
-      fixture.steps.push_back(read_step(step, pipeline));
+      fixture.steps.push_back(read_step(step, pipeline, sources));
     }
   } else {
-    fixture.steps.push_back(read_step(node, pipeline));
+    fixture.steps.push_back(read_step(node, pipeline, sources));
   }
   if (std::ranges::all_of(fixture.steps, [](const auto& step) { return step.expect.empty() && !step.failing_audit; })) {
     throw error_at(node, "This test expects nothing").with_hint("Give it 'expect' or 'expect_audit_failure'.");
@@ -177,11 +174,11 @@ Fixture read_fixture(const Node& node, std::size_t number, const Pipeline& pipel
 
 }  // namespace
 
-std::vector<Fixture> read_fixtures(const Node& node, const Pipeline& pipeline) {
+std::vector<Fixture> read_fixtures(const Node& node, const Pipeline& pipeline, std::span<const std::string> sources) {
   std::vector<Fixture> fixtures;
   std::set<std::string> names;
   for (const Node& item : items_of(node)) {
-    fixtures.push_back(read_fixture(item, fixtures.size() + 1, pipeline));
+    fixtures.push_back(read_fixture(item, fixtures.size() + 1, pipeline, sources));
     if (!names.insert(fixtures.back().name).second) {
       throw error_at(item, "Two tests are named '{}'", printable(fixtures.back().name));
     }

@@ -13,10 +13,13 @@
 #include "catalog/catalog.h"
 #include "config/sink.h"
 #include "config/spark.h"
-#include "io/text_options.h"
 
 namespace floeline::exec {
 struct Processor;
+}
+
+namespace floeline::sources {
+class Source;
 }
 
 namespace floeline::config {
@@ -32,12 +35,8 @@ struct TableRef {
   [[nodiscard]] std::string to_string() const { return (catalog.empty() ? "" : catalog + ":") + name.to_string(); }
 };
 
-enum class ReadMode : std::uint8_t { NetChanges, Full };
-enum class WriteMode : std::uint8_t { Sync, Upsert, Append };
 enum class OnSchemaChange : std::uint8_t { Add, Fail, Ignore };
 enum class OnFail : std::uint8_t { Fail, Warn, Quarantine };
-
-std::string_view to_string(WriteMode mode);
 
 /// A number of rows, or a share of them such as "10%".
 struct Amount {
@@ -47,45 +46,6 @@ struct Amount {
   [[nodiscard]] double of(std::int64_t rows) const {
     return is_percent ? value / 100 * static_cast<double>(rows) : value;
   }
-};
-
-struct TableSource {
-  TableRef table;
-  ReadMode mode = ReadMode::NetChanges;
-  std::vector<std::string> identifier;
-};
-
-struct FileSource {
-  /// As written; relative to the pipeline's folder.
-  std::string pattern;
-  io::TextOptions text;
-  std::vector<iceberg::Field> columns;
-  bool quarantine_bad_rows = false;
-};
-
-struct KafkaSource {
-  enum class Format : std::uint8_t { Json, Avro, Debezium };
-
-  std::string brokers;
-  std::string topic;
-  Format format = Format::Json;
-  /// For librdkafka. They and the registry's URL may hold secrets.
-  std::map<std::string, std::string> properties;
-  std::string registry;
-  bool starts_at_latest = false;
-  /// A batch ends at whichever comes first.
-  std::int64_t commit_every_ms = 10'000;
-  std::int64_t commit_bytes = std::int64_t{256} << 20;
-  std::int64_t max_record_bytes = std::int64_t{256} << 20;
-  std::vector<iceberg::Field> columns;
-  bool quarantine_bad_rows = false;
-};
-
-struct Source {
-  std::string name;
-  std::variant<TableSource, FileSource, KafkaSource> kind;
-  /// "file:line", for messages.
-  std::string place;
 };
 
 struct NotNullAudit {
@@ -159,8 +119,8 @@ struct Target {
   /// Set by whoever can load the code, with the identifier and audits that it declares.
   std::shared_ptr<const exec::Processor> processor;
   std::vector<std::string> identifier;
-  /// The default depends on what the query reads.
-  std::optional<WriteMode> write;
+  /// The name of a write mode. The default depends on what the query reads.
+  std::optional<std::string> write;
   std::optional<std::string> sequence_by;
   /// `on_update: patch`
   bool patches = false;
@@ -197,6 +157,8 @@ struct FixtureRows {
   /// `columns:`, for types that the rows cannot show.
   std::vector<iceberg::Field> columns;
   std::string place;
+
+  [[nodiscard]] bool is_empty() const { return !file && json_lines.empty(); }
 };
 
 /// One run: the sources named in `given` now hold (or, for files, receive) these rows, and the others are as they were.
@@ -221,19 +183,10 @@ struct Pipeline {
   /// The file as the user named it, and its absolute folder.
   std::string file;
   std::string folder;
-  std::vector<Source> sources;
+  std::vector<std::shared_ptr<const sources::Source>> sources;
   std::vector<Target> targets;
   std::vector<Fixture> tests;
   std::optional<Spark> spark;
 };
-
-/// Throws Config with the file and line. An unknown key's hint is the nearest valid one.
-Pipeline load_pipeline(const std::string& file);
-
-/// The pipeline in a file, or those of every `.yaml` and `.yml` file in a folder and below, by path. Catalog
-/// configuration and hidden files are passed over. Two pipelines with one name are an error.
-///
-/// With `faults`, a folder's faulty files are noted there and passed over, as long as one pipeline is left.
-std::vector<Pipeline> load_pipelines(const std::string& file_or_folder, std::vector<Error>* faults = nullptr);
 
 }  // namespace floeline::config

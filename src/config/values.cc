@@ -66,7 +66,7 @@ std::string not_blank(const Node& node, std::string text) {
   return text;
 }
 
-std::string suggest_among(std::string_view word, Words words) {
+std::string suggest_among(std::string_view word, std::span<const std::string_view> words) {
   return suggest(word, std::vector<std::string>(words.begin(), words.end()));
 }
 
@@ -104,7 +104,7 @@ std::string expand_variables(std::string_view text) {
   return expanded += text;
 }
 
-void check_keys(const Node& node, std::string_view what, Words keys) {
+void check_keys(const Node& node, std::string_view what, std::span<const std::string_view> keys) {
   if (node.kind != Node::Kind::Map) {
     throw error_at(node, "Expected {}, written as a map, but this is {}", what, describe(node))
         .with_hint("Its keys are {}.", join(std::vector<std::string>(keys.begin(), keys.end())));
@@ -169,9 +169,9 @@ std::vector<std::string> some_names_of(const Node& node) {
   return names;
 }
 
-std::size_t choice_of(const Node& node, Words words) {
+std::size_t choice_of(const Node& node, std::span<const std::string_view> words) {
   const std::string word = text_of(node);
-  const auto* found =
+  const auto found =
       std::ranges::find_if(words, [&](std::string_view next) { return equals_ignoring_case(next, word); });
   if (found == words.end()) {
     throw error_at(node, "'{}' cannot be '{}'", printable(node.key), shown(node))

@@ -31,7 +31,8 @@ std::string shown(const Node& node);
 std::string expand_variables(std::string_view text);
 
 /// Checks that the node is a map with no keys but these. `what` names it, such as "a target".
-void check_keys(const Node& node, std::string_view what, Words keys);
+void check_keys(const Node& node, std::string_view what, std::span<const std::string_view> keys);
+inline void check_keys(const Node& node, std::string_view what, Words keys) { check_keys(node, what, std::span(keys)); }
 const Node& required(const Node& map, std::string_view key);
 
 /// A map's values.
@@ -50,7 +51,8 @@ std::vector<std::string> names_of(const Node& node);
 /// The same, and at least one.
 std::vector<std::string> some_names_of(const Node& node);
 /// The position of the value among `words`.
-std::size_t choice_of(const Node& node, Words words);
+std::size_t choice_of(const Node& node, std::span<const std::string_view> words);
+inline std::size_t choice_of(const Node& node, Words words) { return choice_of(node, std::span(words)); }
 std::int64_t count_of(const Node& node);
 Amount amount_of(const Node& node);
 std::int64_t duration_ms_of(const Node& node);

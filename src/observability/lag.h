@@ -38,6 +38,6 @@ struct PublishedTarget {
 };
 
 /// Behind the source as it is now. A failure is in the result.
-Lag source_lag(const pipeline::Environment& environment, const PublishedTarget& target, const config::Source& source);
+Lag source_lag(const pipeline::Environment& environment, const PublishedTarget& target, const sources::Source& source);
 
 }  // namespace floeline::observability

@@ -1,7 +1,6 @@
 #include "observability/lineage.h"
 
 #include <algorithm>
-#include <filesystem>
 
 #include <nlohmann/json.hpp>
 
@@ -13,6 +12,7 @@
 #include "observability/times.h"
 #include "remote/environment.h"
 #include "remote/url.h"
+#include "sources/source.h"
 
 namespace floeline::observability {
 namespace {
@@ -54,13 +54,9 @@ Json table_dataset(const config::TableRef& name, const iceberg::Table& table) {
   return json;
 }
 
-Json topic_dataset(const std::string& brokers, const std::string& topic) {
-  return dataset("kafka://" + split(brokers, ',').front(), topic);
-}
-
 Json sink_dataset(const config::Sink& sink) {
   if (const auto* kafka = std::get_if<config::KafkaSink>(&sink.kind)) {
-    return topic_dataset(kafka->brokers, kafka->topic);
+    return dataset("kafka://" + split(kafka->brokers, ',').front(), kafka->topic);
   }
   const auto& index = std::get<config::OpenSearchSink>(sink.kind);
   return dataset(fmt::format("opensearch://{}", remote::split_url(index.url).host), index.index);
@@ -68,16 +64,13 @@ Json sink_dataset(const config::Sink& sink) {
 
 Json inputs_of(const WatchedRun& run) {
   Json inputs = Json::array();
-  for (const config::Source& source : run.pipeline->sources) {
-    if (const auto* files = std::get_if<config::FileSource>(&source.kind)) {
-      const auto path = (std::filesystem::path(run.pipeline->folder) / files->pattern).lexically_normal();
-      inputs.push_back(dataset("file", path.native()));
-    } else if (const auto* kafka = std::get_if<config::KafkaSource>(&source.kind)) {
-      inputs.push_back(topic_dataset(kafka->brokers, kafka->topic));
-    } else if (const auto* table = std::get_if<config::TableSource>(&source.kind)) {
-      if (const auto opened = run.tables.find(table->table.to_string()); opened != run.tables.end()) {
-        inputs.push_back(table_dataset(table->table, opened->second));
+  for (const sources::SourcePtr& source : run.pipeline->sources) {
+    if (source->table() == nullptr) {
+      for (const sources::Dataset& named : source->lineage()) {
+        inputs.push_back(dataset(named.name_space, named.name));
       }
+    } else if (const auto opened = run.tables.find(source->table()->to_string()); opened != run.tables.end()) {
+      inputs.push_back(table_dataset(*source->table(), opened->second));
     }
   }
   return inputs;

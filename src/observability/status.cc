@@ -49,7 +49,7 @@ TargetStatus status_of(const PublishedTarget& target) {
 }
 
 Lag worst_lag(const pipeline::Environment& environment, std::span<const PublishedTarget> targets,
-              const config::Source& source) {
+              const sources::Source& source) {
   std::vector<Lag> lags;
   for (const PublishedTarget& target : targets) {
     lags.push_back(source_lag(environment, target, source));
@@ -156,8 +156,8 @@ PipelineStatus measure_status(const pipeline::Environment& environment, const co
         status.rolled_back_to = std::max(status.rolled_back_to, target.state->rolled_back_to);
       }
     }
-    for (const config::Source& source : pipeline.sources) {
-      status.sources.push_back(worst_lag(environment, targets, source));
+    for (const auto& source : pipeline.sources) {
+      status.sources.push_back(worst_lag(environment, targets, *source));
     }
     add_sink_lags(environment, pipeline, status.targets);
   });

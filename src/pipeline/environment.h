@@ -13,6 +13,10 @@ namespace floeline::engine {
 class Engine;
 }
 
+namespace floeline::sources {
+class Streams;
+}
+
 namespace floeline::sql {
 class Session;
 }
@@ -21,7 +25,6 @@ namespace floeline::pipeline {
 
 class PlannedTables;
 class RunObserver;
-class Streams;
 
 std::shared_ptr<engine::Engine> engine_in_process(const Context& context);
 
@@ -35,12 +38,12 @@ struct Environment {
   sql::Session* session = nullptr;
   RunObserver* observer = nullptr;
   /// If set, it serves every run. Otherwise each has its own.
-  Streams* streams = nullptr;
+  sources::Streams* streams = nullptr;
   /// If set, stages run on its cluster.
   cluster::Scheduler* scheduler = nullptr;
   /// For loads and maintenance, and for pipelines that have none of their own.
   config::Spark spark;
-  /// What runs the stages, and the cluster that it uses, if it does. See for_one_run().
+  /// What runs the stages. `cluster` is for maintenance, which has tasks of its own. See for_one_run().
   std::shared_ptr<engine::Engine> engine = engine_in_process(context);
   std::shared_ptr<cluster::Cluster> cluster;
   /// The pipelines of the folder that have yet to run, in order.

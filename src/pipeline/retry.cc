@@ -1,28 +1,9 @@
 #include "pipeline/retry.h"
 
-#include "cluster/cluster.h"
 #include "commit/publisher.h"
 #include "pipeline/observer.h"
 
 namespace floeline::pipeline {
-
-Attempted unless_work_is_lost(const Environment& environment, const std::function<Attempted()>& attempt) {
-  try {
-    return attempt();
-  } catch (const Error& error) {
-    if (!environment.cluster || error.kind() == ErrorKind::Transient || error.kind() == ErrorKind::Interrupted) {
-      throw;
-    }
-    const bool is_lost = environment.cluster->is_loss_of_work(error);
-    // Its cause may be mended where no fingerprint sees it, as in a library that a processor calls.
-    environment.cluster->clear();
-    if (!is_lost) {
-      throw;
-    }
-    environment.context.events.info("Starting afresh, as rows between two stages were lost: {}", error.message());
-    return std::nullopt;
-  }
-}
 
 RunResult run_to_the_end(const Environment& environment, const std::string& pipeline,
                          const std::function<Attempted(const RunIdentity&)>& attempt) {

@@ -1,6 +1,7 @@
 #include "pipeline/run.h"
 
 #include "base/text.h"
+#include "pipeline/definition/dependencies.h"
 #include "pipeline/run_attempt.h"
 
 namespace floeline::pipeline {
@@ -28,10 +29,12 @@ class Runner {
 
   Attempted attempt(const RunIdentity& run) {
     RunAttempt fresh(environment_, pipeline_, run, options_);
-    const std::optional<RunIntent> unfinished = may_resume_ ? fresh.find_unfinished() : std::nullopt;
+    const std::optional<engine::RunInputs> unfinished = may_resume_ ? fresh.find_unfinished() : std::nullopt;
     const bool sources_have_moved = unfinished && fresh.is_past(*unfinished);
     // A staged run cannot be followed by another.
-    if (!unfinished || (sources_have_moved && options_.stage)) {
+    const bool starts_afresh = !unfinished || (sources_have_moved && options_.stage);
+    if (starts_afresh || !fresh.runs_sql()) {
+      fresh.begin(starts_afresh ? std::nullopt : unfinished);
       return fresh.finish().transform([&](auto results) { return sum_of(resumed_, std::move(results)); });
     }
     Attempted results = resume(run, *unfinished, sources_have_moved);
@@ -47,9 +50,9 @@ class Runner {
   [[nodiscard]] const std::vector<TargetResult>& resumed() const { return resumed_; }
 
  private:
-  Attempted resume(const RunIdentity& run, const RunIntent& intent, bool sources_have_moved) {
+  Attempted resume(const RunIdentity& run, const engine::RunInputs& inputs, bool sources_have_moved) {
     try {
-      if (RunAttempt attempt(environment_, pipeline_, run, options_, intent); attempt.can_resume()) {
+      if (RunAttempt attempt(environment_, pipeline_, run, options_, inputs); attempt.begin(inputs)) {
         return attempt.finish();
       }
     } catch (const Error& error) {
@@ -82,16 +85,16 @@ RunResult run_once(const Environment& environment, const config::Pipeline& pipel
   return result;
 }
 
-/// Publishes batch after batch, until the topics are read as far as they went at the start.
-RunResult drain_topics(Environment environment, const config::Pipeline& pipeline, const RunOptions& options) {
+/// Publishes batch after batch, until the streams are read as far as they went at the start.
+RunResult drain_streams(Environment environment, const config::Pipeline& pipeline, const RunOptions& options) {
   const Context& context = environment.context;
   std::optional<sql::Session> session;
-  std::optional<Streams> streams;
+  std::optional<sources::Streams> streams;
   environment.session = environment.session != nullptr ? environment.session : &session.emplace(context);
   environment.streams = environment.streams != nullptr ? environment.streams : &streams.emplace(context);
   const Traffic traffic_before = context.events.traffic_since();
   RunResult result = run_once(environment, pipeline, options);
-  while (!result.error && !options.stage && environment.streams->is_behind(pipeline)) {
+  while (!result.error && !options.stage && environment.streams->is_behind(pipeline.name)) {
     RunResult next = run_once(environment, pipeline, {.at_ms = options.at_ms});
     next.targets = next.targets.empty() ? result.targets : sum_of(result.targets, std::move(next.targets));
     next.data_bytes_read += result.data_bytes_read;
@@ -106,8 +109,8 @@ RunResult drain_topics(Environment environment, const config::Pipeline& pipeline
 
 RunResult run(const Environment& environment, const config::Pipeline& pipeline, const RunOptions& options) {
   const bool follows = environment.streams != nullptr && environment.streams->follows();
-  return reads_topics(pipeline) && !follows ? drain_topics(environment, pipeline, options)
-                                            : run_once(environment, pipeline, options);
+  return reads_streams(pipeline) && !follows ? drain_streams(environment, pipeline, options)
+                                             : run_once(environment, pipeline, options);
 }
 
 }  // namespace floeline::pipeline

@@ -3,56 +3,39 @@
 #include <deque>
 
 #include "pipeline/retry.h"
-#include "pipeline/publish/publication.h"
-#include "pipeline/publish/side_table.h"
-#include "pipeline/plan/target_plan.h"
+#include "pipeline/target_run.h"
 
 namespace floeline::pipeline {
 
-/// One try at a run, from its plans to its publication. Making it plans every target and writes nothing, so that a
-/// mistake in the last is found before any work is done for the first.
+/// One try at a run, from its plans to its publication.
 class RunAttempt {
  public:
-  /// With `resumed`, the sources and the time are that intent's, and its finished work is reused.
+  /// Plans every target and writes nothing, so that a mistake in the last is found before any work is done for the
+  /// first. With `resumed`, the sources and the time are those of that earlier run.
   RunAttempt(const Environment& environment, const config::Pipeline& pipeline, const RunIdentity& run,
-             const RunOptions& options, const std::optional<RunIntent>& resumed = std::nullopt);
+             const RunOptions& options, const std::optional<engine::RunInputs>& resumed = std::nullopt);
 
-  /// What an earlier run left unfinished, if the sources still descend from where it meant to end.
-  std::optional<RunIntent> find_unfinished();
-  /// Whether the sources here are past that intent's, or the clock is for a target that follows it.
-  [[nodiscard]] bool is_past(const RunIntent& intent) const;
+  /// What an earlier run left unfinished, if the sources still descend from the versions that it read.
+  std::optional<engine::RunInputs> find_unfinished();
+  /// Whether the sources here are past those inputs, or the clock is for a target that follows it.
+  [[nodiscard]] bool is_past(const engine::RunInputs& earlier);
+  /// If not, nothing in its plans depends on the time, and they can resume an earlier run as they are.
+  [[nodiscard]] bool runs_sql() const;
 
-  /// Whether some target can reuse work, and none would be taken back to an earlier offset.
-  [[nodiscard]] bool can_resume() const { return can_resume_; }
-
+  /// Starts the targets' checkpoints. True if some target reuses the work of `resumed`, and none would be taken back
+  /// to an earlier offset.
+  bool begin(const std::optional<engine::RunInputs>& resumed);
+  /// Reads, processes, writes, audits and publishes.
   Attempted finish();
 
  private:
-  struct TargetRun {
-    TargetRun(RunScope& scope, const config::Target& config) : plan(scope, config, TargetPlan::Depth::StartingPoint) {}
-    void complete(RunScope& scope);
-
-    TargetPlan plan;
-    std::unique_ptr<TargetAudits> audits;
-    std::optional<Publication> publication;
-    /// Bad records that came before any row to create the target from.
-    std::unique_ptr<SideTable> early_quarantine;
-  };
-
-  [[nodiscard]] commit::Offsets offsets() const;
-  void check_targets_are_distinct() const;
-  void check_options_apply() const;
-  void check_readers() const;
-  void begin_journals(const std::optional<RunIntent>& resumed);
-  void prepare(TargetRun& target);
-  Attempted publish();
-  bool before_publishing();
-  void tell_groups() const;
+  [[nodiscard]] std::string versions();
+  Attempted run_targets();
+  bool publish(std::span<commit::Participant> participants);
 
   Environment environment_;
   RunScope scope_;
   std::deque<TargetRun> targets_;
-  bool can_resume_ = false;
 };
 
 }  // namespace floeline::pipeline

@@ -1,6 +1,22 @@
 #include "pipeline/run_scope.h"
 
+#include "pipeline/observer.h"
+#include "pipeline/plan/planned_tables.h"
+
 namespace floeline::pipeline {
+namespace {
+
+iceberg::Table load_source_table(const Environment& environment, const config::TableRef& name) {
+  const iceberg::Table* planned =
+      environment.planned == nullptr ? nullptr : environment.planned->find(environment.catalogs, name);
+  iceberg::Table table = planned != nullptr ? *planned : environment.catalogs.of(name).load(name.name);
+  if (environment.observer != nullptr) {
+    environment.observer->table_opened(name, table);
+  }
+  return table;
+}
+
+}  // namespace
 
 RunScope::RunScope(const Environment& environment, const config::Pipeline& pipeline, RunIdentity run,
                    RunOptions options)
@@ -8,28 +24,33 @@ RunScope::RunScope(const Environment& environment, const config::Pipeline& pipel
       pipeline(pipeline),
       run(std::move(run)),
       options(std::move(options)),
-      session(environment.session == nullptr ? own_session.emplace(environment.context) : *environment.session),
-      streams(environment.streams == nullptr ? own_streams.emplace(environment.context) : *environment.streams) {
-  session.set_time(clock_ms());
-}
+      reading_{
+          .context = environment.context,
+          .catalogs = environment.catalogs,
+          .engine = *environment.engine,
+          .streams = environment.streams != nullptr ? *environment.streams : own_streams_.emplace(environment.context),
+          .pipeline = pipeline.name,
+          .time_ms = this->run.time_ms,
+          .is_preview = this->run.is_preview(),
+          .load_table = std::bind_front(load_source_table, std::cref(environment))} {}
 
-TableReader& RunScope::reader(const config::Source& source) {
-  const auto found = as_of.find(source.name);
-  const auto* offset = found == as_of.end() ? nullptr : std::get_if<commit::TableOffset>(&found->second);
-  return readers.try_emplace(source.name, environment, source, offset).first->second;
-}
+RunScope::RunScope(const Environment& environment, const config::Pipeline& pipeline, RunOptions options)
+    : RunScope(environment, pipeline,
+               RunIdentity{.pipeline = pipeline.name, .time_ms = environment.context.clock.now_ms()},
+               std::move(options)) {}
 
-std::vector<AuditInput> RunScope::tables_for_audits() {
-  std::vector<AuditInput> inputs;
-  for (const config::Source& source : pipeline.sources) {
-    if (const auto* table = std::get_if<config::TableSource>(&source.kind)) {
-      const TableReader& opened = reader(source);
-      const std::string ref = opened.snapshot() == nullptr ? "" : fmt::format("@{}", opened.snapshot()->id);
-      inputs.push_back(
-          {.name = {.name = source.name}, .rows = opened.whole(), .address = table->table.to_string() + ref});
-    }
+RunScope::~RunScope() {
+  if (session_ != nullptr) {
+    session_->release_sources();
   }
-  return inputs;
+}
+
+sql::Session& RunScope::session() {
+  if (session_ == nullptr) {
+    session_ = environment.session != nullptr ? environment.session : &own_session_.emplace(environment.context);
+    session_->set_time(clock_ms());
+  }
+  return *session_;
 }
 
 }  // namespace floeline::pipeline

@@ -1,47 +1,38 @@
 #pragma once
 
 #include "pipeline/run.h"
-#include "sources/streams.h"
-#include "sources/table/table_reader.h"
-#include "pipeline/audits/target_audits.h"
-#include "sources/topic/topic_feed.h"
+#include "sources/read_context.h"
 
 namespace floeline::pipeline {
 
-/// One batch of a topic, for all the targets that read it.
-struct TopicRead {
-  commit::TopicOffset from;
-  /// On a cluster it has no chunks, since tasks fetch the records.
-  std::optional<RecordBatch> batch;
-};
-
 /// What the targets of one run share.
-struct RunScope {
-  RunScope(const Environment& environment, const config::Pipeline& pipeline, RunIdentity run, RunOptions options);
-  ~RunScope() { session.release_sources(); }
+class RunScope {
+ public:
+  RunScope(const Environment& environment, const config::Pipeline& pipeline, RunIdentity run, RunOptions options = {});
+  /// For a command that only looks.
+  RunScope(const Environment& environment, const config::Pipeline& pipeline, RunOptions options = {});
+  ~RunScope();
   RunScope(const RunScope&) = delete;
   RunScope& operator=(const RunScope&) = delete;
 
   /// What `now()` is in queries and audits.
   [[nodiscard]] std::int64_t clock_ms() const { return options.at_ms.value_or(run.time_ms); }
-
-  /// The reader of a table source, opened on first use.
-  TableReader& reader(const config::Source& source);
-  /// Every table source, whole.
-  std::vector<AuditInput> tables_for_audits();
+  [[nodiscard]] engine::Engine& engine() const { return *environment.engine; }
+  [[nodiscard]] Events& events() const { return environment.context.events; }
+  [[nodiscard]] sources::ReadContext& reading() { return reading_; }
+  /// Opened on first use, since that takes longer than all the rest of a small load.
+  sql::Session& session();
 
   const Environment& environment;
   const config::Pipeline& pipeline;
-  RunIdentity run;
-  RunOptions options;
-  /// A source that has an offset here is read as it was then.
-  commit::Offsets as_of;
-  std::map<std::string, TableReader> readers;
-  std::optional<sql::Session> own_session;
-  sql::Session& session;
-  std::optional<Streams> own_streams;
-  Streams& streams;
-  std::map<std::string, TopicRead> topics;
+  const RunIdentity run;
+  const RunOptions options;
+
+ private:
+  std::optional<sources::Streams> own_streams_;
+  sources::ReadContext reading_;
+  std::optional<sql::Session> own_session_;
+  sql::Session* session_ = nullptr;
 };
 
 }  // namespace floeline::pipeline

@@ -91,6 +91,7 @@ bool combines_rows(const Json& node) {
 }  // namespace
 
 struct Query::State {
+  State() : tree(Json::object()), names(tree) {}
   State(Session& session, const std::string& text)
       : text(as_subquery(text)), tree(parse_and_tidy(session, text)), names(tree) {}
 
@@ -102,6 +103,7 @@ struct Query::State {
 };
 
 Query::Query(Session& session, const std::string& text) : state_(std::make_unique<State>(session, text)) {}
+Query::Query() : state_(std::make_unique<State>()) {}
 Query::Query(Query&&) noexcept = default;
 Query::~Query() = default;
 

@@ -14,6 +14,8 @@ class Query {
  public:
   /// Throws Config, with the place in the text, unless `text` is exactly one SELECT.
   Query(Session& session, const std::string& text);
+  /// A query that reads and names nothing. It stands in where rows are copied without SQL, and needs no session.
+  Query();
   Query(Query&&) noexcept;
   ~Query();
 

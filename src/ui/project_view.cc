@@ -10,7 +10,9 @@
 #include "observability/run_record.h"
 #include "observability/status.h"
 #include "pipeline/definition/dependencies.h"
+#include "pipeline/definition/pipeline_file.h"
 #include "remote/url.h"
+#include "sources/source.h"
 
 namespace floeline::ui {
 namespace {
@@ -20,9 +22,8 @@ constexpr std::size_t kRunsShown = 20;
 constexpr std::size_t kPartitionsShown = 2000;
 
 bool uses_table(const config::Pipeline& pipeline, const std::string& name) {
-  const auto reads = [&](const config::Source& source) {
-    const auto* table = std::get_if<config::TableSource>(&source.kind);
-    return table != nullptr && table->table.to_string() == name;
+  const auto reads = [&](const sources::SourcePtr& source) {
+    return source->table() != nullptr && source->table()->to_string() == name;
   };
   const auto writes = [&](const config::Target& target) { return target.table.to_string() == name; };
   return std::ranges::any_of(pipeline.sources, reads) || std::ranges::any_of(pipeline.targets, writes);
@@ -47,7 +48,7 @@ Json partition_json(const maintenance::PartitionHealth& health) {
 ProjectView::ProjectView(const pipeline::Environment& environment, std::string path)
     : environment_(environment), path_(std::move(path)) {
   std::vector<Error> faults;
-  config::load_pipelines(path_, &faults);
+  pipeline::load_pipelines(path_, &faults);
 }
 
 Json ProjectView::status() {
@@ -58,7 +59,7 @@ Json ProjectView::status() {
                {"faults", Json::array()}};
   std::vector<Error> faults;
   for (const config::Pipeline& pipeline :
-       pipeline::in_dependency_order(environment_.catalogs, config::load_pipelines(path_, &faults))) {
+       pipeline::in_dependency_order(environment_.catalogs, pipeline::load_pipelines(path_, &faults))) {
     json["pipelines"].push_back(
         observability::status_json(observability::measure_status(environment_, pipeline, kRunsShown)));
   }
@@ -71,7 +72,7 @@ Json ProjectView::status() {
 Json ProjectView::health_of(const std::string& table) {
   const std::scoped_lock lock(mutex_);
   std::vector<Error> faults;
-  if (std::ranges::none_of(config::load_pipelines(path_, &faults),
+  if (std::ranges::none_of(pipeline::load_pipelines(path_, &faults),
                            [&](const auto& next) { return uses_table(next, table); })) {
     throw Error(ErrorKind::NotFound, "No pipeline here reads or writes {}", printable(table));
   }

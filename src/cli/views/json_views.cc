@@ -13,7 +13,7 @@ void set_if_any(Json& object, const char* key, const std::string& text) {
   }
 }
 
-Json source_json(const pipeline::SourceExplanation& source) {
+Json source_json(const sources::Explanation& source) {
   Json json = {{"name", source.name},
                {"origin", source.origin},
                {"read", source.read},
@@ -79,14 +79,14 @@ std::string as_json(const PlanReport& report) {
   Json json = {{"pipeline", report.pipeline}, {"targets", Json::array()}};
   for (const pipeline::TargetExplanation& target : report.targets) {
     Json& entry = json["targets"].emplace_back(Json{{"table", target.table},
-                                                    {"write", target.mode ? Json(to_string(*target.mode)) : Json()},
+                                                    {"write", target.mode ? Json(*target.mode) : Json()},
                                                     {"creates_table", target.creates_table},
                                                     {"strategy", target.strategy},
                                                     {"schema_changes", target.schema_changes},
                                                     {"sources", Json::array()}});
     set_if_any(entry, "reason", target.reason);
     set_if_any(entry, "remedy", target.remedy);
-    for (const pipeline::SourceExplanation& source : target.sources) {
+    for (const sources::Explanation& source : target.sources) {
       entry["sources"].push_back(source_json(source));
     }
   }

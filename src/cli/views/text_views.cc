@@ -78,7 +78,7 @@ std::string snapshot_text(std::optional<iceberg::SnapshotId> id) {
   return id ? fmt::format("snapshot {}", *id) : "the empty table";
 }
 
-void add_source_lines(const pipeline::SourceExplanation& source, std::vector<std::string>& lines) {
+void add_source_lines(const sources::Explanation& source, std::vector<std::string>& lines) {
   const std::string size = fmt::format("{}, {}", format_count(source.files, "file"), format_bytes(source.bytes));
   std::string read = "nothing new";
   if (source.read == "changes") {
@@ -143,18 +143,18 @@ std::string as_text(const PlanReport& report) {
   std::vector<std::string> lines = {report.pipeline};
   for (const pipeline::TargetExplanation& target : report.targets) {
     const std::string manner =
-        target.mode ? fmt::format(" ({}{})", to_string(*target.mode), target.creates_table ? ", new" : "") : "";
+        target.mode ? fmt::format(" ({}{})", *target.mode, target.creates_table ? ", new" : "") : "";
     lines.push_back(fmt::format("  {}{}: {}{}", target.table, manner,
                                 target.strategy == "up_to_date" ? "up to date" : target.strategy,
                                 target.reason.empty() ? "" : ", because " + target.reason));
     if (!target.remedy.empty() &&
-        !std::ranges::contains(target.sources, target.remedy, &pipeline::SourceExplanation::remedy)) {
+        !std::ranges::contains(target.sources, target.remedy, &sources::Explanation::remedy)) {
       lines.push_back("    to make it incremental: " + target.remedy);
     }
     for (const std::string& change : target.schema_changes) {
       lines.push_back("    schema: " + printable(change, 200));
     }
-    for (const pipeline::SourceExplanation& source : target.sources) {
+    for (const sources::Explanation& source : target.sources) {
       add_source_lines(source, lines);
     }
   }

@@ -2,8 +2,8 @@
 
 // Each result as text for people, and as one line of JSON. Neither ends in a newline.
 
-#include "pipeline/plan/explain.h"
 #include "pipeline/checks/verify.h"
+#include "pipeline/plan/explain.h"
 
 namespace floeline::cli {
 

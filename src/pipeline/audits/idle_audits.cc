@@ -4,8 +4,10 @@
 
 #include "audit/rule_sql.h"
 #include "base/text.h"
-#include "data/columns/arrow_types.h"
 #include "config/columns.h"
+#include "data/columns/arrow_types.h"
+#include "pipeline/audits/target_audits.h"
+#include "pipeline/definition/dependencies.h"
 #include "pipeline/observer.h"
 
 namespace floeline::pipeline {
@@ -16,11 +18,10 @@ bool can_fail_when_idle(RunScope& scope, const config::Audit& audit) {
   if (audit.on_fail == config::OnFail::Quarantine || audit.changed_rows_only) {
     return false;
   }
-  const sql::Query query(scope.session, audit::failures_sql(audit, "target"));
+  const sql::Query query(scope.session(), audit::failures_sql(audit, "target"));
   const auto is_batch = [&](const sql::RelationName& relation) {
-    return std::ranges::any_of(scope.pipeline.sources, [&](const config::Source& source) {
-      return relation.matches({.name = source.name}) && !std::holds_alternative<config::TableSource>(source.kind);
-    });
+    const sources::Source* source = relation.qualifier.empty() ? find_source(scope.pipeline, relation.name) : nullptr;
+    return source != nullptr && source->traits.gives_batches;
   };
   return !query.clock_uses().empty() && std::ranges::none_of(query.relations(), is_batch);
 }
@@ -36,25 +37,25 @@ bool has_recent_row(RunScope& scope, const TargetTable& target, const config::Fr
   }
   const iceberg::Expression is_recent{
       .op = iceberg::Expression::Op::GtEq, .field_id = field->id, .value = oldest_ms * 1000};
-  engine::Engine& engine = *scope.environment.engine;
-  scope.session.bind({.name = "target"}, engine.scan(target.table(), target.head(), schema, is_recent, std::nullopt));
+  engine::Engine& engine = scope.engine();
+  scope.session().bind({.name = "target"}, engine.scan(target.table(), target.head(), schema, is_recent, std::nullopt));
   return engine
-             .tally(scope.session, fmt::format("SELECT 1 FROM target WHERE {} >= epoch_ms({}::BIGINT) LIMIT 1",
-                                               sql::quote_identifier(field->name), oldest_ms))
+             .tally(scope.session(), fmt::format("SELECT 1 FROM target WHERE {} >= epoch_ms({}::BIGINT) LIMIT 1",
+                                                 sql::quote_identifier(field->name), oldest_ms))
              .rows > 0;
 }
 
 }  // namespace
 
 void audit_idle_target(RunScope& scope, const TargetPlan& plan) {
-  if (plan.target.head() == nullptr || plan.config.audits.empty()) {
+  if (plan.target.head() == nullptr || plan.config().audits.empty()) {
     return;
   }
   const Environment& environment = scope.environment;
   environment.engine->work_for({.home = [&] { return plan.target.home(); }});
-  config::Target config = plan.config;
+  config::Target config = plan.config();
   config.audits.clear();
-  for (const config::Audit& audit : plan.config.audits) {
+  for (const config::Audit& audit : plan.config().audits) {
     const auto* freshness = std::get_if<config::FreshnessAudit>(&audit.rule);
     if (freshness == nullptr ? can_fail_when_idle(scope, audit) : !has_recent_row(scope, plan.target, *freshness)) {
       config.audits.push_back(audit);
@@ -70,8 +71,8 @@ void audit_idle_target(RunScope& scope, const TargetPlan& plan) {
     return;
   }
   const iceberg::Schema& schema = target.table().metadata->schema();
-  target.take_shape(schema, identifier_columns(schema, {}, target.name()));
-  TargetAudits(environment, scope.session, target, scope.tables_for_audits())
+  target.take_shape(schema, config::identifier_columns(schema, {}, target.name()));
+  TargetAudits(environment, scope.session(), target, versions_for_audits(scope))
       .examine(target.table(), *target.head(), "main", exec::rows_of(data::to_arrow(schema.fields), {}), {});
 }
 

@@ -6,15 +6,14 @@
 #include <arrow/array/array_binary.h>
 #include <arrow/record_batch.h>
 
-#include "engine/local_engine.h"
-#include "exec/batch_ops.h"
-#include "exec/encoded_rows.h"
-#include "exec/reshape.h"
 #include "config/columns.h"
+#include "data/columns/arrow_types.h"
+#include "exec/batch_ops.h"
+#include "exec/reshape.h"
 #include "pipeline/audits/json_rows.h"
-#include "pipeline/publish/side_table.h"
-#include "pipeline/strategies/transformer.h"
 #include "pipeline/audits/waiting_list.h"
+#include "pipeline/plan/target_plan.h"
+#include "pipeline/publish/side_table.h"
 
 namespace floeline::pipeline {
 namespace {
@@ -38,7 +37,6 @@ class LaterChanges {
       : scope_(scope),
         plan_(plan),
         target_(plan.target),
-        engine_(scope.environment.context),
         snapshot_(snapshot_of_run(target_, scope.run.pipeline, run_id)) {}
 
   [[nodiscard]] const iceberg::Schema& schema() const {
@@ -50,14 +48,14 @@ class LaterChanges {
     if (was_rolled_back()) {
       return nullptr;
     }
-    if (plan_.mode == config::WriteMode::Append) {
+    if (!plan_.mode->traits.replaces_rows) {
       return rows;
     }
     const data::RowDiff published =
-        engine_.net_changes(target_.table(), snapshot_, target_.head(), target_.schema(), {}, {});
+        scope_.engine().local().net_changes(target_.table(), snapshot_, target_.head(), target_.schema(), {}, {});
     exec::Batch left = without_superseded(rows, target_, published.all());
     // Tombstones then tell of the deletes.
-    if (const data::MergeRules rules = merge_rules_for(plan_); rules.sequence && !rules.deletes_lack_sequence) {
+    if (const data::MergeRules rules = plan_.merge_rules(); rules.sequence && !rules.deletes_lack_sequence) {
       return left;
     }
     // With the run's snapshot gone, a stored row may as well be the older one.
@@ -89,58 +87,32 @@ class LaterChanges {
   exec::Batch without_deleted(exec::Batch rows) {
     const commit::TableState state = commit::read_state(metadata(), snapshot_);
     const commit::PipelineState* then = state.find(scope_.run.pipeline);
-    for (const TopicUse& use : plan_.topics) {
-      const auto* offset = commit::find_offset<commit::TopicOffset>(then, use.source->name);
-      if (offset == nullptr || offset->next != use.since.next) {
+    for (const InputPtr& input : plan_.inputs) {
+      const std::optional<exec::RowSourcePtr> deleted = input->deleted_since(commit::find_offset(then, input->name()));
+      if (!deleted) {
         return nullptr;
       }
-    }
-    for (const FileUse& use : plan_.files) {
-      const auto* offset = commit::find_offset<commit::FilesOffset>(then, use.source->name);
-      const auto* now = plan_.previous_offset<commit::FilesOffset>(use.source->name);
-      if (std::ranges::contains(use.ledger.columns(), data::kChangeTypeColumn, &iceberg::Field::name) &&
-          (offset == nullptr || now == nullptr || *offset != *now)) {
-        return nullptr;
-      }
-    }
-    for (const TableUse& use : plan_.tables) {
-      if (rows && use.reads_changes) {
-        rows = without_deleted(rows, use, commit::find_offset<commit::TableOffset>(then, use.reader->name()));
-      }
+      rows = rows && *deleted ? without_keys_of(rows, *deleted) : rows;
     }
     return rows;
   }
 
-  exec::Batch without_deleted(const exec::Batch& rows, const TableUse& use, const commit::TableOffset* then) {
-    const TableReader& source = *use.reader;
-    const iceberg::TableMetadata& stored = *source.table().metadata;
-    if (then != nullptr && *then == use.since) {
-      return rows;
-    }
-    if (then == nullptr || stored.snapshot(then->snapshot_id) == nullptr ||
-        stored.snapshot(use.since.snapshot_id) == nullptr) {
-      return nullptr;
-    }
-    const data::RowDiff diff = engine_.net_changes(source.table(), stored.snapshot(then->snapshot_id),
-                                                   stored.snapshot(use.since.snapshot_id), source.schema(), {}, {});
-    if (diff.counts.deleted == 0) {
-      return rows;
-    }
-    const sql::OutputNames names(plan_.query);
+  /// Null unless the deleted rows have the target's identifier as it is.
+  [[nodiscard]] exec::Batch without_keys_of(const exec::Batch& rows, const exec::RowSourcePtr& deleted) const {
+    const iceberg::Schema schema{.fields = data::from_arrow(*deleted->schema(), 3)};
     std::vector<int> key;
     for (const std::string& name : target_.identifier_names()) {
-      if (plan_.computes(names, name) || source.schema().find_ignoring_case(name) == nullptr) {
+      if (plan_.info->computes(name) || schema.find_ignoring_case(name) == nullptr) {
         return nullptr;
       }
-      key.push_back(column_index(source.schema(), name, "identifier", source.table().name));
+      key.push_back(config::column_index(schema, name, "identifier", "the source"));
     }
-    return without_superseded(rows, target_, loosely_fitted(exec::select_columns(diff.removed, key), target_.schema()));
+    return without_superseded(rows, target_, loosely_fitted(exec::select_columns(deleted, key), target_.schema()));
   }
 
   const RunScope& scope_;
   const TargetPlan& plan_;
   const TargetTable& target_;
-  engine::LocalEngine engine_;
   const iceberg::Snapshot* snapshot_;
 };
 
@@ -148,7 +120,7 @@ class LaterChanges {
 
 std::vector<QuarantinedRun> read_quarantined_runs(const RunScope& scope, const TargetPlan& plan,
                                                   std::span<const std::string> reasons) {
-  const config::Target config = side_target(plan.config, kQuarantineSuffix);
+  const config::Target config = side_target(plan.config(), kQuarantineSuffix);
   const TargetTable side(scope.environment, config);
   if (!side.holds_rows()) {
     return {};
@@ -156,11 +128,10 @@ std::vector<QuarantinedRun> read_quarantined_runs(const RunScope& scope, const T
   const iceberg::Schema& schema = side.table().metadata->schema();
   std::vector<int> columns;
   for (const char* name : {"pipeline", "source", "reason", "raw", "run_id", "quarantined_at"}) {
-    columns.push_back(column_index(schema, name, "quarantine", side.name()));
+    columns.push_back(config::column_index(schema, name, "quarantine", side.name()));
   }
   const exec::RowSourcePtr rows =
-      engine::LocalEngine(scope.environment.context)
-          .scan(side.table(), quarantine_snapshot(scope, plan, side), schema, {}, std::nullopt);
+      scope.engine().local().scan(side.table(), quarantine_snapshot(scope, plan, side), schema, {}, std::nullopt);
   std::map<std::string, QuarantinedRun> by_id;
   bool has_wanted = false;
   exec::for_each_batch(*exec::select_columns(rows, columns), [&](const exec::Batch& batch) {
@@ -187,7 +158,7 @@ std::vector<QuarantinedRun> read_quarantined_runs(const RunScope& scope, const T
 exec::Batch rows_still_waiting(const RunScope& scope, const TargetPlan& plan, std::span<const QuarantinedRun> runs,
                                const std::string& reason, engine::BadRows& given_up) {
   const TargetTable& target = plan.target;
-  const bool later_wins = plan.mode == config::WriteMode::Upsert && !merge_rules_for(plan).sequence;
+  const bool later_wins = plan.mode->traits.applies_changes && !plan.merge_rules().sequence;
   std::set<std::string> seen;
   std::vector<exec::Batch> batches = {rows_from_json({}, target.schema().fields)};
   for (const QuarantinedRun& run : runs) {

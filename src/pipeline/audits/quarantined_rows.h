@@ -2,9 +2,12 @@
 
 // Release 0.1 kept the rows that failed `references` only in the quarantine table, with no note of what came after.
 
-#include "pipeline/plan/target_plan.h"
+#include "engine/bad_rows.h"
 
 namespace floeline::pipeline {
+
+class RunScope;
+struct TargetPlan;
 
 /// One run's rows that failed an audit.
 struct QuarantinedRun {

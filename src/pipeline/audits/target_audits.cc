@@ -14,6 +14,8 @@
 #include "iceberg/metadata/metadata_json.h"
 #include "pipeline/definition/dependencies.h"
 #include "pipeline/observer.h"
+#include "pipeline/run_scope.h"
+#include "sources/source.h"
 
 namespace floeline::pipeline {
 namespace {
@@ -48,6 +50,16 @@ const config::ReferencesAudit* reference_to_table(const config::Audit& audit) {
 }
 
 }  // namespace
+
+std::vector<AuditInput> versions_for_audits(RunScope& scope) {
+  std::vector<AuditInput> inputs;
+  for (const sources::SourcePtr& source : scope.pipeline.sources) {
+    if (const std::optional<sources::Version> version = source->version(scope.reading())) {
+      inputs.push_back({.name = {.name = source->name}, .rows = version->rows(), .address = version->address});
+    }
+  }
+  return inputs;
+}
 
 void refuse_references_to_targets(config::Catalogs& catalogs, const config::Pipeline& pipeline,
                                   const config::Target& target) {

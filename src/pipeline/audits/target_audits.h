@@ -14,6 +14,11 @@ struct AuditInput {
   std::string address;
 };
 
+class RunScope;
+
+/// Every source of the pipeline that has versions, whole.
+std::vector<AuditInput> versions_for_audits(RunScope& scope);
+
 /// Throws Config if a `references` audit names one of the pipeline's targets, of which it would see the old rows.
 void refuse_references_to_targets(config::Catalogs& catalogs, const config::Pipeline& pipeline,
                                   const config::Target& target);
@@ -27,7 +32,7 @@ class TargetAudits {
 
   [[nodiscard]] std::vector<std::string> fingerprints() const { return auditor_.fingerprints(); }
 
-  /// Binds the relations that they read, apart from the rows to row audit.
+  /// Binds the relations that they read, apart from the rows that they test.
   [[nodiscard]] std::vector<engine::RowAudit> row_audits() const;
   /// Has the changes withhold the rows that fail an audit that quarantines. True if any do.
   bool quarantine_failing(engine::Changes& changes, engine::BadRows& set_aside) const;

@@ -9,7 +9,6 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "cluster/cluster.h"
 #include "data/columns/arrow_types.h"
 #include "data/columns/conform.h"
 #include "data/columns/conformed_rows.h"
@@ -87,19 +86,6 @@ exec::Batch WaitingList::in(const iceberg::Schema& later) const {
 
 exec::RowSourcePtr source_of(const exec::Batch& rows) {
   return exec::rows_of(rows->schema(), rows->num_rows() > 0 ? std::vector{rows} : std::vector<exec::Batch>{});
-}
-
-exec::RowSourcePtr for_tasks(const Environment& environment, const exec::RowSourcePtr& rows) {
-  if (!environment.cluster) {
-    return rows;
-  }
-  const cluster::Cluster::Work& work = environment.cluster->work();
-  cluster::ShuffleWriter writer(environment.context, rows->schema());
-  writer.add(0, *rows);
-  cluster::ShuffleFiles shuffle_files = environment.cluster->shuffle_files(rows->schema());
-  shuffle_files.add(
-      writer.write(*work.storage, fmt::format("{}/{}.rows", work.folder, environment.context.random.uuid())));
-  return shuffle_files.all();
 }
 
 exec::RowSourcePtr loosely_fitted(exec::RowSourcePtr rows, const iceberg::Schema& schema) {

@@ -25,8 +25,6 @@ struct WaitingList {
 };
 
 exec::RowSourcePtr source_of(const exec::Batch& rows);
-/// Rows of this process, in a form that the environment's tasks can read.
-exec::RowSourcePtr for_tasks(const Environment& environment, const exec::RowSourcePtr& rows);
 
 /// The rows in the schema's columns, found by name, with no value required.
 exec::RowSourcePtr loosely_fitted(exec::RowSourcePtr rows, const iceberg::Schema& schema);

@@ -8,29 +8,40 @@
 
 #include "base/text.h"
 #include "catalog/sql/sqlite_catalog.h"
-#include "data/changes/row_diff.h"
+#include "config/columns.h"
 #include "data/columns/arrow_types.h"
 #include "data/columns/row_text.h"
-#include "data/scan/table_scan.h"
 #include "data/write/row_output.h"
-#include "exec/batch_ops.h"
-#include "exec/exchange/batch_store.h"
 #include "exec/reshape.h"
-#include "formats/files.h"
 #include "io/local_storage.h"
 #include "io/memory_storage.h"
-#include "kafka/memory_topic.h"
-#include "config/columns.h"
+#include "pipeline/definition/dependencies.h"
 #include "pipeline/load.h"
+#include "pipeline/observer.h"
 #include "pipeline/run.h"
-#include "sources/streams.h"
 
 namespace floeline::pipeline {
 namespace {
 
 namespace fs = std::filesystem;
 
-bool has_rows(const config::FixtureRows& rows) { return rows.file || !rows.json_lines.empty(); }
+/// Notes the audits that stop a run.
+class FailedAudits final : public RunObserver {
+ public:
+  RunResult watch(const config::Pipeline& /*pipeline*/, const std::function<RunResult()>& run) override {
+    return run();
+  }
+  void attempt_began(const RunIdentity& /*run*/) override { names.clear(); }
+  void table_opened(const config::TableRef& /*name*/, const iceberg::Table& /*table*/) override {}
+
+  void audit_ended(AuditResult audit) override {
+    if (audit.outcome == "failed") {
+      names.push_back(std::move(audit.name));
+    }
+  }
+
+  std::vector<std::string> names;
+};
 
 /// A pipeline with its own catalogs, and its own folder for the files that it is given.
 class Sandbox {
@@ -44,16 +55,15 @@ class Sandbox {
                                               std::make_shared<io::MemoryStorage>());
         }) {
     pipeline_.folder = folder_;
-    for (std::size_t i = 0; i < pipeline_.sources.size(); ++i) {
-      if (auto* files = std::get_if<config::FileSource>(&pipeline_.sources[i].kind)) {
-        files->pattern = fmt::format("{}/*/*", i);
-      } else if (auto* topic = std::get_if<config::KafkaSource>(&pipeline_.sources[i].kind)) {
-        // A fixture gives rows, not envelopes or Avro.
-        topic->format = config::KafkaSource::Format::Json;
-        topic->starts_at_latest = false;
+    for (sources::SourcePtr& source : pipeline_.sources) {
+      if (source->table() == nullptr) {
+        const sources::StandIn stand_in = source->stand_in(context, folder_ / std::to_string(givers_.size()));
+        givers_[source->name] = stand_in.give;
+        source = stand_in.source;
       }
     }
   }
+
   Sandbox(const Sandbox&) = delete;
   Sandbox& operator=(const Sandbox&) = delete;
 
@@ -63,54 +73,50 @@ class Sandbox {
   }
 
   void give(const std::string& name, const config::FixtureRows& rows) {
-    const auto source = std::ranges::find(pipeline_.sources, name, &config::Source::name);
-    const std::string subfolder = std::to_string(source - pipeline_.sources.begin());
-    if (std::holds_alternative<config::KafkaSource>(source->kind)) {
-      produce(topics_[name], rows);
-      return;
-    }
-    const auto* table = std::get_if<config::TableSource>(&source->kind);
+    const config::TableRef* table = find_source(pipeline_, name)->table();
     if (table == nullptr) {
-      if (has_rows(rows)) {
-        write(subfolder, rows);
-      }
+      givers_.at(name)(rows);
       return;
     }
-    const std::string file = has_rows(rows) ? write(subfolder, rows) : write_no_rows(table->table, rows);
-    const RunResult loaded = load(environment_, {.target = {.table = table->table, .write = config::WriteMode::Sync},
-                                                 .files = {file},
-                                                 .columns = rows.columns});
+    const std::string file = rows.is_empty() ? write_no_rows(*table, rows) : write(rows);
+    const RunResult loaded =
+        load(environment_,
+             {.target = {.table = *table, .write = "sync"}, .files = {file}, .format = {.columns = rows.columns}});
     if (loaded.error) {
       throw loaded.error->at(rows.place);
     }
   }
 
-  RunResult run_pipeline() {
-    Streams streams(context_, false,
-                    [this](const config::Source& source) { return topics_[source.name].open_consumer(); });
-    return run({.context = context_, .catalogs = catalogs_, .streams = &streams}, pipeline_, {});
+  RunResult run_pipeline(RunObserver& observer) {
+    return run({.context = context_, .catalogs = catalogs_, .observer = &observer}, pipeline_, {});
+  }
+
+  /// Whether a source's table has yet to be given.
+  bool lacks_tables() {
+    return std::ranges::any_of(pipeline_.sources, [&](const sources::SourcePtr& source) {
+      return source->table() != nullptr && !catalogs_.of(*source->table()).find(source->table()->name);
+    });
   }
 
   std::optional<std::string> difference(const std::string& table_name, const config::FixtureRows& rows) {
     constexpr std::int64_t kShownRows = 10;
+    engine::Engine& engine = *environment_.engine;
     const auto name = config::TableRef::parse(table_name);
     const iceberg::Table table = catalogs_.of(name).load(name.name);
     iceberg::Schema schema = table.metadata->schema();
-    exec::RowSourcePtr actual = data::scan_table(context_, table, table.metadata->head(), schema);
+    exec::RowSourcePtr actual = engine.scan(table, table.metadata->head(), schema, {}, std::nullopt);
     exec::RowSourcePtr expected = exec::rows_of(actual->schema(), {});
-    if (has_rows(rows)) {
+    if (!rows.is_empty()) {
       std::ranges::for_each(schema.fields, [](iceberg::Field& field) { field.required = false; });
-      expected = exec::materialize(
-          context_, "Reading files",
-          *formats::open_files(context_, {write("expected", rows)}, {.target = schema.fields, .may_promote = false}));
+      expected = engine.keep("Reading files", formats::open_files(context_, {write(rows)},
+                                                                  {.target = schema.fields, .may_promote = false}));
       std::vector<int> columns;
       for (const std::string& column : expected->schema()->field_names()) {
-        columns.push_back(column_index(schema, column, "expected", table_name));
+        columns.push_back(config::column_index(schema, column, "expected", table_name));
       }
       actual = exec::select_columns(actual, columns);
     }
-    const data::RowDiff diff =
-        data::diff_rows(context_, expected, exec::materialize(context_, "Reading rows", *actual), {});
+    const data::RowDiff diff = engine.diff(expected, engine.keep("Reading rows", actual), {});
     if (diff.counts.total() == 0) {
       return std::nullopt;
     }
@@ -127,30 +133,8 @@ class Sandbox {
   }
 
  private:
-  void produce(kafka::MemoryTopic& topic, const config::FixtureRows& rows) const {
-    if (!rows.file) {
-      for (const std::string& line : split(rows.json_lines, '\n')) {
-        line.empty() ? void() : topic.append(line);
-      }
-      return;
-    }
-    exec::for_each_batch(*formats::open_files(context_, {*rows.file}, {.declared = rows.columns}),
-                         [&](const exec::Batch& batch) {
-                           for (std::int64_t row = 0; row < batch->num_rows(); ++row) {
-                             std::string record;
-                             data::append_json(record, *batch, row);
-                             topic.append(std::move(record));
-                           }
-                         });
-  }
-
-  std::string write(const std::string& subfolder, const config::FixtureRows& rows) {
-    constexpr std::int64_t kMaxFixtureBytes = std::int64_t{1} << 30;
-    const fs::path name = rows.file ? fs::path(*rows.file).filename() : "rows.jsonl";
-    const std::string path = folder_ / subfolder / fmt::format("{:06}", ++files_written_) / name;
-    io::LocalStorage storage;
-    storage.write(path, rows.file ? storage.read(*rows.file, kMaxFixtureBytes) : rows.json_lines);
-    return path;
+  [[nodiscard]] std::string write(const config::FixtureRows& rows) const {
+    return sources::write_fixture_file(folder_ / "tables", rows);
   }
 
   /// As Parquet, which has columns even then.
@@ -173,7 +157,8 @@ class Sandbox {
   fs::path folder_;
   config::Catalogs catalogs_;
   Environment environment_{.context = context_, .catalogs = catalogs_};
-  std::map<std::string, kafka::MemoryTopic> topics_;
+  /// By name, for the sources that have stand-ins.
+  std::map<std::string, std::function<void(const config::FixtureRows&)>> givers_;
   int files_written_ = 0;
 };
 
@@ -181,10 +166,10 @@ std::optional<std::string> run_step(Sandbox& sandbox, const config::FixtureStep&
   for (const auto& [source, rows] : step.given) {
     sandbox.give(source, rows);
   }
-  const RunResult result = sandbox.run_pipeline();
-  const bool fails_as_expected =
-      step.failing_audit && result.error && result.error->kind() == ErrorKind::Audit &&
-      result.error->message().contains(fmt::format("Audit {} of ", printable(*step.failing_audit)));
+  FailedAudits failed;
+  const RunResult result = sandbox.run_pipeline(failed);
+  const bool fails_as_expected = step.failing_audit && result.error && result.error->kind() == ErrorKind::Audit &&
+                                 std::ranges::contains(failed.names, *step.failing_audit);
   if (result.error && !fails_as_expected) {
     throw Error(*result.error);
   }
@@ -212,7 +197,7 @@ std::optional<std::string> run_fixture(const Context& context, const config::Pip
       if (error.kind() == ErrorKind::Interrupted || error.kind() == ErrorKind::Transient) {
         throw;
       }
-      const bool lacks_given = error.kind() == ErrorKind::NotFound && error.message().contains("Table");
+      const bool lacks_given = error.kind() == ErrorKind::NotFound && sandbox.lacks_tables();
       failure = error.message() + (lacks_given ? "\nA test starts with no tables: give every source its rows." : "");
       if (error.message().contains("Binder Error")) {
         *failure += "\nIf the given rows lack a column, or suggest the wrong type, declare it under columns:.";

@@ -4,7 +4,6 @@
 #include <arrow/type_traits.h>
 
 #include "base/text.h"
-#include "exec/exchange/batch_store.h"
 #include "exec/reshape.h"
 
 namespace floeline::pipeline {
@@ -39,16 +38,19 @@ struct Parts {
 };
 
 /// Whether some variant has as many rows as are expected, and other values in the column.
-bool is_moved(sql::Session& session, const std::string& sides, const std::string& column) {
-  return session.query(
-             fmt::format("SELECT 1 FROM (SELECT count(*) AS n, sum(hash({})) AS checksum FROM ({}) WHERE side > 0 "
-                         "GROUP BY side) GROUP BY n HAVING count(DISTINCT checksum) > 1",
-                         column, sides))() != nullptr;
+bool is_moved(engine::Engine& engine, sql::Session& session, const std::string& sides, const std::string& column) {
+  return engine
+             .tally(
+                 session,
+                 fmt::format("SELECT 1 FROM (SELECT count(*) AS n, sum(hash({})) AS checksum FROM ({}) WHERE side > 0 "
+                             "GROUP BY side) GROUP BY n HAVING count(DISTINCT checksum) > 1",
+                             column, sides))
+             .rows > 0;
 }
 
 }  // namespace
 
-UnexplainedRows beyond_rounding(const Context& context, sql::Session& session, const UnexplainedRows& rows,
+UnexplainedRows beyond_rounding(engine::Engine& engine, sql::Session& session, const UnexplainedRows& rows,
                                 std::span<const exec::RowSourcePtr> variants) {
   const exec::SchemaPtr schema = rows.stored->schema();
   std::vector<std::string> columns;
@@ -69,7 +71,11 @@ UnexplainedRows beyond_rounding(const Context& context, sql::Session& session, c
   for (int i = 0; i < schema->num_fields(); ++i) {
     const arrow::DataType& type = *schema->field(i)->type();
     const bool may_be_cast = type.id() == arrow::Type::STRING || arrow::is_decimal(type.id());
-    may_be_cast&& is_moved(session, all, columns[i]) ? parts.add_as_number(columns[i]) : parts.add(columns[i], type);
+    if (may_be_cast && is_moved(engine, session, all, columns[i])) {
+      parts.add_as_number(columns[i]);
+    } else {
+      parts.add(columns[i], type);
+    }
   }
   // Rows that are equal but for their floats pair up in the order of those.
   const std::string judged = fmt::format(
@@ -89,15 +95,13 @@ UnexplainedRows beyond_rounding(const Context& context, sql::Session& session, c
              false) END)",
       join(parts.exact), join(parts.floats), all, join(columns), sides.size() - 1);
   const auto of_side = [&](int side) {
-    const std::string select = fmt::format("{} AND side = {}", judged, side);
-    const exec::SchemaPtr described = session.describe(select);
+    const exec::RowSourcePtr found = engine.query(session, fmt::format("{} AND side = {}", judged, side), std::nullopt);
     arrow::FieldVector named;
     for (int i = 0; i < schema->num_fields(); ++i) {
-      named.push_back(described->field(i)->WithName(schema->field(i)->name()));
+      named.push_back(found->schema()->field(i)->WithName(schema->field(i)->name()));
     }
-    return exec::materialize(context, "Comparing rows",
-                             *exec::rearrange(exec::share_stream(described, session.query(select), 1),
-                                              arrow::schema(named), exec::leading_columns(named.size())));
+    return engine.keep("Comparing rows",
+                       exec::rearrange(found, arrow::schema(named), exec::leading_columns(named.size())));
   };
   return {.stored = of_side(0), .expected = of_side(1)};
 }

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "data/changes/row_diff.h"
-#include "sql/session.h"
+#include "engine/engine.h"
 
 namespace floeline::pipeline {
 
@@ -14,7 +13,7 @@ struct UnexplainedRows {
 /// The rows whose difference rounding does not explain. `variants` are what `expected` becomes as each aggregate in
 /// turn is moved by its rounding error. A floating-point value may differ by as much as they move it together, and a
 /// row may come or go if it does so in one of them.
-UnexplainedRows beyond_rounding(const Context& context, sql::Session& session, const UnexplainedRows& rows,
+UnexplainedRows beyond_rounding(engine::Engine& engine, sql::Session& session, const UnexplainedRows& rows,
                                 std::span<const exec::RowSourcePtr> variants);
 
 }  // namespace floeline::pipeline

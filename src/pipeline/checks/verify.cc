@@ -3,40 +3,36 @@
 #include <algorithm>
 
 #include <arrow/record_batch.h>
-#include <arrow/type.h>
 
 #include "data/columns/row_text.h"
-#include "data/scan/table_scan.h"
 #include "engine/local_engine.h"
 #include "exec/batch_ops.h"
 #include "exec/exchange/key_set.h"
 #include "exec/reshape.h"
-#include "config/columns.h"
-#include "pipeline/strategies/processing.h"
-#include "pipeline/checks/rounding_tolerance.h"
-#include "pipeline/strategies/transformer.h"
+#include "pipeline/audits/target_audits.h"
 #include "pipeline/audits/waiting_list.h"
+#include "pipeline/checks/rounding_tolerance.h"
+#include "pipeline/plan/planner.h"
+#include "pipeline/strategies/processing.h"
 #include "sql/analysis/rounding.h"
 
 namespace floeline::pipeline {
 namespace {
 
-using config::WriteMode;
-
 std::optional<std::string> why_not_recomputable(const TargetPlan& plan) {
   if (plan.reads_batches()) {
     return "it was built from batches of changes, files or records, which the sources no longer show";
   }
-  if (plan.config.patches) {
+  if (plan.config().patches) {
     return "its rows were patched from earlier ones, which the sources no longer show";
   }
-  if (std::ranges::any_of(plan.files, &FileUse::has_changes)) {
+  if (std::ranges::any_of(plan.batch_inputs(), &sources::Input::has_moved)) {
     return "its files have changed since it was published";
   }
   if (plan.time.call && !plan.previous->time_ms) {
     return "its rows depend on the time, and the run that published them did not record its own";
   }
-  return plan.result_schema ? plan.query.volatility() : "it has no files";
+  return plan.result_schema ? plan.query().volatility() : "it has no files";
 }
 
 /// The rows whose `key` columns are, or are not, in the set.
@@ -61,7 +57,7 @@ std::shared_ptr<const exec::KeySet> quarantined_keys(RunScope& scope, const Targ
   engine::BadRows ignored(scope.environment.context);
   const auto failing = std::make_shared<exec::KeySet>();
   failing->add(exec::EncodedRows(
-      {exec::int64_array(engine::quarantine_rows(scope.session, audits.row_audits(), rows, ignored).failing)}));
+      {exec::int64_array(engine::quarantine_rows(scope.session(), audits.row_audits(), rows, ignored).failing)}));
   const int ordinal = rows->schema()->num_fields() - 1;
   std::vector keys = {exec::select_columns(rows_by_key(rows, {ordinal}, failing, true), key)};
   // What they refer to may have arrived since the run that is verified.
@@ -75,15 +71,15 @@ std::shared_ptr<const exec::KeySet> quarantined_keys(RunScope& scope, const Targ
 /// The rows that the target should hold, going by one result of its query.
 class Recomputed {
  public:
-  Recomputed(RunScope& scope, const TargetPlan& plan, const std::string& select)
-      : changes_(new_changes(scope, plan, merge_rules_for(plan), plan.source_rows())) {
+  Recomputed(Transformer& transformer, const std::string& select)
+      : changes_(transformer.new_changes(transformer.plan().merge_rules(), transformer.source_rows())) {
     // No filter is pushed into the scans, so that a fault in finding filters cannot hide itself.
-    plan.bind_sources(scope, sql::Query(scope.session, "SELECT 1"));
-    process_part(scope, plan);
-    add_result(scope, plan, select, *changes_);
+    transformer.bind(sql::Query());
+    process_part(transformer);
+    transformer.add_result(select, *changes_);
     changes_->finish();
     // Merging into nothing leaves the rows that win on their sequence value.
-    changes_->merge(plan.target.table(), nullptr, {}, nullptr);
+    changes_->merge(transformer.plan().target.table(), nullptr, {}, nullptr);
   }
 
   [[nodiscard]] exec::RowSourcePtr rows() const { return changes_->rows_to_write(); }
@@ -93,9 +89,9 @@ class Recomputed {
 };
 
 /// A row whose value a variant changes may be absent, but only if another stands in its place.
-bool may_explain_count(const Context& context, const exec::RowSource& expected,
+bool may_explain_count(engine::Engine& engine, const exec::RowSourcePtr& expected,
                        std::span<const exec::RowSourcePtr> variants, const data::ChangeCounts& differences) {
-  const std::int64_t rows = exec::materialize(context, "Reading rows", expected)->estimated_rows();
+  const std::int64_t rows = engine.keep("Reading rows", expected)->estimated_rows();
   std::int64_t may_lack = 0;
   for (const exec::RowSourcePtr& variant : variants) {
     may_lack += std::max<std::int64_t>(0, rows - variant->estimated_rows());
@@ -103,11 +99,13 @@ bool may_explain_count(const Context& context, const exec::RowSource& expected,
   return differences.inserted - differences.deleted <= may_lack;
 }
 
-void compare(RunScope& scope, const TargetPlan& plan, Verification& verification) {
+void compare(Transformer& transformer, Verification& verification) {
   using engine::kSampleRows;
-  const Context& context = scope.environment.context;
+  RunScope& scope = transformer.scope();
+  engine::Engine& engine = scope.engine();
+  const TargetPlan& plan = transformer.plan();
   const TargetTable& target = plan.target;
-  const Recomputed recomputed(scope, plan, plan.config.sql.value_or(plan.text));
+  const Recomputed recomputed(transformer, plan.config().sql.value_or(plan.query().text()));
 
   // A quarantined row is rightly absent, or there in an older version.
   std::vector<int> columns = compared_columns(plan);
@@ -115,39 +113,40 @@ void compare(RunScope& scope, const TargetPlan& plan, Verification& verification
     std::erase_if(columns, [&](int column) { return std::ranges::contains(lacked, column); });
   }
   const std::vector<int> key = target.identifier().empty() ? columns : target.identifier();
-  const auto audits = plan.audits(scope);
+  const auto audits = transformer.audits();
   const auto withheld =
-      plan.config.quarantines() ? quarantined_keys(scope, plan, *audits, recomputed.rows(), key) : nullptr;
+      plan.config().quarantines() ? quarantined_keys(scope, plan, *audits, recomputed.rows(), key) : nullptr;
   const auto comparable = [&](const exec::RowSourcePtr& rows) {
     // A diff takes its sides' estimates for counts, which those of a filter are not.
-    return withheld ? exec::materialize(context, "Reading rows",
-                                        *exec::select_columns(rows_by_key(rows, key, withheld, false), columns))
-                    : exec::select_columns(rows, columns);
+    return withheld
+               ? engine.keep("Reading rows", exec::select_columns(rows_by_key(rows, key, withheld, false), columns))
+               : exec::select_columns(rows, columns);
   };
   const UnexplainedRows whole{
-      .stored = comparable(data::scan_table(context, target.table(), target.head(), target.schema())),
+      .stored = comparable(engine.scan(target.table(), target.head(), target.schema(), {}, std::nullopt)),
       .expected = comparable(recomputed.rows())};
 
   std::vector<int> identifier;
   for (const int column : target.identifier()) {
     if (const auto found = std::ranges::find(columns, column);
-        found != columns.end() && plan.mode != WriteMode::Append) {
+        found != columns.end() && plan.mode->traits.replaces_rows) {
       identifier.push_back(static_cast<int>(found - columns.begin()));
     }
   }
-  data::RowDiff diff = data::diff_rows(context, whole.stored, whole.expected, identifier);
+  data::RowDiff diff = engine.diff(whole.stored, whole.expected, identifier);
   if (diff.counts.total() > 0) {
     std::vector<exec::RowSourcePtr> variants;
-    for (const std::string& select : sql::with_rounding_errors(scope.session, plan.query, plan.source_rows())) {
-      variants.push_back(exec::materialize(context, "Querying", *comparable(Recomputed(scope, plan, select).rows())));
+    for (const std::string& select :
+         sql::with_rounding_errors(scope.session(), plan.query(), transformer.source_rows())) {
+      variants.push_back(engine.keep("Querying", comparable(Recomputed(transformer, select).rows())));
     }
-    if (!variants.empty() && may_explain_count(context, *whole.expected, variants, diff.counts)) {
-      const UnexplainedRows rest = beyond_rounding(context, scope.session, whole, variants);
-      diff = data::diff_rows(context, rest.stored, rest.expected, identifier);
+    if (!variants.empty() && may_explain_count(engine, whole.expected, variants, diff.counts)) {
+      const UnexplainedRows rest = beyond_rounding(engine, scope.session(), whole, variants);
+      diff = engine.diff(rest.stored, rest.expected, identifier);
     }
   }
   // Only a sync target gives up the rows that leave its query.
-  const bool is_exact = plan.mode == WriteMode::Sync;
+  const bool is_exact = plan.mode->traits.owns_table;
   verification.differences = diff.counts;
   verification.differences.deleted = is_exact ? diff.counts.deleted : 0;
   if (verification.differences.total() > 0) {
@@ -165,10 +164,10 @@ Verification verify_target(const Environment& environment, const config::Pipelin
     throw Error(ErrorKind::NotFound, "The pipeline {} has not published {}", pipeline.name, target.name())
         .with_hint("Run it first.");
   }
-  RunScope scope(environment, pipeline, {.pipeline = pipeline.name, .time_ms = environment.context.clock.now_ms()},
-                 {.at_ms = published->time_ms});
-  scope.as_of = published->offsets;
-  const TargetPlan plan(scope, config);
+  RunScope scope(environment, pipeline, RunOptions{.at_ms = published->time_ms});
+  scope.reading().as_of = published->offsets;
+  Transformer transformer(scope, make_plan(scope, config));
+  const TargetPlan& plan = transformer.plan();
   if (plan.target.state().find(pipeline.name)->run_id != published->run_id) {
     throw Error(ErrorKind::Transient, "{} was published just as it was being verified", target.name())
         .with_hint("Run it again.");
@@ -176,7 +175,7 @@ Verification verify_target(const Environment& environment, const config::Pipelin
   Verification verification{.table = target.name(), .skipped = why_not_recomputable(plan)};
   try {
     if (!verification.skipped) {
-      compare(scope, plan, verification);
+      compare(transformer, verification);
     }
   } catch (const OtherColumns&) {
     verification.skipped = "its processor now gives other columns";

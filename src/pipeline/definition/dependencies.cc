@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "sources/source.h"
 
 namespace floeline::pipeline {
 namespace {
@@ -33,14 +34,24 @@ const config::Target* target_for(config::Catalogs& catalogs, const config::Table
   return found == writer.targets.end() ? nullptr : &*found;
 }
 
-bool is_published_by(config::Catalogs& catalogs, const config::Source& source, const config::Pipeline& writer) {
-  const auto* read = std::get_if<config::TableSource>(&source.kind);
-  return read != nullptr && target_for(catalogs, read->table, writer) != nullptr;
+bool is_published_by(config::Catalogs& catalogs, const sources::Source& source, const config::Pipeline& writer) {
+  return source.table() != nullptr && target_for(catalogs, *source.table(), writer) != nullptr;
+}
+
+const sources::Source* find_source(const config::Pipeline& pipeline, std::string_view name) {
+  const auto found = std::ranges::find_if(
+      pipeline.sources, [&](const sources::SourcePtr& source) { return equals_ignoring_case(source->name, name); });
+  return found == pipeline.sources.end() ? nullptr : found->get();
+}
+
+bool reads_streams(const config::Pipeline& pipeline) {
+  return std::ranges::any_of(pipeline.sources,
+                             [](const sources::SourcePtr& source) { return source->traits.is_stream; });
 }
 
 bool reads_from(config::Catalogs& catalogs, const config::Pipeline& reader, const config::Pipeline& writer) {
-  return std::ranges::any_of(reader.sources,
-                             [&](const config::Source& source) { return is_published_by(catalogs, source, writer); });
+  return std::ranges::any_of(
+      reader.sources, [&](const sources::SourcePtr& source) { return is_published_by(catalogs, *source, writer); });
 }
 
 std::vector<config::Pipeline> in_dependency_order(config::Catalogs& catalogs, std::vector<config::Pipeline> pipelines) {

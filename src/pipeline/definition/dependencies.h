@@ -8,8 +8,11 @@ namespace floeline::pipeline {
 const config::Target* target_for(config::Catalogs& catalogs, const config::TableRef& table,
                                  const config::Pipeline& writer);
 
-bool is_published_by(config::Catalogs& catalogs, const config::Source& source, const config::Pipeline& writer);
+bool is_published_by(config::Catalogs& catalogs, const sources::Source& source, const config::Pipeline& writer);
 
+/// The source that SQL takes the name for, or null.
+const sources::Source* find_source(const config::Pipeline& pipeline, std::string_view name);
+bool reads_streams(const config::Pipeline& pipeline);
 /// Whether `reader` has a source that `writer` publishes.
 bool reads_from(config::Catalogs& catalogs, const config::Pipeline& reader, const config::Pipeline& writer);
 

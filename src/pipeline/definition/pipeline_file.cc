@@ -1,96 +1,27 @@
-#include "config/pipeline.h"
+#include "pipeline/definition/pipeline_file.h"
 
 #include <algorithm>
-#include <cctype>
 #include <filesystem>
-#include <map>
 #include <set>
 
 #include "base/text.h"
 #include "config/fixtures.h"
-#include "sources/topic/topic_settings.h"
 #include "config/spark_settings.h"
-#include "pipeline/definition/read_target.h"
 #include "config/values.h"
+#include "pipeline/definition/read_target.h"
+#include "sources/kinds.h"
 
-namespace floeline::config {
+namespace floeline::pipeline {
 namespace {
 
 namespace fs = std::filesystem;
+using config::Node;
+using config::Pipeline;
 
 constexpr std::size_t kMaxNameLength = 128;
 
-TableSource read_table_source(const Node& node) {
-  check_keys(node, "a table source", {"table", "mode", "identifier"});
-  TableSource source{.table = table_of(required(node, "table"))};
-  if (const Node* mode = node.find("mode")) {
-    source.mode = static_cast<ReadMode>(choice_of(*mode, {"net_changes", "full"}));
-  }
-  if (const Node* identifier = node.find("identifier")) {
-    source.identifier = names_of(*identifier);
-  }
-  return source;
-}
-
-io::TextOptions read_text_options(const Node& source) {
-  io::TextOptions options;
-  for (const Node& node : source.items) {
-    if (!std::ranges::contains(io::kTextOptionKeys, node.key)) {
-      continue;
-    }
-    const bool lists_nulls = node.key == "null_values";
-    for (const Node& item : lists_nulls&& node.kind == Node::Kind::List ? items_of(node) : std::span(&node, 1)) {
-      // To YAML, NULL is no word.
-      const std::string value = lists_nulls && item.kind == Node::Kind::Null ? item.raw : value_of(item);
-      try {
-        options.set(node.key, value);
-      } catch (const Error& error) {
-        throw blame(item, error);
-      }
-    }
-  }
-  return options;
-}
-
-FileSource read_file_source(const Node& node) {
-  check_keys(node, "a file source",
-             {"files", "columns", "on_error", "encoding", "separator", "header_line", "decimal", "date_order",
-              "null_values", "as_is"});
-  const Node& files = required(node, "files");
-  FileSource source{.pattern = text_of(files), .text = read_text_options(node)};
-  if (source.pattern.contains("://")) {
-    throw unsupported(fmt::format("Reading files from '{}'", shown(files)))
-        .with_hint("Give a local path, such as incoming/*.csv.")
-        .at(files.place());
-  }
-  if (const Node* columns = node.find("columns")) {
-    source.columns = columns_of(*columns);
-  }
-  if (const Node* on_error = node.find("on_error")) {
-    source.quarantine_bad_rows = choice_of(*on_error, {"fail", "quarantine"}) == 1;
-  }
-  return source;
-}
-
-Source read_source(const Node& node) {
-  if (node.find("kafka") != nullptr) {
-    return {.name = node.key, .kind = read_kafka_source(node), .place = node.place()};
-  }
-  check_keys(node, "a source",
-             {"table", "mode", "identifier", "files", "kafka", "columns", "on_error", "encoding", "separator",
-              "header_line", "decimal", "date_order", "null_values", "as_is"});
-  const bool is_table = node.find("table") != nullptr;
-  if (is_table == (node.find("files") != nullptr)) {
-    throw error_at(node, "The source '{}' needs one of 'table', 'files' and 'kafka'", printable(node.key));
-  }
-  if (is_table) {
-    return {.name = node.key, .kind = read_table_source(node), .place = node.place()};
-  }
-  return {.name = node.key, .kind = read_file_source(node), .place = node.place()};
-}
-
-std::vector<Source> read_sources(const Node& node) {
-  std::vector<Source> sources;
+std::vector<sources::SourcePtr> read_sources(const Node& node, const std::string& folder) {
+  std::vector<sources::SourcePtr> sources;
   std::set<std::string> names;
   for (const Node& entry : entries_of(node)) {
     const std::string name = to_lower(entry.key);
@@ -102,7 +33,7 @@ std::vector<Source> read_sources(const Node& node) {
       throw error_at(entry, "The source '{}' differs from another only in case", printable(entry.key))
           .with_hint("SQL cannot tell them apart. Rename one.");
     }
-    sources.push_back(read_source(entry));
+    sources.push_back(sources::read_source(entry, folder));
   }
   if (sources.empty()) {
     throw error_at(node, "A pipeline needs at least one source");
@@ -130,10 +61,9 @@ Pipeline read_pipeline(const Node& root, const std::string& file) {
     throw error_at(*sinks, "'sinks' belongs to a target").with_hint("Move it under the table that they follow.");
   }
   check_keys(root, "a pipeline", {"name", "sources", "targets", "tests", "spark"});
-  Pipeline pipeline{.name = read_name(root, file),
-                    .file = file,
-                    .folder = fs::canonical(fs::absolute(file).parent_path()),
-                    .sources = read_sources(required(root, "sources"))};
+  Pipeline pipeline{
+      .name = read_name(root, file), .file = file, .folder = fs::canonical(fs::absolute(file).parent_path())};
+  pipeline.sources = read_sources(required(root, "sources"), pipeline.folder);
   const Node& targets = required(root, "targets");
   for (const Node& target : items_of(targets)) {
     pipeline.targets.push_back(read_target(target, pipeline));
@@ -142,7 +72,9 @@ Pipeline read_pipeline(const Node& root, const std::string& file) {
     throw error_at(targets, "A pipeline needs at least one target");
   }
   if (const Node* tests = root.find("tests")) {
-    pipeline.tests = read_fixtures(*tests, pipeline);
+    std::vector<std::string> names;
+    std::ranges::transform(pipeline.sources, std::back_inserter(names), &sources::Source::name);
+    pipeline.tests = read_fixtures(*tests, pipeline, names);
   }
   if (const Node* spark = root.find("spark")) {
     pipeline.spark = read_spark(*spark, pipeline.folder);
@@ -171,7 +103,7 @@ bool is_catalog_configuration(const Node& root) {
 }
 
 std::optional<Pipeline> pipeline_in(const std::string& file, std::vector<Error>* faults) try {
-  const Node root = load_yaml(file);
+  const Node root = config::load_yaml(file);
   return is_catalog_configuration(root) ? std::nullopt : std::optional(read_pipeline(root, file));
 } catch (const Error& error) {
   if (faults == nullptr) {
@@ -211,39 +143,9 @@ Error unreadable(const fs::filesystem_error& error) {
 
 }  // namespace
 
-TableRef TableRef::parse(std::string_view text) {
-  if (const std::size_t scheme_end = text.find("://"); scheme_end != std::string_view::npos) {
-    throw Error(ErrorKind::Usage, "'{}://…' is a location, not a table's name", printable(text.substr(0, scheme_end)))
-        .with_hint("Write namespace.table or catalog:namespace.table.");
-  }
-  const std::size_t colon = text.find(':');
-  if (colon == std::string_view::npos) {
-    return {.name = catalog::TableName::parse(text)};
-  }
-  if (colon == 0 || text.rfind(':') != colon) {
-    throw Error(ErrorKind::Usage, "'{}' is not a table's name", printable(text))
-        .with_hint("Write namespace.table or catalog:namespace.table.");
-  }
-  return {.catalog = std::string(text.substr(0, colon)), .name = catalog::TableName::parse(text.substr(colon + 1))};
-}
-
-std::string_view to_string(WriteMode mode) {
-  switch (mode) {
-    case WriteMode::Sync:
-      return "sync";
-    case WriteMode::Upsert:
-      return "upsert";
-    case WriteMode::Append:
-      return "append";
-  }
-  std::unreachable();
-}
-
-bool Target::quarantines() const { return std::ranges::contains(audits, OnFail::Quarantine, &Audit::on_fail); }
-
 Pipeline load_pipeline(const std::string& file) {
   try {
-    return read_pipeline(load_yaml(file), file);
+    return read_pipeline(config::load_yaml(file), file);
   } catch (const fs::filesystem_error& error) {
     throw unreadable(error);
   }
@@ -258,4 +160,4 @@ std::vector<Pipeline> load_pipelines(const std::string& file_or_folder, std::vec
   }
 }
 
-}  // namespace floeline::config
+}  // namespace floeline::pipeline

@@ -6,9 +6,18 @@
 #include "base/text.h"
 #include "config/audits.h"
 #include "config/values.h"
+#include "pipeline/modes/write_mode.h"
+#include "sources/source.h"
 
-namespace floeline::config {
+namespace floeline::pipeline {
 namespace {
+
+using config::Maintenance;
+using config::Node;
+using config::OnSchemaChange;
+using config::Pipeline;
+using config::TableRef;
+using config::Target;
 
 bool same_table(const TableRef& left, const TableRef& right) {
   return left.catalog == right.catalog && left.name == right.name;
@@ -21,9 +30,9 @@ void check_table_is_free(const Node& node, const TableRef& table, const Pipeline
           .with_hint("Combine this query with the one at {}, using UNION ALL.", earlier.place);
     }
   }
-  for (const Source& source : pipeline.sources) {
-    if (const auto* read = std::get_if<TableSource>(&source.kind); read != nullptr && same_table(read->table, table)) {
-      throw error_at(node, "{} is both a target and the source '{}'", table.to_string(), printable(source.name))
+  for (const sources::SourcePtr& source : pipeline.sources) {
+    if (source->table() != nullptr && same_table(*source->table(), table)) {
+      throw error_at(node, "{} is both a target and the source '{}'", table.to_string(), printable(source->name))
           .with_hint("A pipeline cannot read what it writes. Publish to another table.");
     }
   }
@@ -32,7 +41,7 @@ void check_table_is_free(const Node& node, const TableRef& table, const Pipeline
 void read_sql_file(const Node& node, const Pipeline& pipeline, Target& target) {
   const std::string path = std::filesystem::path(pipeline.file).parent_path() / text_of(node);
   try {
-    target.sql = read_text_file(path);
+    target.sql = config::read_text_file(path);
   } catch (const Error& error) {
     throw blame(node, error);
   }
@@ -101,28 +110,30 @@ void read_write_rules(const Node& node, Target& target) {
   if (const Node* identifier = node.find("identifier")) {
     target.identifier = names_of(*identifier);
   }
+  const WriteMode* mode = nullptr;
   if (const Node* write = node.find("write")) {
-    target.write = static_cast<WriteMode>(choice_of(*write, {"sync", "upsert", "append"}));
-    if (target.write == WriteMode::Upsert) {
-      need_identifier(*write, "'write: upsert'");
+    const std::vector<std::string_view> names = write_mode_names();
+    mode = &write_mode_named(target.write.emplace(names[choice_of(*write, names)]));
+    if (mode->traits.applies_changes) {
+      need_identifier(*write, fmt::format("'write: {}'", mode->name));
     }
   }
   if (const Node* sequence_by = node.find("sequence_by")) {
     target.sequence_by = text_of(*sequence_by);
     need_identifier(*sequence_by, "'sequence_by'");
-    if (target.write == WriteMode::Append) {
-      throw error_at(*sequence_by, "'sequence_by' does not apply to 'write: append', which keeps every row");
+    if (mode != nullptr && !mode->traits.replaces_rows) {
+      throw error_at(*sequence_by, "'sequence_by' does not apply to 'write: {}', which keeps every row", mode->name);
     }
   }
   target.names_on_update = node.find("on_update") != nullptr;
   if (const Node* on_update = node.find("on_update"); on_update && choice_of(*on_update, {"replace", "patch"}) == 1) {
     target.patches = true;
     need_identifier(*on_update, "'on_update: patch'");
-    if (target.write.value_or(WriteMode::Upsert) != WriteMode::Upsert) {
-      throw error_at(*on_update, "'on_update: patch' does not apply to 'write: {}'", to_string(*target.write))
+    if (mode != nullptr && !mode->traits.applies_changes) {
+      throw error_at(*on_update, "'on_update: patch' does not apply to 'write: {}'", mode->name)
           .with_hint("Use write: upsert.");
     }
-    target.write = WriteMode::Upsert;
+    target.write = target.write.value_or("upsert");
   }
   if (const Node* keep = node.find("keep_tombstones")) {
     if (!target.sequence_by) {
@@ -259,4 +270,4 @@ Target read_target(const Node& node, const Pipeline& pipeline) {
   return target;
 }
 
-}  // namespace floeline::config
+}  // namespace floeline::pipeline

@@ -3,9 +3,9 @@
 #include "config/pipeline.h"
 #include "config/yaml.h"
 
-namespace floeline::config {
+namespace floeline::pipeline {
 
 /// An item of `targets:`, checked against the pipeline's sources and its earlier targets.
-Target read_target(const Node& node, const Pipeline& pipeline);
+config::Target read_target(const config::Node& node, const config::Pipeline& pipeline);
 
-}  // namespace floeline::config
+}  // namespace floeline::pipeline

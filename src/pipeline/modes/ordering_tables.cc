@@ -4,10 +4,10 @@
 
 #include <arrow/type.h>
 
+#include "config/columns.h"
 #include "data/changes/row_diff.h"
 #include "exec/arrow_status.h"
 #include "exec/reshape.h"
-#include "config/columns.h"
 #include "pipeline/publish/publication.h"
 
 namespace floeline::pipeline {
@@ -15,11 +15,13 @@ namespace floeline::pipeline {
 OrderingTables::OrderingTables(const Environment& environment, const RunIdentity& run, const TargetTable& target,
                                Intent& intent)
     : environment_(environment), run_(run), target_(target), rules_(intent.changes->rules()) {
+  // Deletes that lack a sequence value need the same folding as rows with placeholders.
+  const bool has_unordered_deletes = rules_.deletes_lack_sequence && intent.changes->delete_count() > 0;
   const data::OrderingOptions terms{.now_micros = run.time_ms * 1000,
                                     .oldest_kept_micros = oldest_kept_micros(),
                                     .null_is_absent = target.config().patches,
-                                    .unavailable_is_absent = intent.holds_unavailable,
-                                    .doubtful_columns = intent.doubtful_columns,
+                                    .unavailable_is_absent = intent.missing.has_placeholders || has_unordered_deletes,
+                                    .doubtful_columns = intent.missing.doubtful_columns,
                                     .lacks_columns = !rules_.lacked_by_part.empty()};
   has_folded_ = terms.folds();
   engine::Lookups lookups;
@@ -39,8 +41,8 @@ OrderingTables::OrderingTables(const Environment& environment, const RunIdentity
   }
 
   const engine::SideRows gained = intent.changes->resolve_order(terms, lookups);
-  if (gained.incomplete && intent.on_incomplete) {
-    exec::for_each_batch(*gained.incomplete, intent.on_incomplete);
+  if (gained.incomplete && intent.missing.on_incomplete) {
+    exec::for_each_batch(*gained.incomplete, intent.missing.on_incomplete);
   }
   if (tombstones_) {
     write(*tombstones_, with_expired(gained.tombstones), true);
@@ -124,17 +126,17 @@ void OrderingTables::write(SideTable& side, const exec::RowSourcePtr& rows, bool
   }
   const exec::RowSourcePtr renamed =
       exec::rearrange(rows, exec::unwrap(rows->schema()->WithNames(names)), exec::leading_columns(names.size()));
-  side.config.identifier.assign(names.begin(), names.begin() + std::ssize(rules_.identifier));
-  side.config.format_version = target_.format_version();
+  side.table.config().identifier.assign(names.begin(), names.begin() + std::ssize(rules_.identifier));
+  side.table.config().format_version = target_.format_version();
   if (side.table.exists() && !is_in_force(side)) {
     // Its rows go, so it can take another sequence column's name and type.
-    side.table.write_as({.name = run_.pipeline, .mode = config::WriteMode::Sync}, side.config);
+    side.table.write_as({.name = run_.pipeline, .mode = {.owns_table = true, .replaces_rows = true}});
   }
   if (has_sequence) {
-    side.config.sequence_by = name_in(side, target_.schema().fields[*rules_.sequence]);
+    side.table.config().sequence_by = name_in(side, target_.schema().fields[*rules_.sequence]);
   }
   side.table.expect_scattered_updates();
-  side.table.shape_for(*renamed->schema(), side.config.identifier, true, passed_on);
+  side.table.shape_for(*renamed->schema(), side.table.config().identifier, true, passed_on);
   side.merge(environment_, run_, renamed,
              {.identifier = side.table.identifier(),
               .sequence = side.table.sequence(),
@@ -192,7 +194,7 @@ bool OrderingTables::still_applies(const iceberg::Table& table) const {
   if (!tombstones_ || !others_have_run) {
     return true;
   }
-  const TargetTable now(environment_, tombstones_->config);
+  const TargetTable now(environment_, tombstones_->table.config());
   return !now.exists() ||
          commit::rows_are_same(*now.table().metadata, commit::id_of(tombstones_->table.head()), now.head());
 }

@@ -1,27 +1,23 @@
 #pragma once
 
 #include "engine/changes.h"
+#include "pipeline/modes/write_mode.h"
 #include "pipeline/publish/side_table.h"
 
 namespace floeline::pipeline {
-
-struct Intent;
 
 /// Makes an upsert independent of the order of arrival, by what earlier batches left: the tombstones of deletes, and
 /// for patches the stored rows with the sequence of each column.
 ///
 /// Its tables are published before the target. If only they are, the same records come again and finish the work.
-class OrderingTables {
+class OrderingTables final : public SideTables {
  public:
   /// Rewrites the intent, whose change set is finished. Everything must outlive this.
   OrderingTables(const Environment& environment, const RunIdentity& run, const TargetTable& target, Intent& intent);
 
-  /// Those with something to publish.
-  [[nodiscard]] std::vector<SideTable*> changed_tables();
-  /// Whether the intent still holds, now that the target has become `table`.
-  [[nodiscard]] bool still_applies(const iceberg::Table& table) const;
-  /// Whether the intent's rows were made from the stored ones.
-  [[nodiscard]] bool has_folded() const { return has_folded_; }
+  [[nodiscard]] std::vector<SideTable*> changed_tables() override;
+  [[nodiscard]] bool still_applies(const iceberg::Table& table) const override;
+  [[nodiscard]] bool has_folded() const override { return has_folded_; }
 
  private:
   [[nodiscard]] bool is_in_force(const SideTable& side) const;

@@ -6,8 +6,8 @@
 #include "data/columns/arrow_types.h"
 #include "exec/batch_ops.h"
 #include "exec/reshape.h"
-#include "pipeline/publish/publication.h"
 #include "pipeline/audits/waiting_list.h"
+#include "pipeline/publish/publication.h"
 
 namespace floeline::pipeline {
 namespace {
@@ -59,7 +59,7 @@ class RetriedUpsert final : public engine::Changes {
       rules.lacked_by_part.emplace(rules.lacked_by_part.begin());
     }
     all_ = new_changes(environment_, target_, std::move(rules), row_count_ + waiting->num_rows());
-    all_->add(as_part(0, data::all_as(data::ChangeType::Insert, for_tasks(environment_, source_of(waiting)))));
+    all_->add(as_part(0, data::all_as(data::ChangeType::Insert, environment_.engine->share(source_of(waiting)))));
     for (const exec::RowSourcePtr& later : std::exchange(added_, {})) {
       const std::int64_t part = has_parts() ? exec::int64_values(exec::head(*later, 1)->column(width())).front() : 0;
       all_->add(as_part(part + 1, later));

@@ -1,38 +1,66 @@
 #include "pipeline/modes/write_mode.h"
 
-#include "config/columns.h"
+#include <algorithm>
+
+#include "pipeline/strategies/scoped.h"
+#include "pipeline/strategies/whole_query.h"
 
 namespace floeline::pipeline {
 
-using config::WriteMode;
+// Every write mode. Each function is defined in the mode's own file.
+// clang-format off
+#define FLOELINE_WRITE_MODES(MODE) \
+  MODE(sync_mode) \
+  MODE(upsert_mode) \
+  MODE(append_mode)
+// clang-format on
 
-void check_write_mode(const TargetTable& target, WriteMode mode, std::span<const std::string> identifier) {
-  if (mode != WriteMode::Upsert && target.config().patches) {
+#define FLOELINE_DECLARE(function) const WriteMode& function();
+#define FLOELINE_CALL(function) &function(),  // NOLINT(bugprone-macro-parentheses)
+FLOELINE_WRITE_MODES(FLOELINE_DECLARE)
+
+namespace {
+
+std::vector<const WriteMode*> write_modes() { return {FLOELINE_WRITE_MODES(FLOELINE_CALL)}; }
+
+}  // namespace
+
+std::vector<std::string_view> write_mode_names() {
+  std::vector<std::string_view> names;
+  std::ranges::transform(write_modes(), std::back_inserter(names), &WriteMode::name);
+  return names;
+}
+
+const WriteMode& write_mode_named(std::string_view name) {
+  const std::vector<const WriteMode*> modes = write_modes();
+  const auto found = std::ranges::find(modes, name, &WriteMode::name);
+  ensure(found != modes.end(), "a write mode's name is checked where it is read");
+  return **found;
+}
+
+const WriteMode& choose_write_mode(const config::Target& config, bool reads_batches, bool has_identifier) {
+  if (config.write) {
+    return write_mode_named(*config.write);
+  }
+  return !reads_batches ? sync_mode() : has_identifier ? upsert_mode() : append_mode();
+}
+
+void WriteMode::check_settings(const sources::TargetInfo& target) const {
+  if (target.config.patches && !traits.applies_changes) {
     throw Error(ErrorKind::Config, "Only an upsert can patch the rows of {}", target.name())
         .with_hint("Give an identifier and upsert, or leave --on-update out.");
   }
-  if (mode == WriteMode::Upsert && identifier.empty()) {
-    throw Error(ErrorKind::Config, "An upsert into {} needs an identifier, and the table has none", target.name())
-        .with_hint("Name the columns that identify a row with identifier (--identifier).");
-  }
-  if (mode == WriteMode::Append && target.config().sequence_by) {
-    throw Error(ErrorKind::Config, "An append to {} keeps every row, so a sequence column has nothing to choose",
-                target.name())
-        .with_hint("Give an identifier and upsert, or leave the sequence column out.");
-  }
 }
 
-data::MergeRules merge_rules_for(const TargetTable& target, WriteMode mode) {
-  if (mode == WriteMode::Append) {
-    return {};
-  }
-  return {.identifier = target.identifier(),
-          .compared = mode == WriteMode::Sync ? all_columns(target.schema()) : std::vector<int>{},
-          .sequence = target.sequence(),
-          .sequence_binds_stored = mode == WriteMode::Upsert,
-          .later_wins = target.config().patches,
-          .rows_are_partial = target.config().patches,
-          .lacked_by_part = target.lacked_by_part()};
+OrObstacle<sql::Scope> WriteMode::find_scope(RunScope& scope, const TargetPlan& plan,
+                                             const sources::VersionedInput& input) const {
+  return find_stored_scope(scope, plan, input);
 }
+
+OrObstacle<StrategyPtr> WriteMode::incremental(RunScope& scope, const TargetPlan& plan) const {
+  return by_scope(scope, plan);
+}
+
+StrategyPtr WriteMode::recompute(const TargetPlan& /*plan*/) const { return by_recompute(); }
 
 }  // namespace floeline::pipeline

@@ -2,39 +2,21 @@
 
 #include "pipeline/plan/planned_tables.h"
 #include "pipeline/run.h"
+#include "sources/input.h"
 
 namespace floeline::pipeline {
-
-struct SourceExplanation {
-  std::string name;
-  /// The table, the files' pattern, or the topic.
-  std::string origin;
-  /// "changes", "whole", "files", "records" or "nothing".
-  std::string read;
-  std::optional<iceberg::SnapshotId> from_snapshot;
-  std::optional<iceberg::SnapshotId> to_snapshot;
-  /// At most this much, before any of it is skipped by the changed keys.
-  std::int64_t files = 0;
-  std::int64_t bytes = 0;
-  /// For a topic, the offsets that are waiting.
-  std::optional<std::int64_t> records;
-  /// The result columns that confine a change of this source. If none does, why, and what would help.
-  std::vector<std::string> scope;
-  std::string obstacle;
-  std::string remedy;
-};
 
 struct TargetExplanation {
   std::string table;
   /// None while it is waiting.
-  std::optional<config::WriteMode> mode;
+  std::optional<std::string> mode;
   bool creates_table = false;
   /// "up_to_date", "incremental", "recompute", or "waiting" for a source that another pipeline has yet to create.
   std::string strategy;
   std::string reason;
   std::string remedy;
   std::vector<std::string> schema_changes;
-  std::vector<SourceExplanation> sources;
+  std::vector<sources::Explanation> sources;
 };
 
 /// What run() would read, and why. It writes nothing. `siblings` are the pipelines that would run with this one, and

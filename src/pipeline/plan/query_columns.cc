@@ -1,6 +1,7 @@
 #include "pipeline/plan/query_columns.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include <arrow/type.h>
 
@@ -22,7 +23,7 @@ bool has_column(const arrow::Schema& rows, std::string_view name) {
 
 exec::SchemaPtr describe_if_it_binds(RunScope& scope, const std::string& select) {
   try {
-    return scope.session.describe(select);
+    return scope.session().describe(select);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::Config) {
       throw;
@@ -31,29 +32,29 @@ exec::SchemaPtr describe_if_it_binds(RunScope& scope, const std::string& select)
   }
 }
 
+/// Whether some of the batch's records, like JSON, leave out the columns that are NULL.
+bool omits_nulls(const sources::Input* input) {
+  return !std::ranges::all_of(input->batch().parts, &sources::Batch::Part::has_header);
+}
+
 /// Those of the `absent` columns that the result would lack even if the records had them. A star would bring the
 /// others, so they are NULL whether or not another record of the batch has the field.
 Names lacked_despite_records(RunScope& scope, const TargetPlan& plan, std::span<const Field> absent) {
-  if (absent.empty() || plan.config.is_copy()) {
+  if (absent.empty() || plan.config().is_copy()) {
     return {};
   }
-  const auto widen = [&](const std::string& source, const arrow::Schema& rows) {
+  for (const sources::Input* input : plan.batch_inputs()) {
+    const arrow::Schema& rows = *input->batch().rows->schema();
     arrow::FieldVector fields = rows.fields();
     for (const Field& field : absent) {
-      if (!has_column(rows, field.name)) {
+      if (omits_nulls(input) && !has_column(rows, field.name)) {
         fields.push_back(arrow::field(field.name, data::to_arrow(field.type)));
       }
     }
-    scope.session.bind({.name = source}, exec::rows_of(arrow::schema(std::move(fields)), {}));
-  };
-  for (const FileUse& use : plan.files) {
-    if (!std::ranges::all_of(use.parts, &FilePart::has_header)) {
-      widen(use.source->name, *use.rows->schema());
-    }
+    scope.session().bind(input->relation(), exec::rows_of(arrow::schema(std::move(fields)), {}));
   }
-  std::ranges::for_each(plan.topics, [&](const TopicUse& use) { widen(use.source->name, *use.rows->schema()); });
-  const exec::SchemaPtr widened = describe_if_it_binds(scope, plan.text);
-  plan.bind_sources(scope, plan.query);
+  const exec::SchemaPtr widened = describe_if_it_binds(scope, plan.query().text());
+  plan.bind_inputs(scope);
   Names lacked;
   for (const Field& field : absent) {
     if (!widened || !has_column(*widened, field.name)) {
@@ -63,50 +64,20 @@ Names lacked_despite_records(RunScope& scope, const TargetPlan& plan, std::span<
   return lacked;
 }
 
-/// The result's columns that can only have come from these files, and that a part of them lacks.
-Names passed_on_but_lacked(const TargetPlan& plan, const FileUse& use, const FilePart& part,
+/// The result's columns that can only have come from this input, and that a part of its batch lacks.
+Names passed_on_but_lacked(const TargetPlan& plan, const sources::Input& input, const sources::Batch::Part& part,
                            const arrow::Schema& result) {
-  const sql::OutputNames names(plan.query);
+  const sql::OutputNames& names = plan.names();
   Names lacked;
   std::ranges::copy_if(part.lacked, std::back_inserter(lacked), [&](const std::string& name) {
-    const auto is_in_table = [&](const TableUse& table) {
-      return table.reader->schema().find_ignoring_case(name) != nullptr;
+    const auto is_in_table = [&](const sources::VersionedInput* table) {
+      return table->schema().find_ignoring_case(name) != nullptr;
     };
-    return name != kFileColumn && has_column(result, name) && has_column(*use.rows->schema(), name) &&
-           !names.computes(name) && std::ranges::none_of(plan.tables, is_in_table);
+    return !input.added_columns().contains(name) && has_column(result, name) &&
+           has_column(*input.batch().rows->schema(), name) && !names.computes(name) &&
+           std::ranges::none_of(plan.versioned_inputs(), is_in_table);
   });
   return lacked;
-}
-
-LackedColumns lacked_columns(RunScope& scope, TargetPlan& plan, const arrow::Schema& result) {
-  std::vector<Field> absent = plan.target.stored_fields();
-  std::erase_if(absent, [&](const Field& field) { return has_column(result, field.name); });
-  Names all_absent;
-  std::ranges::transform(absent, std::back_inserter(all_absent), &Field::name);
-  const bool has_records = !plan.topics.empty() || std::ranges::any_of(plan.files, [](const FileUse& use) {
-    return !std::ranges::all_of(use.parts, &FilePart::has_header);
-  });
-  const Names despite_records = has_records ? lacked_despite_records(scope, plan, absent) : all_absent;
-  if (plan.mode != config::WriteMode::Upsert || plan.config.patches || plan.files.size() != 1 || !plan.topics.empty() ||
-      plan.reads_changes()) {
-    return {despite_records};
-  }
-  const FileUse& use = plan.files.front();
-  LackedColumns by_part;
-  for (const FilePart& part : use.parts) {
-    Names& lacked = by_part.emplace_back(part.has_header ? all_absent : despite_records);
-    lacked.append_range(passed_on_but_lacked(plan, use, part, result));
-  }
-  const bool are_alike = std::ranges::count(by_part, by_part.front()) == std::ssize(by_part);
-  if (are_alike || plan.query.aggregates({.name = use.source->name})) {
-    // The files are queried together, and lack what all of them do.
-    Names common = by_part.front();
-    for (const Names& part : by_part) {
-      std::erase_if(common, [&](const std::string& name) { return !std::ranges::contains(part, name); });
-    }
-    return {common};
-  }
-  return by_part;
 }
 
 /// An expression that has the shape of `given`, and a boolean wherever that has an int that `stored` has not.
@@ -149,7 +120,41 @@ bool mark_ints_that_gave_way(iceberg::Type& given, const iceberg::Type& combined
   return has_any;
 }
 
-/// DuckDB gives a bare NULL, and the items of `[]`, the type int. Only they give way to a boolean beside them.
+}  // namespace
+
+LackedColumns lacked_columns(RunScope& scope, const TargetPlan& plan, const arrow::Schema& result) {
+  const std::vector<const sources::Input*> batches = plan.batch_inputs();
+  if (plan.copies_rows) {
+    return {std::from_range, batches.front()->batch().parts | std::views::transform(&sources::Batch::Part::lacked)};
+  }
+  std::vector<Field> absent = plan.target.stored_fields();
+  std::erase_if(absent, [&](const Field& field) { return has_column(result, field.name); });
+  Names all_absent;
+  std::ranges::transform(absent, std::back_inserter(all_absent), &Field::name);
+  const Names despite_records =
+      std::ranges::any_of(batches, omits_nulls) ? lacked_despite_records(scope, plan, absent) : all_absent;
+  if (!plan.mode->traits.applies_changes || plan.config().patches || batches.size() != 1 || plan.reads_changes()) {
+    return {despite_records};
+  }
+  const sources::Input& input = *batches.front();
+  LackedColumns by_part;
+  for (const sources::Batch::Part& part : input.batch().parts) {
+    Names& lacked = by_part.emplace_back(part.has_header ? all_absent : despite_records);
+    lacked.append_range(passed_on_but_lacked(plan, input, part, result));
+  }
+  const bool are_alike = std::ranges::count(by_part, by_part.front()) == std::ssize(by_part);
+  if (are_alike || plan.query().aggregates(input.relation())) {
+    // The parts are queried together, and lack what all of them do.
+    Names common = by_part.front();
+    for (const Names& part : by_part) {
+      std::erase_if(common, [&](const std::string& name) { return !std::ranges::contains(part, name); });
+    }
+    return {common};
+  }
+  return by_part;
+}
+
+/// Only such an int gives way to a boolean beside it, which tells it from a real one.
 std::vector<Field> untyped_columns(RunScope& scope, const TargetPlan& plan, const arrow::Schema& result) {
   const iceberg::Schema stored{.fields = plan.target.stored_fields()};
   std::vector<Field> untyped;
@@ -162,40 +167,13 @@ std::vector<Field> untyped_columns(RunScope& scope, const TargetPlan& plan, cons
     const std::optional<std::string> other = boolean_in_place_of_int(column.type, known->type);
     const exec::SchemaPtr combined =
         other ? describe_if_it_binds(scope, fmt::format("SELECT CASE WHEN true THEN #{} ELSE {} END FROM ({}\n)", i + 1,
-                                                        *other, plan.text))
+                                                        *other, plan.query().text()))
               : nullptr;
     if (combined && mark_ints_that_gave_way(column.type, data::from_arrow(*combined->field(0), 3))) {
       untyped.push_back(std::move(column));
     }
   }
   return untyped;
-}
-
-}  // namespace
-
-void examine_result(RunScope& scope, TargetPlan& plan, const arrow::Schema& result) {
-  LackedColumns lacked = lacked_columns(scope, plan, result);
-  for (FileUse& use : plan.files) {
-    if (lacked.size() == 1) {
-      use.parts.clear();
-    }
-  }
-  plan.target.expect_lacking(std::move(lacked));
-  if (!plan.copies_topic()) {
-    plan.target.expect_untyped(untyped_columns(scope, plan, result));
-  }
-}
-
-void keep_rows(engine::Engine& engine, FileUse& use) {
-  if (use.parts.size() <= 1) {
-    use.rows = engine.keep("Reading files", use.rows);
-    return;
-  }
-  std::vector<exec::RowSourcePtr> kept;
-  for (FilePart& part : use.parts) {
-    kept.push_back(part.rows = engine.keep("Reading files", part.rows));
-  }
-  use.rows = exec::concatenate(use.rows->schema(), std::move(kept));
 }
 
 }  // namespace floeline::pipeline

@@ -7,11 +7,11 @@
 
 namespace floeline::pipeline {
 
-/// Tells the target, before it is shaped. The sources are bound, and are so again afterwards. It leaves the files of an
-/// upsert in several parts only if they are to be queried one by one.
-void examine_result(RunScope& scope, TargetPlan& plan, const arrow::Schema& result);
+/// For TargetTable::expect_lacking(). It gives several parts only for a batch whose parts are to be queried one by one.
+/// The inputs are bound, and are so again afterwards.
+LackedColumns lacked_columns(RunScope& scope, const TargetPlan& plan, const arrow::Schema& result);
 
-/// Reads the files once, part by part.
-void keep_rows(engine::Engine& engine, FileUse& use);
+/// For TargetTable::expect_untyped(). DuckDB gives a bare NULL, and the items of `[]`, the type int.
+std::vector<iceberg::Field> untyped_columns(RunScope& scope, const TargetPlan& plan, const arrow::Schema& result);
 
 }  // namespace floeline::pipeline

@@ -5,7 +5,6 @@
 #include <arrow/type.h>
 
 #include "base/text.h"
-#include "exec/reshape.h"
 #include "pipeline/plan/target_plan.h"
 #include "sql/analysis/record_flow.h"
 
@@ -25,12 +24,9 @@ struct TracedKey {
 
 TracedKey trace_key(RunScope& scope, const TargetPlan& plan, const sql::RelationName& relation) {
   const TargetTable& target = plan.target;
-  std::vector<int> columns = target.identifier();
-  if (target.sequence()) {
-    columns.push_back(*target.sequence());
-  }
+  const std::vector<int> columns = key_columns_of(plan);
   const sql::Scope traced =
-      plan.config.is_copy() ? sql::Scope{} : sql::trace_columns(scope.session, plan.query, relation);
+      plan.config().is_copy() ? sql::Scope{} : sql::trace_columns(scope.session(), plan.query(), relation);
   TracedKey result{.key = {.relation = relation}};
   for (std::size_t i = 0; i < columns.size(); ++i) {
     const std::string& name = target.schema().fields[columns[i]].name;
@@ -44,12 +40,12 @@ TracedKey trace_key(RunScope& scope, const TargetPlan& plan, const sql::Relation
       if (is_identifier && found->source_column && found->granule_seconds == 0) {
         result.identifier_columns.insert(to_lower(*found->source_column));
       }
-    } else if (plan.config.is_copy() || (!is_identifier && !sql::OutputNames(plan.query).computes(name) &&
-                                         scope.session.source(relation)->schema()->GetFieldIndex(name) >= 0)) {
+    } else if (plan.config().is_copy() || (!is_identifier && !plan.names().computes(name) &&
+                                           scope.session().source(relation)->schema()->GetFieldIndex(name) >= 0)) {
       // A sequence column may be floating-point, which is never traced.
       expression = sql::quote_identifier(name);
     } else {
-      expression = sql::constant_column(scope.session, plan.query, name);
+      expression = sql::constant_column(scope.session(), plan.query(), name);
     }
     result.key.expressions.push_back(expression.value_or(""));
     if (!expression && !result.untraced) {
@@ -61,7 +57,7 @@ TracedKey trace_key(RunScope& scope, const TargetPlan& plan, const sql::Relation
 
 /// A filter on the identifier alone passes every version of a row, or none.
 bool may_drop_some_versions(const TargetPlan& plan, const sql::RowFlow& flow, const TracedKey& traced) {
-  const sql::OutputNames names(plan.query);
+  const sql::OutputNames& names = plan.names();
   return flow.may_find_no_match || std::ranges::any_of(flow.filtered_columns, [&](const std::string& column) {
            const bool is_key =
                traced.identifier_columns.contains(column) && !flow.is_expanded && !names.computes(column);
@@ -77,84 +73,77 @@ Error untraceable(const TargetPlan& plan, const TracedKey& traced, std::string_v
       .with_hint("{}", remedy);
 }
 
-void plan_for_changes(RunScope& scope, const TargetPlan& plan, const TableUse& use, RemovalPlan& removals) {
+void plan_for_changes(RunScope& scope, const TargetPlan& plan, const sources::VersionedInput& input,
+                      RemovalPlan& removals) {
   const bool has_lookups =
-      std::ranges::any_of(plan.tables, &TableUse::reads_rows) || !plan.files.empty() || !plan.topics.empty();
-  TracedKey traced = trace_key(scope, plan, use.changes_relation());
-  const std::vector<std::string> source_identifier = use.reader->identifier_names();
+      !plan.batch_inputs().empty() ||
+      std::ranges::any_of(plan.versioned_inputs(), [](const auto* other) { return other->use.reads_rows; });
+  TracedKey traced = trace_key(scope, plan, input.changes_relation());
+  const std::vector<std::string> source_identifier = input.identifier();
   const bool is_unique = !source_identifier.empty() && std::ranges::all_of(source_identifier, [&](const auto& name) {
     return traced.identifier_columns.contains(to_lower(name));
   });
-  const sql::RowFlow flow = sql::flow_of(plan.query, use.changes_relation());
+  const sql::RowFlow flow = sql::flow_of(plan.query(), input.changes_relation());
   const bool keeps_identifier = is_unique && source_identifier.size() == plan.target.identifier().size();
   if (keeps_identifier && !flow.is_expanded && !may_drop_some_versions(plan, flow, traced)) {
     return;
   }
   // Otherwise the source is a log of events, whose own columns may say what is deleted, and when.
-  const bool mirrors_rows = !source_identifier.empty() && !sql::OutputNames(plan.query).computes(kChangeTypeColumn);
+  const bool mirrors_rows = !source_identifier.empty() && !plan.names().computes(kChangeTypeColumn);
   removals.may_share_keys |= !is_unique && (mirrors_rows || has_lookups);
-  removals.clears_before_replacing |= !is_unique && mirrors_rows && plan.target.sequence() && !plan.config.patches;
+  removals.clears_before_replacing |= !is_unique && mirrors_rows && plan.target.sequence() && !plan.config().patches;
   if (!has_lookups) {
     removals.replays_old_rows = true;
   } else if (traced.untraced) {
     throw untraceable(
         plan, traced,
-        fmt::format("Read {} by its plain name into a sync target, which is incremental too.", use.reader->name()));
+        fmt::format("Read {} by its plain name into a sync target, which is incremental too.", input.name()));
   } else {
     removals.keys.push_back(std::move(traced.key));
   }
 }
 
-/// For a topic, or files that are a list of changes. Each record is the whole of its row, as it is from then on.
-void plan_for_records(RunScope& scope, const TargetPlan& plan, const config::Source& source, bool has_deletes,
-                      bool has_before_images, RemovalPlan& removals) {
+/// For a batch that is a list of changes. Each record is the whole of its row, as it is from then on.
+void plan_for_records(RunScope& scope, const TargetPlan& plan, const sources::Input& input,
+                      const sources::Records& records, RemovalPlan& removals) {
   constexpr std::string_view kRemedy =
       "Upsert the records as they are into one table, and filter or join that in a sync target. Or, if each record is "
       "an event of its own, use write: append.";
-  const sql::RelationName relation{.name = source.name};
-  const sql::RowFlow flow = sql::flow_of(plan.query, relation);
+  const sql::RelationName relation = input.relation();
+  const sql::RowFlow flow = sql::flow_of(plan.query(), relation);
   TracedKey traced = trace_key(scope, plan, relation);
   const bool may_drop = may_drop_some_versions(plan, flow, traced);
-  if (may_drop && plan.config.patches) {
+  if (may_drop && plan.config().patches) {
     throw Error(ErrorKind::Config, "The query filters or joins {}, whose patches may lack the columns that it tests",
-                printable(source.name))
+                printable(input.name()))
         .with_hint("{}", kRemedy);
   }
   if (!traced.untraced) {
-    if (!plan.config.patches && (may_drop || flow.is_expanded || has_before_images)) {
+    if (!plan.config().patches && (may_drop || flow.is_expanded || records.has_before_images)) {
       removals.keys.push_back(std::move(traced.key));
     }
-  } else if (may_drop || (flow.is_expanded && has_deletes)) {
+  } else if (may_drop || (flow.is_expanded && records.may_delete)) {
     throw untraceable(plan, traced, kRemedy);
   }
 }
 
-bool has_before_images(RunScope& scope, const TopicUse& use) {
-  const int column = use.rows->schema()->GetFieldIndex(kChangeTypeColumn);
-  if (column < 0) {
-    return false;
-  }
-  const sql::RelationName types{.qualifier = "floeline", .name = "change_types"};
-  scope.session.bind(types, exec::select_columns(use.rows, {column}));
-  const std::string select = fmt::format("FROM {} WHERE {} = 'UPDATE_BEFORE'", types.to_sql(), kChangeTypeColumn);
-  return scope.environment.engine->tally(scope.session, select).rows > 0;
-}
-
 void refuse_matching_batches(const TargetPlan& plan) {
   std::vector<sql::RelationName> batches;
-  for (const TopicUse& use : plan.topics) {
-    batches.push_back({.name = use.source->name});
+  for (const InputPtr& input : plan.inputs) {
+    if (input->is_stream()) {
+      batches.push_back(input->relation());
+    }
   }
-  const std::size_t topics = batches.size();
-  for (const TableUse& use : plan.tables) {
-    if (use.reads_changes) {
-      batches.push_back(use.changes_relation());
+  const std::size_t streams = batches.size();
+  for (const sources::VersionedInput* input : plan.versioned_inputs()) {
+    if (input->use.reads_changes) {
+      batches.push_back(input->changes_relation());
     }
   }
   for (std::size_t i = 0; i < batches.size(); ++i) {
     // The two images of an update always come together, so changes.* may be joined to itself.
-    for (std::size_t j = i < topics ? i : i + 1; j < batches.size(); ++j) {
-      if (sql::matches_rows(plan.query, batches[i], batches[j])) {
+    for (std::size_t j = i < streams ? i : i + 1; j < batches.size(); ++j) {
+      if (sql::matches_rows(plan.query(), batches[i], batches[j])) {
         throw Error(ErrorKind::Config,
                     "The query matches {} with {}, and would miss the rows that come in different runs",
                     printable(batches[i].to_string()), printable(batches[j].to_string()))
@@ -166,27 +155,28 @@ void refuse_matching_batches(const TargetPlan& plan) {
 
 }  // namespace
 
+std::vector<int> key_columns_of(const TargetPlan& plan) {
+  std::vector<int> columns = plan.target.identifier();
+  if (plan.target.sequence()) {
+    columns.push_back(*plan.target.sequence());
+  }
+  return columns;
+}
+
 RemovalPlan plan_removals(RunScope& scope, const TargetPlan& plan) {
   if (!plan.reads_batches()) {
     return {};
   }
   refuse_matching_batches(plan);
   RemovalPlan removals;
-  if (plan.mode != config::WriteMode::Upsert) {
+  if (!plan.mode->traits.applies_changes) {
     return removals;
   }
-  for (const TableUse& use : plan.tables) {
-    if (use.reads_changes) {
-      plan_for_changes(scope, plan, use, removals);
-    }
-  }
-  for (const TopicUse& use : plan.topics) {
-    const bool is_debezium = use.feed->config().format == config::KafkaSource::Format::Debezium;
-    plan_for_records(scope, plan, *use.source, is_debezium || use.deletes > 0, has_before_images(scope, use), removals);
-  }
-  for (const FileUse& use : plan.files) {
-    if (use.rows->schema()->GetFieldIndex(kChangeTypeColumn) >= 0) {
-      plan_for_records(scope, plan, *use.source, /*has_deletes=*/true, /*has_before_images=*/true, removals);
+  for (const InputPtr& input : plan.inputs) {
+    if (input->versioned() != nullptr && input->versioned()->use.reads_changes) {
+      plan_for_changes(scope, plan, *input->versioned(), removals);
+    } else if (const std::optional<sources::Records> records = input->records()) {
+      plan_for_records(scope, plan, *input, *records, removals);
     }
   }
   return removals;

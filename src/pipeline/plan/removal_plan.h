@@ -10,7 +10,7 @@
 
 namespace floeline::pipeline {
 
-struct RunScope;
+class RunScope;
 struct TargetPlan;
 
 /// How to tell which of the target's rows a change concerns, without the query's help.
@@ -29,6 +29,9 @@ struct RemovalPlan {
   /// The row that then takes an old one's place may have a lower sequence value, so deletes must not go by that.
   bool clears_before_replacing = false;
 };
+
+/// The target's identifier columns, and then its sequence column.
+std::vector<int> key_columns_of(const TargetPlan& plan);
 
 /// For a plan whose sources are bound and whose target has its shape. Throws Config if rows may have to leave the
 /// target, and there is no telling which.

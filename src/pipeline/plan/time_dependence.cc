@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "iceberg/types/calendar.h"
 #include "config/columns.h"
+#include "iceberg/types/calendar.h"
 #include "pipeline/plan/target_plan.h"
 
 namespace floeline::pipeline {
@@ -12,9 +12,7 @@ namespace {
 constexpr std::int64_t kMsPerDay = 86'400'000;
 
 /// Only a target that is made from whole sources, and may replace its rows, can be computed again for a later time.
-bool can_follow_clock(const TargetPlan& plan) {
-  return plan.mode != config::WriteMode::Append && !plan.reads_batches();
-}
+bool can_follow_clock(const TargetPlan& plan) { return plan.mode->traits.replaces_rows && !plan.reads_batches(); }
 
 /// Whether the column decides which row this is, or where it is stored.
 bool places_rows(const TargetTable& target, int column) {
@@ -36,7 +34,7 @@ bool is_new_stamp(const TargetPlan& plan, int column) {
 }
 
 void refuse_dependence(const TargetPlan& plan, const std::string& call) {
-  const bool appends = plan.mode == config::WriteMode::Append;
+  const bool appends = !plan.mode->traits.replaces_rows;
   // A log of batches claims no more than what each row was when it came.
   if (appends && plan.reads_batches()) {
     return;
@@ -53,15 +51,15 @@ void refuse_dependence(const TargetPlan& plan, const std::string& call) {
 
 TimeDependence find_time_dependence(const TargetPlan& plan) {
   const iceberg::Schema& schema = plan.target.schema();
-  const std::vector<sql::ClockUse> uses = plan.query.clock_uses();
+  const std::vector<sql::ClockUse> uses = plan.query().clock_uses();
   std::vector<int> columns;
   for (const sql::ClockUse& use : uses) {
     const iceberg::Field* field = use.column.empty() ? nullptr : schema.find_ignoring_case(use.column);
     columns.push_back(field == nullptr ? -1 : static_cast<int>(field - schema.fields.data()));
   }
   // Rows need some column to be compared by.
-  const bool has_other_columns =
-      std::ranges::any_of(all_columns(schema), [&](int column) { return !std::ranges::contains(columns, column); });
+  const bool has_other_columns = std::ranges::any_of(
+      config::all_columns(schema), [&](int column) { return !std::ranges::contains(columns, column); });
   TimeDependence dependence{.is_daily = true};
   for (std::size_t i = 0; i < uses.size(); ++i) {
     if (columns[i] >= 0 && has_other_columns &&
@@ -97,7 +95,7 @@ bool has_new_stamps(const TargetPlan& plan) {
 }
 
 std::vector<int> compared_columns(const TargetPlan& plan) {
-  std::vector<int> columns = all_columns(plan.target.schema());
+  std::vector<int> columns = config::all_columns(plan.target.schema());
   // A stamp that takes the place of another column must reach every row.
   if (!plan.target.replaces_fields()) {
     std::erase_if(columns, [&](int column) {

@@ -8,7 +8,7 @@
 
 namespace floeline::pipeline {
 
-struct RunScope;
+class RunScope;
 struct TargetPlan;
 
 struct TimeDependence {

@@ -4,11 +4,12 @@
 
 #include "base/text.h"
 #include "config/columns.h"
-#include "pipeline/modes/ordering_tables.h"
-#include "pipeline/publish/staged_details.h"
-#include "sources/streams.h"
+#include "data/merge/remap.h"
+#include "iceberg/types/schema_difference.h"
 #include "pipeline/audits/target_audits.h"
 #include "pipeline/audits/waiting_rows.h"
+#include "pipeline/publish/side_table.h"
+#include "pipeline/publish/staged_details.h"
 
 namespace floeline::pipeline {
 
@@ -16,10 +17,10 @@ using commit::id_of;
 
 namespace {
 
-std::unique_ptr<OrderingTables> settle_intent(const Environment& environment, const RunIdentity& run,
-                                              const TargetTable& target, Intent& intent) {
+std::unique_ptr<SideTables> settle_intent(const Environment& environment, const RunIdentity& run,
+                                          const TargetTable& target, Intent& intent) {
   intent.changes->finish();
-  return intent.consults_history ? std::make_unique<OrderingTables>(environment, run, target, intent) : nullptr;
+  return intent.mode != nullptr ? intent.mode->side_tables(environment, run, target, intent) : nullptr;
 }
 
 /// The published version of a withheld row stays, and has no value in a field that has just replaced another.
@@ -39,27 +40,6 @@ void refuse_rows_kept_in_old_types(const TargetTable& target, std::int64_t kept_
 
 data::RowLocator* locator_for(const Environment& environment, const TargetTable& target) {
   return environment.streams == nullptr ? nullptr : environment.streams->locator(target.name());
-}
-
-std::unique_ptr<engine::Changes> new_changes(const Environment& environment, const TargetTable& target,
-                                             data::MergeRules rules, std::int64_t expected_rows, engine::WorkLog* log) {
-  return environment.engine->new_changes(target.table(), target.schema(), std::move(rules), expected_rows, log);
-}
-
-Intent repeat_changes(const Environment& environment, const TargetTable& target, const iceberg::Snapshot* from,
-                      const iceberg::Snapshot* to) {
-  const data::RowDiff diff =
-      environment.engine->net_changes(target.table(), from, to, target.schema(), target.identifier(), {});
-  data::MergeRules rules;
-  if (!target.identifier().empty()) {
-    rules = {.identifier = target.identifier(), .deletes_yield = true};
-  } else if (diff.counts.deleted > 0) {
-    rules = {.compared = all_columns(target.schema()), .is_difference = true};
-  }
-  Intent intent{.changes = new_changes(environment, target, std::move(rules), diff.counts.total()),
-                .moves_state = true};
-  intent.changes->add(diff.all());
-  return intent;
 }
 
 TargetResult unchanged(const TargetTable& target) {
@@ -83,7 +63,7 @@ Publication::Publication(const Environment& environment, const RunIdentity& run,
       intent_(std::move(intent)),
       audits_(audits),
       quarantine_(quarantine),
-      history_(settle_intent(environment, run, target, intent_)) {
+      side_tables_(settle_intent(environment, run, target, intent_)) {
   const std::int64_t bad_input = quarantine_ == nullptr ? 0 : quarantine_->count();
   check_quarantine_limit(input_rows + bad_input, ErrorKind::Input);
   merge_into(target_.table());
@@ -176,17 +156,17 @@ void Publication::join(std::vector<commit::Participant>& participants) {
     quarantine_place_ = participants.size();
     quarantine_table_->publication->join(participants);
   }
-  for (const SideTable* side : history_ ? history_->changed_tables() : std::vector<SideTable*>{}) {
+  for (const SideTable* side : side_tables_ ? side_tables_->changed_tables() : std::vector<SideTable*>{}) {
     side->publication->join(participants);
   }
   place_ = participants.size();
   commit::Participant& participant = participants.emplace_back(target_.participant());
   participant.uses_branch &= target_.config().staging_branch.value_or(!intent_.is_streaming);
-  if (history_) {
-    participant.still_applies = [this](const iceberg::Table& table) { return history_->still_applies(table); };
+  if (side_tables_) {
+    participant.still_applies = [this](const iceberg::Table& table) { return side_tables_->still_applies(table); };
   }
   participant.propose = [this](const iceberg::Table& table) { return propose(table); };
-  participant.hand_over = [this] { return hand_over(); };
+  participant.hand_over = [this] { return staged_details(); };
   if (audits_ != nullptr) {
     participant.audit = [this](const iceberg::Table& table, const iceberg::Snapshot& staged, const auto& branch) {
       audits_->examine(table, staged, branch, intent_.changes->rows_to_write(),
@@ -228,9 +208,9 @@ std::optional<iceberg::FileChanges> Publication::remap_onto(const iceberg::Table
                                 commit::read_state(*written_->table.metadata, written_->base).unique_by);
 }
 
-std::string Publication::hand_over() {
+std::string Publication::staged_details() {
   const bool upserts = !intent_.state.owns_table && !intent_.changes->rules().identifier.empty();
-  const bool has_folded = history_ && history_->has_folded();
+  const bool has_folded = side_tables_ && side_tables_->has_folded();
   if (upserts && !has_folded && changes_location_.empty()) {
     changes_location_ = intent_.changes->save(target_.table());
   }
@@ -253,7 +233,7 @@ commit::TableState Publication::state_after(const iceberg::Table& table) {
   const data::Ownership& ownership = intent_.ownership;
   const bool overlooks_rows =
       !ownership.whole_table && !commit::rows_are_same(*table.metadata, id_of(target_.head()), main);
-  const std::vector<iceberg::FieldId> key = field_ids(target_.schema(), intent_.changes->rules().identifier);
+  const std::vector<iceberg::FieldId> key = config::field_ids(target_.schema(), intent_.changes->rules().identifier);
   const bool is_unique = !commit::may_hold_rows(main) ||
                          (ownership.whole_table && !intent_.changes->withholds_rows()) ||
                          (state.unique_by == key && !(overlooks_rows && !ownership.is_empty()));

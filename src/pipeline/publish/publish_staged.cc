@@ -4,13 +4,13 @@
 #include <deque>
 
 #include "commit/table_properties.h"
-#include "engine/local_changes.h"
-#include "pipeline/retry.h"
 #include "config/columns.h"
+#include "pipeline/audits/target_audits.h"
+#include "pipeline/plan/target_plan.h"
 #include "pipeline/publish/publication.h"
 #include "pipeline/publish/side_table.h"
 #include "pipeline/publish/staged_details.h"
-#include "pipeline/plan/target_plan.h"
+#include "pipeline/retry.h"
 
 namespace floeline::pipeline {
 namespace {
@@ -59,8 +59,7 @@ class StagedTable {
       : environment_(environment),
         pipeline_(pipeline),
         run_(run),
-        config_(std::move(config)),
-        target_(environment, config_),
+        target_(environment, std::move(config)),
         staged_(waiting_run(target_, pipeline.name)) {
     if (staged_) {
       snapshot_ = metadata().snapshot(staged_->snapshot_id);
@@ -69,11 +68,12 @@ class StagedTable {
       const iceberg::Schema& schema = metadata().schema(snapshot_->schema_id.value_or(staged_->schema_id));
       details_ = StagedDetails::parse(staged_->details);
       const commit::PipelineState& own = state_.pipelines.at(pipeline.name);
-      if (own.audits != audit::Auditor::fingerprint_of(config_.audits)) {
+      if (own.audits != audit::Auditor::fingerprint_of(target_.config().audits)) {
         throw stage_again(target_, "its audits have been edited since");
       }
-      target_.take_shape(
-          schema, own.owns_table ? identifier_columns(schema, config_.identifier, target_.name()) : std::vector<int>{});
+      target_.take_shape(schema, own.owns_table
+                                     ? config::identifier_columns(schema, target_.config().identifier, target_.name())
+                                     : std::vector<int>{});
     }
   }
 
@@ -180,8 +180,7 @@ class StagedTable {
 
   [[nodiscard]] std::unique_ptr<engine::Changes> saved_changes() const {
     try {
-      return engine::restore_changes(environment_.context, target_.table(), target_.schema(),
-                                     details_.changes_location);
+      return environment_.engine->restore_changes(target_.table(), target_.schema(), details_.changes_location);
     } catch (const Error& error) {
       throw error.kind() == ErrorKind::Corrupt
           ? stage_again(target_, "main has changed, and the run's saved rows are damaged: " + error.message())
@@ -191,7 +190,7 @@ class StagedTable {
 
   std::vector<AuditInput> sources_as_staged() {
     try {
-      return scope_->tables_for_audits();
+      return versions_for_audits(*scope_);
     } catch (const Error& error) {
       throw error.kind() == ErrorKind::NotFound
           ? stage_again(target_, "main has changed, and the sources can no longer be read as the run saw them")
@@ -204,9 +203,9 @@ class StagedTable {
     Intent intent = staged_changes();
     intent.state = own;
     intent.displaced = displaced();
-    if (!config_.audits.empty()) {
-      scope_.emplace(environment_, pipeline_, run_, RunOptions{.at_ms = own.time_ms}).as_of = own.offsets;
-      audits_.emplace(environment_, scope_->session, target_, sources_as_staged());
+    if (!target_.config().audits.empty()) {
+      scope_.emplace(environment_, pipeline_, run_, RunOptions{.at_ms = own.time_ms}).reading().as_of = own.offsets;
+      audits_.emplace(environment_, scope_->session(), target_, sources_as_staged());
     }
     publication_.emplace(environment_, run_, target_, std::move(intent), audits_ ? &*audits_ : nullptr, nullptr, 0)
         .join(merged_);
@@ -215,7 +214,6 @@ class StagedTable {
   const Environment& environment_;
   const config::Pipeline& pipeline_;
   RunIdentity run_;
-  config::Target config_;
   TargetTable target_;
   std::optional<commit::StagedRun> staged_;
   const Snapshot* snapshot_ = nullptr;
@@ -241,7 +239,7 @@ RunResult publish_staged(const Environment& environment, const config::Pipeline&
     for (const config::Target& config : pipeline.targets) {
       StagedTable& target = targets.emplace_back(environment, pipeline, run, config);
       for (config::Target& side_config : side_targets(with_stored_rules(environment, config))) {
-        // OrderingTables without its target's rows would hold back events that nothing brings again.
+        // Tombstones without their target's rows would hold back events that nothing brings again.
         const bool stands_alone = side_config.table.name.table.ends_with(kQuarantineSuffix);
         StagedTable& side = sides.emplace_back(environment, pipeline, run, std::move(side_config));
         if (side.staged() && (target.staged() ? side.staged()->run_id == target.staged()->run_id : stands_alone)) {

@@ -6,14 +6,12 @@
 #include "base/text.h"
 #include "commit/table_properties.h"
 #include "iceberg/types/field_names.h"
-#include "pipeline/retry.h"
-#include "sources/files/file_ledger.h"
-#include "sources/table/pins.h"
+#include "pipeline/audits/waiting_list.h"
 #include "pipeline/publish/publication.h"
 #include "pipeline/publish/side_table.h"
-#include "sources/streams.h"
-#include "sources/topic/topic_feed.h"
-#include "pipeline/audits/waiting_list.h"
+#include "pipeline/retry.h"
+#include "pipeline/run_scope.h"
+#include "sources/source.h"
 
 namespace floeline::pipeline {
 namespace {
@@ -59,16 +57,14 @@ std::vector<PastRun> runs_on_main(const iceberg::TableMetadata& metadata, const 
 /// One target's way back.
 class TargetRollback {
  public:
-  TargetRollback(const Environment& environment, const config::Pipeline& pipeline, const RunIdentity& run,
-                 config::Target config, bool is_history = false)
-      : environment_(environment),
-        pipeline_(pipeline),
-        run_(run),
-        config_(std::move(config)),
-        is_history_(is_history),
-        target_(environment, config_) {
+  TargetRollback(RunScope& scope, config::Target config, bool is_side_table = false)
+      : scope_(scope),
+        environment_(scope.environment),
+        pipeline_(scope.pipeline),
+        is_side_table_(is_side_table),
+        target_(environment_, std::move(config)) {
     if (target_.exists()) {
-      runs_ = runs_on_main(metadata(), pipeline.name);
+      runs_ = runs_on_main(metadata(), pipeline_.name);
     }
   }
 
@@ -89,7 +85,7 @@ class TargetRollback {
     const iceberg::Schema schema = schema_to_restore(old);
     target_.take_shape(schema, columns_unique_in_both(schema, old_state));
     commit::PipelineState restored = old == nullptr ? commit::PipelineState{} : old_state.pipelines.at(pipeline_.name);
-    secure_offsets(restored.offsets);
+    restore_offsets(restored.offsets);
     if (restored.waiting && !restored.waiting->file.empty()) {
       // A copy, as of the lists of files.
       std::string& file = restored.waiting->file;
@@ -98,7 +94,7 @@ class TargetRollback {
     Intent intent = repeat_changes(environment_, target_, target_.head(), old);
     intent.state = std::move(restored);
     intent.state.rolled_back_to = goal.id;
-    publication_.emplace(environment_, run_, target_, std::move(intent), nullptr, nullptr, 0).join(participants);
+    publication_.emplace(environment_, scope_.run, target_, std::move(intent), nullptr, nullptr, 0).join(participants);
     participants.back().uses_branch = false;
     // The tombstones go back too, and are in the sequence of their time. Rules that were first recorded since were
     // in force before as well.
@@ -115,8 +111,8 @@ class TargetRollback {
   }
 
   void pin() const {
-    for (const TableReader& source : sources_) {
-      set_pin(environment_, run_, target_, source);
+    for (const std::function<void()>& pin : pins_) {
+      pin();
     }
   }
 
@@ -132,7 +128,7 @@ class TargetRollback {
         .with_hint("Correct the source or the query instead, and run the pipeline; --full recomputes a sync target.");
   }
 
-  /// A table of history is made by the first run that needs it, which may be later than the goal.
+  /// A side table is made by the first run that needs it, which may be later than the goal.
   [[nodiscard]] bool began_with_oldest_run() const {
     const Snapshot* first = metadata().ancestry(metadata().head()).back();
     return !runs_.empty() && first->sequence_number == 1 && runs_.back().later_foreign_change == nullptr &&
@@ -145,7 +141,7 @@ class TargetRollback {
     if (found == runs_.end()) {
       found = std::ranges::find_if(runs_, [&](const PastRun& run) { return run.time_ms <= goal.time_ms; });
     }
-    if (found == runs_.end() && is_history_ && began_with_oldest_run()) {
+    if (found == runs_.end() && is_side_table_ && began_with_oldest_run()) {
       return nullptr;
     }
     if (found == runs_.end()) {
@@ -162,12 +158,12 @@ class TargetRollback {
   /// with the old fields, and those that the pipeline gave in their place would be NULL.
   [[nodiscard]] iceberg::Schema schema_to_restore(const Snapshot* old) const {
     const iceberg::Schema& now = metadata().schema();
-    if (old == nullptr || !old->schema_id || !(is_history_ || target_.state().find(pipeline_.name)->owns_table)) {
+    if (old == nullptr || !old->schema_id || !(is_side_table_ || target_.state().find(pipeline_.name)->owns_table)) {
       return now;
     }
     const iceberg::Schema& then = metadata().schema(*old->schema_id);
     const Writer writer{.name = pipeline_.name};
-    const GivenColumns given(environment_.context, target_.table(), target_.state(), writer);
+    const GivenColumns given(scope_.engine(), target_.table(), target_.state(), writer);
     const auto without = [](const iceberg::Schema& schema, const auto& is_unwanted) {
       iceberg::Evolution evolution{.schema = schema};
       for (const iceberg::NamedField& named : iceberg::named_fields(schema)) {
@@ -207,50 +203,30 @@ class TargetRollback {
                                                                                                 : std::vector<int>{};
   }
 
-  void secure_offsets(commit::Offsets& offsets) {
-    for (const config::Source& source : pipeline_.sources) {
-      const auto found = offsets.find(source.name);
+  void restore_offsets(commit::Offsets& offsets) {
+    for (const sources::SourcePtr& source : pipeline_.sources) {
+      const auto found = offsets.find(source->name);
       if (found == offsets.end()) {
         continue;
       }
-      if (auto* files = std::get_if<commit::FilesOffset>(&found->second)) {
-        // A copy, since the old list may expire with its snapshot before this is committed.
-        FileLedger ledger(target_.table(), files);
-        ledger.remember(ledger.columns());
-        *files = ledger.store(environment_.context, target_.table());
-      } else if (const auto* topic = std::get_if<commit::TopicOffset>(&found->second)) {
-        Streams own(environment_.context);
-        Streams& streams = environment_.streams != nullptr ? *environment_.streams : own;
-        if (const auto reason = std::holds_alternative<config::KafkaSource>(source.kind)
-                                    ? streams.feed(pipeline_, source).why_unreadable(*topic)
-                                    : std::nullopt) {
-          throw refusal(fmt::format("it could not go on from its old offsets, since {}", *reason));
-        }
-      } else if (std::holds_alternative<config::TableSource>(source.kind)) {
-        const auto& offset = std::get<commit::TableOffset>(found->second);
-        if (const auto reason = TableReader(environment_, source).why_unreadable(offset)) {
-          throw refusal(fmt::format("it could not go on from its old offset, since {}", *reason));
-        }
-        try {
-          sources_.emplace_back(environment_, source, &offset);
-        } catch (const Error& error) {
-          throw error.kind() == ErrorKind::NotFound
-              ? refusal(
-                    fmt::format("it could not go on from its old offset in {}, which has just expired", source.name))
-              : error;
-        }
+      auto restored = source->restore(scope_.reading(), target_.table(), found->second);
+      if (!restored) {
+        throw refusal(restored.error());
+      }
+      found->second = std::move(restored->offset);
+      if (restored->pin) {
+        pins_.push_back(std::move(restored->pin));
       }
     }
   }
 
+  RunScope& scope_;
   const Environment& environment_;
   const config::Pipeline& pipeline_;
-  const RunIdentity& run_;
-  config::Target config_;
-  bool is_history_;
+  bool is_side_table_;
   TargetTable target_;
   std::vector<PastRun> runs_;
-  std::deque<TableReader> sources_;
+  std::vector<std::function<void()>> pins_;
   std::optional<Publication> publication_;
 };
 
@@ -294,9 +270,10 @@ RunResult rollback(const Environment& environment, const config::Pipeline& pipel
   // Kept between attempts, so that a rival's run does not change which run is meant.
   std::optional<std::string> goal_id = to;
   RunResult result = run_to_the_end(environment, pipeline.name, [&](const RunIdentity& run) -> Attempted {
+    RunScope scope(environment, pipeline, run);
     std::deque<TargetRollback> targets;
     for (const config::Target& config : pipeline.targets) {
-      targets.emplace_back(environment, pipeline, run, config);
+      targets.emplace_back(scope, config);
     }
     const PastRun goal = choose_goal(targets, pipeline.name, goal_id);
     goal_id = goal.id;
@@ -304,11 +281,11 @@ RunResult rollback(const Environment& environment, const config::Pipeline& pipel
     for (TargetRollback& target : targets) {
       target.join(goal, participants);
     }
-    // After the targets, since history may be ahead of its table but never behind it.
-    std::deque<TargetRollback> histories;
+    // After the targets, since tombstones may be ahead of their table but never behind it.
+    std::deque<TargetRollback> side_tables;
     for (const config::Target& config : pipeline.targets) {
-      for (config::Target& side : history_targets(with_stored_rules(environment, config))) {
-        histories.emplace_back(environment, pipeline, run, std::move(side), true).join(goal, participants);
+      for (config::Target& side : ordering_targets(with_stored_rules(environment, config))) {
+        side_tables.emplace_back(scope, std::move(side), true).join(goal, participants);
       }
     }
     const auto pin = [&] {

@@ -2,10 +2,10 @@
 
 #include <arrow/record_batch.h>
 
+#include "config/columns.h"
 #include "data/columns/arrow_types.h"
 #include "exec/batch_ops.h"
 #include "exec/reshape.h"
-#include "config/columns.h"
 #include "pipeline/publish/publication.h"
 
 namespace floeline::pipeline {
@@ -31,7 +31,7 @@ config::Target side_target(const config::Target& target, std::string_view suffix
   return config;
 }
 
-std::vector<config::Target> history_targets(const config::Target& target) {
+std::vector<config::Target> ordering_targets(const config::Target& target) {
   std::vector<config::Target> targets;
   if (target.sequence_by) {
     targets.push_back(side_target(target, kTombstonesSuffix));
@@ -43,7 +43,7 @@ std::vector<config::Target> history_targets(const config::Target& target) {
 }
 
 std::vector<config::Target> side_targets(const config::Target& target) {
-  std::vector<config::Target> targets = history_targets(target);
+  std::vector<config::Target> targets = ordering_targets(target);
   targets.insert(targets.begin(), side_target(target, kQuarantineSuffix));
   return targets;
 }
@@ -67,7 +67,7 @@ std::unique_ptr<SideTable> quarantine_table_for(const Environment& environment, 
   data::MergeRules rules;
   // These say which record it is, and the others when it was set aside.
   for (const char* column : {"pipeline", "source", "line", "reason", "raw"}) {
-    rules.compared.push_back(column_index(side->table.schema(), column, "quarantine", side->table.name()));
+    rules.compared.push_back(config::column_index(side->table.schema(), column, "quarantine", side->table.name()));
   }
   data::Ownership ownership;
   if (retried) {
@@ -83,8 +83,7 @@ std::unique_ptr<SideTable> quarantine_table_for(const Environment& environment, 
   return side;
 }
 
-SideTable::SideTable(const Environment& environment, config::Target config)
-    : config(std::move(config)), table(environment, this->config) {}
+SideTable::SideTable(const Environment& environment, config::Target config) : table(environment, std::move(config)) {}
 
 SideTable::~SideTable() = default;
 

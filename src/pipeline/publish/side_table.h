@@ -16,7 +16,7 @@ constexpr const char* kSequencesSuffix = "_sequences";
 /// The table beside a target whose name ends so.
 config::Target side_target(const config::Target& target, std::string_view suffix);
 /// Those that a rollback takes back with the target.
-std::vector<config::Target> history_targets(const config::Target& target);
+std::vector<config::Target> ordering_targets(const config::Target& target);
 /// All that the target may have, in the order in which they are published, before it.
 std::vector<config::Target> side_targets(const config::Target& target);
 
@@ -32,7 +32,6 @@ struct SideTable {
   void merge(const Environment& environment, const RunIdentity& run, const exec::RowSourcePtr& rows,
              data::MergeRules rules, data::Ownership ownership);
 
-  config::Target config;
   TargetTable table;
   /// Null if there is nothing to write.
   std::unique_ptr<Publication> publication;

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 
+#include <arrow/type.h>
+
 #include "base/text.h"
+#include "config/columns.h"
 #include "data/columns/value_ranges.h"
 #include "exec/reshape.h"
-#include "config/columns.h"
-#include "pipeline/strategies/strategy.h"
 #include "sql/analysis/columns_read.h"
 
 namespace floeline::pipeline {
@@ -49,14 +50,24 @@ bool is_clustered_by(const iceberg::TableMetadata& metadata, iceberg::FieldId id
 
 std::string key_column_name(std::size_t place) { return fmt::format("floeline_key_{}", place); }
 
-SourceCut::SourceCut(const TargetPlan& plan, const TableUse& use) : plan_(plan), use_(use) {
+int target_column_of(const TargetPlan& plan, const sql::ScopeColumn& column) {
+  return config::column_index(plan.target.schema(), plan.result_schema->field(column.result_column)->name(), "scope",
+                              plan.target.name());
+}
+
+bool needs_scope_within_identifier(const TargetPlan& plan) {
+  return plan.target.sequence() || (plan.config().quarantines() && !plan.target.identifier().empty());
+}
+
+ChangedSource::ChangedSource(const TargetPlan& plan, const sources::VersionedInput& input, const sql::Scope& scope)
+    : plan_(plan), input_(input), scope_(scope) {
   choose_columns();
   changes_ = read_changes();
 }
 
-data::RowDiff SourceCut::read_changes() const {
-  const iceberg::Schema& schema = use_.reader->schema();
-  const std::vector<int> read = sql::columns_read(plan_.query, schema);
+data::RowDiff ChangedSource::read_changes() const {
+  const iceberg::Schema& schema = input_.schema();
+  const std::vector<int> read = sql::columns_read(plan_.query(), schema);
   std::vector<int> key;
   for (const ScopeColumn& column : columns_) {
     if (const std::optional<int> place = source_column_of(column)) {
@@ -66,29 +77,29 @@ data::RowDiff SourceCut::read_changes() const {
   if (!after_images_suffice_ || key.size() != columns_.size()) {
     key.clear();
   }
-  return use_.reader->changes(use_.since, read.empty() ? all_columns(schema) : read, key);
+  return input_.changes(read.empty() ? config::all_columns(schema) : read, key);
 }
 
-std::optional<int> SourceCut::source_column_of(const ScopeColumn& column) const {
+std::optional<int> ChangedSource::source_column_of(const ScopeColumn& column) const {
   if (!column.source_column) {
     return std::nullopt;
   }
-  return column_index(use_.reader->schema(), *column.source_column, "scope", use_.reader->table().name);
+  return config::column_index(input_.schema(), *column.source_column, "scope", input_.table().name);
 }
 
-/// Every choice gives the same rows. Columns of the target's identifier keep the probe within K; the source's unique
-/// columns spare reading the source; columns that it is clustered by let its files be skipped.
-void SourceCut::choose_columns() {
-  const std::vector<ScopeColumn>& candidates = use_.scope.columns;
+/// Every choice gives the same rows. Columns of the target's identifier keep the probe to the affected keys; the
+/// source's unique columns spare reading the source; columns that it is clustered by let its files be skipped.
+void ChangedSource::choose_columns() {
+  const std::vector<ScopeColumn>& candidates = scope_.columns;
   const bool within_identifier = needs_scope_within_identifier(plan_);
   const auto is_identifying = [&](const ScopeColumn& column) {
     return std::ranges::contains(plan_.target.identifier(), target_column_of(plan_, column));
   };
   const auto source_id_of = [&](const ScopeColumn& column) {
     const std::optional<int> place = source_column_of(column);
-    return place ? use_.reader->schema().fields[*place].id : -1;
+    return place ? input_.schema().fields[*place].id : -1;
   };
-  const std::vector<iceberg::FieldId> unique_by = use_.reader->unique_by(use_.since);
+  const std::vector<iceberg::FieldId> unique_by = input_.unique_by();
   const auto is_in_scope = [&](iceberg::FieldId id) {
     return std::ranges::any_of(candidates, [&](const ScopeColumn& column) {
       return source_id_of(column) == id && column.granule_seconds == 0 &&
@@ -99,7 +110,7 @@ void SourceCut::choose_columns() {
 
   for (const ScopeColumn& column : candidates) {
     const bool helps = after_images_suffice_ ? std::ranges::contains(unique_by, source_id_of(column))
-                                             : is_clustered_by(*use_.reader->table().metadata, source_id_of(column));
+                                             : is_clustered_by(*input_.table().metadata, source_id_of(column));
     if (is_identifying(column) || (helps && !within_identifier)) {
       columns_.push_back(column);
     }
@@ -109,7 +120,7 @@ void SourceCut::choose_columns() {
   }
 }
 
-std::optional<engine::KeyMatch> SourceCut::key_match() const {
+std::optional<engine::KeyMatch> ChangedSource::key_match() const {
   std::vector<int> columns;
   for (const ScopeColumn& column : columns_) {
     if (const auto place = source_column_of(column);
@@ -123,12 +134,12 @@ std::optional<engine::KeyMatch> SourceCut::key_match() const {
   return engine::KeyMatch{.keys = exec::select_columns(changes_.all(), columns), .columns = columns};
 }
 
-void SourceCut::bind(RunScope& scope, const sql::RelationName& keys) const {
+void ChangedSource::bind(RunScope& scope, const sql::RelationName& keys) const {
   if (after_images_suffice_) {
-    scope.session.bind(use_.relation(), without_change_type(changes_.added));
+    scope.session().bind(input_.relation(), sources::without_change_type(changes_.added));
     return;
   }
-  const iceberg::Schema& schema = use_.reader->schema();
+  const iceberg::Schema& schema = input_.schema();
   std::vector<Bound> bounds;
   std::vector<std::string> values;
   std::vector<std::string> names;
@@ -146,27 +157,28 @@ void SourceCut::bind(RunScope& scope, const sql::RelationName& keys) const {
     values.push_back(fmt::format("{} AS {}", columns_[i].expression, names.back()));
     matches.push_back(fmt::format("{} IS NOT DISTINCT FROM {}", names.back(), key_column_name(i)));
   }
-  engine::Engine& engine = *scope.environment.engine;
-  const exec::RowSourcePtr rows = use_.reader->whole(
-      Expression::all_of({covering(engine, changes_.all(), bounds), plan_.query.filter_on(use_.relation(), schema)}),
-      key_match());
+  engine::Engine& engine = scope.engine();
+  const exec::RowSourcePtr rows = input_.whole(Expression::all_of({covering(engine, changes_.all(), bounds),
+                                                                   plan_.query().filter_on(input_.relation(), schema)}),
+                                               key_match());
   if (scan_is_exact) {
-    scope.session.bind(use_.relation(), rows);
+    scope.session().bind(input_.relation(), rows);
     return;
   }
-  const sql::RelationName uncut{.qualifier = "floeline", .name = "uncut"};
-  scope.session.bind(uncut, rows);
-  engine.define(scope.session, use_.relation(),
+  const sql::RelationName whole_source{.qualifier = "floeline", .name = "whole_source"};
+  scope.session().bind(whole_source, rows);
+  engine.define(scope.session(), input_.relation(),
                 fmt::format("SELECT * EXCLUDE ({}) FROM (SELECT *, {} FROM {}) SEMI JOIN {} ON {}", join(names),
-                            join(values), uncut.to_sql(), keys.to_sql(), join(matches, " AND ")));
+                            join(values), whole_source.to_sql(), keys.to_sql(), join(matches, " AND ")));
 }
 
-/// When each key belongs to one source row and each result row comes from one, the stored rows within K were made from
-/// the before images, and hold their values. That finds their partitions, which a random identifier alone would not.
-Expression SourceCut::stored_row_bounds(engine::Engine& engine) const {
+/// When each key belongs to one source row and each result row comes from one, the stored rows with the affected keys
+/// were made from the before images, and hold their values. That finds their partitions, which a random identifier
+/// alone would not.
+Expression ChangedSource::stored_row_bounds(engine::Engine& engine) const {
   // A withheld update leaves a row in the target that is older than its before image, and an adopted one may hold
   // anything.
-  if (!after_images_suffice_ || !use_.scope.row_by_row || plan_.config.quarantines() || plan_.previous->is_unchecked) {
+  if (!after_images_suffice_ || !scope_.row_by_row || plan_.config().quarantines() || plan_.previous->is_unchecked) {
     return {};
   }
   // Such changes lie in so many files that few would be skipped.
@@ -174,10 +186,10 @@ Expression SourceCut::stored_row_bounds(engine::Engine& engine) const {
     return {};
   }
   std::vector<Bound> bounds;
-  for (const ScopeColumn& column : use_.scope.columns) {
+  for (const ScopeColumn& column : scope_.columns) {
     const std::optional<int> place = source_column_of(column);
     const iceberg::Field& stored = plan_.target.schema().fields[target_column_of(plan_, column)];
-    if (place && column.granule_seconds == 0 && use_.reader->schema().fields[*place].type == stored.type) {
+    if (place && column.granule_seconds == 0 && input_.schema().fields[*place].type == stored.type) {
       bounds.push_back({.column = *place, .type = stored.type.id, .field = stored.id, .margin_seconds = 0});
     }
   }

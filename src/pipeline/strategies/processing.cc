@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "data/columns/arrow_types.h"
 #include "data/columns/conformed_rows.h"
+#include "pipeline/plan/target_shape.h"
 
 namespace floeline::pipeline {
 namespace {
@@ -39,19 +40,19 @@ std::string logic_of_processor(const exec::Processor& processor) {
   return logic;
 }
 
-sql::Scope declared_scope(const TargetPlan& plan, const TableUse& use) {
-  const exec::Processor& processor = *plan.config.processor;
+sql::Scope declared_scope(const TargetPlan& plan, const sources::VersionedInput& input) {
+  const exec::Processor& processor = *plan.config().processor;
   const auto declared = std::ranges::find_if(
-      processor.scope, [&](const auto& entry) { return equals_ignoring_case(entry.first, use.reader->name()); });
+      processor.scope, [&](const auto& entry) { return equals_ignoring_case(entry.first, input.name()); });
   if (declared == processor.scope.end() || declared->second.empty()) {
     return {.obstacle = fmt::format("{} declares none.", processor.name),
             .remedy = fmt::format("Give it a scope for {}: columns that it passes on, such that rows with one value "
                                   "there depend on no others.",
-                                  use.reader->name())};
+                                  input.name())};
   }
   sql::Scope scope;
   for (const std::string& name : declared->second) {
-    const iceberg::Field* source = use.reader->schema().find(name);
+    const iceberg::Field* source = input.schema().find(name);
     const iceberg::Field* stored = plan.target.schema().find_ignoring_case(name);
     if (source == nullptr || stored == nullptr || !can_be_scope(source->type, stored->type)) {
       return {.obstacle = fmt::format("{} is not an exact column of one type in both tables.", printable(name)),
@@ -64,30 +65,51 @@ sql::Scope declared_scope(const TargetPlan& plan, const TableUse& use) {
   return scope;
 }
 
-exec::RowSourcePtr process(RunScope& scope, const TargetPlan& plan) {
+exec::RowSourcePtr process(Transformer& transformer) {
+  const TargetPlan& plan = transformer.plan();
   std::vector<exec::RowSourcePtr> inputs;
-  for (const sql::RelationName& relation : inputs_of(*plan.config.processor)) {
-    inputs.push_back(scope.session.source(relation));
+  for (const sql::RelationName& relation : inputs_of(*plan.config().processor)) {
+    inputs.push_back(transformer.session().source(relation));
   }
-  return scope.environment.engine->process(*plan.config.processor, std::move(inputs));
+  return transformer.engine().process(*plan.config().processor, std::move(inputs));
 }
 
-void process_part(RunScope& scope, const TargetPlan& plan) {
-  if (!plan.config.processor) {
+exec::RowSourcePtr process_and_shape(Transformer& transformer) {
+  const TargetPlan& plan = transformer.plan();
+  exec::RowSourcePtr rows = process(transformer);
+  // The types of an empty result may be no more than a library's guess.
+  if (rows->estimated_rows() == 0 && plan.result_schema) {
+    return exec::rows_of(plan.result_schema, {});
+  }
+  transformer.revise(with_columns(plan, rows->schema()));
+  const iceberg::Schema stored{.fields = plan.target.stored_fields()};
+  for (const auto& field : rows->schema()->fields()) {
+    if (field->type()->id() == arrow::Type::NA && stored.find_ignoring_case(field->name()) == nullptr) {
+      transformer.scope().events().warn(
+          "{} gives the new column {} no type, since every value is NULL. Cast it, or later values may not fit.",
+          plan.config().processor->name, printable(field->name()));
+    }
+  }
+  return rows;
+}
+
+void process_part(Transformer& transformer) {
+  const TargetPlan& plan = transformer.plan();
+  if (!plan.config().processor) {
     return;
   }
   const exec::RowSourcePtr none = exec::rows_of(plan.result_schema, {});
-  if (const std::vector inputs = inputs_of(*plan.config.processor); inputs.size() == 1) {
+  if (const std::vector inputs = inputs_of(*plan.config().processor); inputs.size() == 1) {
     // After deletes alone there is nothing to give it, which much code cannot take.
     const exec::RowSourcePtr rows =
-        scope.environment.engine->keep("Reading rows", scope.session.source(inputs.front()));
+        transformer.engine().keep("Reading rows", transformer.session().source(inputs.front()));
     if (rows->estimated_rows() == 0) {
-      scope.session.bind(kProcessedRows, none);
+      transformer.session().bind(kProcessedRows, none);
       return;
     }
-    scope.session.bind(inputs.front(), rows);
+    transformer.session().bind(inputs.front(), rows);
   }
-  const exec::RowSourcePtr result = process(scope, plan);
+  const exec::RowSourcePtr result = process(transformer);
   if (result->estimated_rows() > 0 && plan.target.would_evolve_for(*result->schema())) {
     throw OtherColumns();
   }
@@ -99,18 +121,18 @@ void process_part(RunScope& scope, const TargetPlan& plan) {
       continue;
     }
     // Only a whole call can keep the column's stored values.
-    if (plan.mode == config::WriteMode::Upsert) {
+    if (plan.mode->traits.applies_changes) {
       throw OtherColumns();
     }
     if (!field.write_default) {
       missing.push_back(field.name);
     }
   }
-  warn_of_missing(scope.environment.context, plan.target, missing);
+  warn_of_missing(transformer.scope().environment.context, plan.target, missing);
   std::ranges::for_each(fields, [](iceberg::Field& field) { field.required = false; });
-  scope.session.bind(kProcessedRows, result->estimated_rows() == 0
-                                         ? none
-                                         : data::conformed_rows(result, fields, "Writing to " + plan.target.name()));
+  transformer.session().bind(
+      kProcessedRows,
+      result->estimated_rows() == 0 ? none : data::conformed_rows(result, fields, "Writing to " + plan.target.name()));
 }
 
 }  // namespace floeline::pipeline

@@ -2,7 +2,7 @@
 
 #include <exception>
 
-#include "pipeline/plan/target_plan.h"
+#include "pipeline/strategies/transformer.h"
 
 // A target whose transformation is a processor. To the rest of a run it is a query over kProcessedRows, whose columns
 // are taken to be the table's own until a call shows otherwise.
@@ -17,15 +17,17 @@ std::vector<sql::RelationName> inputs_of(const exec::Processor& processor);
 std::string logic_of_processor(const exec::Processor& processor);
 
 /// As sql::derive_scope(), from what the processor declares.
-sql::Scope declared_scope(const TargetPlan& plan, const TableUse& use);
+sql::Scope declared_scope(const TargetPlan& plan, const sources::VersionedInput& input);
 
 /// Calls it on its inputs as they are bound.
-exec::RowSourcePtr process(RunScope& scope, const TargetPlan& plan);
+exec::RowSourcePtr process(Transformer& transformer);
+/// The same, and revises the plan to the columns that it gives.
+exec::RowSourcePtr process_and_shape(Transformer& transformer);
 
 /// The result would change the table's schema, which only a recompute may.
 struct OtherColumns : std::exception {};
 
 /// If the target has a processor, calls it and binds its result in the table's columns. Throws OtherColumns.
-void process_part(RunScope& scope, const TargetPlan& plan);
+void process_part(Transformer& transformer);
 
 }  // namespace floeline::pipeline

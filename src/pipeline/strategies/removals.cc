@@ -22,8 +22,9 @@ using data::kChangeTypeColumn;
 class RemovalFinder {
  public:
   /// `result` is SQL for the transformation's rows, as an item of FROM.
-  RemovalFinder(RunScope& scope, const TargetPlan& plan, std::string result)
-      : scope_(scope), plan_(plan), result_(std::move(result)) {
+  RemovalFinder(Transformer& transformer, std::string result)
+      : transformer_(transformer), plan_(transformer.plan()), result_(std::move(result)) {
+    const TargetPlan& plan = plan_;
     for (const int column : plan.target.identifier()) {
       identifier_.push_back(sql::quote_identifier(plan.target.schema().fields[column].name));
     }
@@ -36,26 +37,26 @@ class RemovalFinder {
 
   /// Has each `changes.*` give its updated rows as they were, just as they came when they were written.
   void bind_old_rows() {
-    for (const TableUse& use : plan_.tables) {
-      if (use.reads_changes) {
-        scope_.session.bind(changes_, use.reader->changes(use.since).removed);
-        scope_.session.bind(
-            use.changes_relation(),
-            run_and_keep(scope_,
-                         fmt::format("SELECT * REPLACE ('UPDATE_AFTER' AS {0}) FROM {1} WHERE {0} = 'UPDATE_BEFORE'",
-                                     kChangeTypeColumn, changes_.to_sql())));
+    for (const sources::VersionedInput* input : plan_.versioned_inputs()) {
+      if (input->use.reads_changes) {
+        transformer_.session().bind(changes_, input->changes().removed);
+        transformer_.session().bind(input->changes_relation(),
+                                    transformer_.keep(fmt::format(
+                                        "SELECT * REPLACE ('UPDATE_AFTER' AS {0}) FROM {1} WHERE {0} = 'UPDATE_BEFORE'",
+                                        kChangeTypeColumn, changes_.to_sql())));
       }
     }
   }
 
   [[nodiscard]] exec::RowSourcePtr keys_of_result(std::string_view condition = "true") const {
-    return run_and_keep(scope_, fmt::format("SELECT DISTINCT {} FROM {} WHERE {}", join(key_), result_, condition));
+    return transformer_.keep(fmt::format("SELECT DISTINCT {} FROM {} WHERE {}", join(key_), result_, condition));
   }
 
   /// The keys of a source's old rows of one kind. A lookup may have changed since those were written, so the query can
   /// no longer say what became of them.
-  [[nodiscard]] exec::RowSourcePtr keys_of_old_rows(const TableUse& use, const ChangeKey& key, ChangeType type) const {
-    scope_.session.bind(changes_, use.reader->changes(use.since).removed);
+  [[nodiscard]] exec::RowSourcePtr keys_of_old_rows(const sources::VersionedInput& input, const ChangeKey& key,
+                                                    ChangeType type) const {
+    transformer_.session().bind(changes_, input.changes().removed);
     return known_keys(
         key,
         fmt::format("{} WHERE {} = '{}' AND {}", changes_.to_sql(), kChangeTypeColumn, to_string(type), is_taken(key)),
@@ -82,20 +83,20 @@ class RemovalFinder {
     if (keys->estimated_rows() == 0) {
       return;
     }
-    for (const TableUse& use : plan_.tables) {
-      if (use.reads_changes) {
-        scope_.session.bind(use.changes_relation(), data::all_as(ChangeType::Insert, use.reader->whole()));
+    for (const sources::VersionedInput* input : plan_.versioned_inputs()) {
+      if (input->use.reads_changes) {
+        transformer_.session().bind(input->changes_relation(), data::all_as(ChangeType::Insert, input->whole()));
       }
     }
     const exec::RowSourcePtr gone = without_produced(keys);
     changes.add_step(step, [&] { return as_deletes(clears ? keys : gone); });
     if (gone->estimated_rows() < keys->estimated_rows()) {
-      scope_.session.bind(keys_, keys);
-      add_result(scope_, plan_,
-                 fmt::format("SELECT floeline_rows.* FROM {0} AS floeline_rows SEMI JOIN {1} USING ({2}) "
-                             "QUALIFY row_number() OVER (PARTITION BY {2} ORDER BY {3} DESC, floeline_rows) = 1",
-                             result_, keys_.to_sql(), join(identifier_), key_.back()),
-                 changes, step);
+      transformer_.session().bind(keys_, keys);
+      transformer_.add_result(
+          fmt::format("SELECT floeline_rows.* FROM {0} AS floeline_rows SEMI JOIN {1} USING ({2}) "
+                      "QUALIFY row_number() OVER (PARTITION BY {2} ORDER BY {3} DESC, floeline_rows) = 1",
+                      result_, keys_.to_sql(), join(identifier_), key_.back()),
+          changes, step);
     }
   }
 
@@ -111,9 +112,9 @@ class RemovalFinder {
           fmt::format("({0} IS NULL AND {1}) DESC, {0} DESC NULLS LAST, {2}", key.expressions.back(), is_delete, order);
     }
     const auto identifier = std::span(key.expressions).first(identifier_.size());
-    scope_.session.bind(changes_, exec::with_arrivals(records, std::string(sql::kArrivalColumn)));
-    scope_.environment.engine->define(
-        scope_.session, key.relation,
+    transformer_.session().bind(changes_, exec::with_arrivals(records, std::string(sql::kArrivalColumn)));
+    transformer_.engine().define(
+        transformer_.session(), key.relation,
         fmt::format(
             "SELECT * EXCLUDE ({}) FROM {} WHERE {} QUALIFY row_number() OVER (PARTITION BY {} ORDER BY {}) = 1",
             sql::kArrivalColumn, changes_.to_sql(), has_type ? is_taken(key) : "true", join(identifier), order));
@@ -121,8 +122,8 @@ class RemovalFinder {
   }
 
   /// As deletes in the target's columns.
-  [[nodiscard]] exec::RowSourcePtr as_deletes(exec::RowSourcePtr keys, std::size_t file_part = 0) const {
-    std::vector<iceberg::Field> fields = plan_.target.fields_of_part(file_part);
+  [[nodiscard]] exec::RowSourcePtr as_deletes(exec::RowSourcePtr keys, std::size_t part = 0) const {
+    std::vector<iceberg::Field> fields = plan_.target.fields_of_part(part);
     for (iceberg::Field& field : fields) {
       field.required = false;
     }
@@ -138,17 +139,15 @@ class RemovalFinder {
     if (keys->estimated_rows() == 0) {
       return keys;
     }
-    scope_.session.bind(keys_, std::move(keys));
+    transformer_.session().bind(keys_, std::move(keys));
     std::vector<std::string> tests = {condition};
     for (const std::string& column : identifier_) {
       tests.push_back(fmt::format("produced.{0} = keys.{0}", column));
     }
     const bool has_type = plan_.result_schema->GetFieldIndex(kChangeTypeColumn) >= 0;
-    return run_and_keep(
-        scope_,
-        fmt::format("SELECT keys.* FROM {} AS keys ANTI JOIN (FROM {} WHERE {}) AS produced ON {}", keys_.to_sql(),
-                    result_, has_type ? fmt::format("{} NOT IN ({})", kChangeTypeColumn, ignored) : "true",
-                    join(tests, " AND ")));
+    return transformer_.keep(fmt::format(
+        "SELECT keys.* FROM {} AS keys ANTI JOIN (FROM {} WHERE {}) AS produced ON {}", keys_.to_sql(), result_,
+        has_type ? fmt::format("{} NOT IN ({})", kChangeTypeColumn, ignored) : "true", join(tests, " AND ")));
   }
 
   /// Those of `keys` for which the transformation gives no row that can replace the old one.
@@ -160,7 +159,7 @@ class RemovalFinder {
 
   /// Debezium's records remove rows in the order of their offsets.
   [[nodiscard]] bool goes_by_sequence() const {
-    const data::MergeRules rules = merge_rules_for(plan_);
+    const data::MergeRules rules = plan_.merge_rules();
     return rules.sequence && !rules.deletes_lack_sequence;
   }
 
@@ -172,11 +171,11 @@ class RemovalFinder {
       items.push_back(fmt::format("{} AS {}", key.expressions[i], key_[i]));
     }
     // In two steps, since DuckDB 1.5.1 gets TRY() wrong within a filter.
-    scope_.session.bind(keys_, run_and_keep(scope_, fmt::format("SELECT {}, {} AS floeline_is_needed FROM {}",
-                                                                join(items), is_needed, from)));
-    return run_and_keep(
-        scope_, fmt::format("SELECT DISTINCT {} FROM {} WHERE floeline_is_needed OR {} IS NOT NULL", join(key_),
-                            keys_.to_sql(), join(goes_by_sequence() ? key_ : identifier_, " IS NOT NULL AND ")));
+    transformer_.session().bind(keys_, transformer_.keep(fmt::format("SELECT {}, {} AS floeline_is_needed FROM {}",
+                                                                     join(items), is_needed, from)));
+    return transformer_.keep(fmt::format("SELECT DISTINCT {} FROM {} WHERE floeline_is_needed OR {} IS NOT NULL",
+                                         join(key_), keys_.to_sql(),
+                                         join(goes_by_sequence() ? key_ : identifier_, " IS NOT NULL AND ")));
   }
 
   /// A query that filters by `_change_type` passes over some kinds of change on purpose, and those remove nothing.
@@ -185,7 +184,7 @@ class RemovalFinder {
     for (const std::string_view type : data::kChangeTypeNames) {
       const std::string_view deciding =
           type == to_string(ChangeType::UpdateBefore) ? to_string(ChangeType::UpdateAfter) : type;
-      if (sql::lets_through(scope_.session, plan_.query, key.relation, kChangeTypeColumn, deciding)) {
+      if (sql::lets_through(transformer_.session(), plan_.query(), key.relation, kChangeTypeColumn, deciding)) {
         types.push_back(sql::quote_literal(type));
       }
     }
@@ -194,7 +193,7 @@ class RemovalFinder {
 
   const sql::RelationName changes_{.qualifier = "floeline", .name = "changed"};
   const sql::RelationName keys_{.qualifier = "floeline", .name = "removed_keys"};
-  RunScope& scope_;
+  Transformer& transformer_;
   const TargetPlan& plan_;
   std::string result_;
   /// Quoted.
@@ -203,42 +202,36 @@ class RemovalFinder {
 };
 
 bool has_old_rows(const TargetPlan& plan, bool counts_deletes) {
-  return std::ranges::any_of(plan.tables, [&](const TableUse& use) {
-    const data::ChangeCounts counts = use.reads_changes ? use.reader->changes(use.since).counts : data::ChangeCounts{};
+  return std::ranges::any_of(plan.versioned_inputs(), [&](const sources::VersionedInput* input) {
+    const data::ChangeCounts counts = input->use.reads_changes ? input->changes().counts : data::ChangeCounts{};
     return counts.updated > 0 || (counts_deletes && counts.deleted > 0);
   });
 }
 
-/// Binds the sources for the query to run on one topic's or folder's records alone, and gives those.
-exec::RowSourcePtr records_of(RunScope& scope, const TargetPlan& plan, const ChangeKey& key) {
+/// Binds the inputs for the query to run on one input's records alone, and gives those.
+exec::RowSourcePtr records_of(Transformer& transformer, const ChangeKey& key) {
   exec::RowSourcePtr records;
-  for (const FileUse& use : plan.files) {
-    records = use.source->name == key.relation.name ? use.rows : records;
-  }
-  for (const TopicUse& use : plan.topics) {
-    if (use.source->name == key.relation.name) {
-      records = use.rows;
-    } else {
-      // An older record of another topic must not hide this one's removal.
-      scope.session.bind({.name = use.source->name}, exec::rows_of(use.rows->schema(), {}));
+  for (const sources::Input* input : transformer.plan().batch_inputs()) {
+    const exec::RowSourcePtr& rows = transformer.batch_of(*input).rows;
+    if (input->relation() == key.relation) {
+      records = rows;
+    } else if (input->is_stream()) {
+      // An older record of another stream must not hide this one's removal.
+      transformer.session().bind(input->relation(), exec::rows_of(rows->schema(), {}));
     }
   }
   return records;
 }
 
-/// The topic's columns that a processor passes on as the identifier and the sequence, if its scope says so.
-std::optional<ChangeKey> declared_key(const TargetPlan& plan, const TopicUse& use) {
-  const auto& scopes = plan.config.processor->scope;
-  const auto declared = std::ranges::find_if(
-      scopes, [&](const auto& entry) { return equals_ignoring_case(entry.first, use.source->name); });
-  std::vector<int> columns = plan.target.identifier();
-  if (plan.target.sequence()) {
-    columns.push_back(*plan.target.sequence());
-  }
-  ChangeKey key{.relation = {.name = use.source->name}};
-  for (const int column : columns) {
+/// The stream's columns that a processor passes on as the identifier and the sequence, if its scope says so.
+std::optional<ChangeKey> declared_key(const TargetPlan& plan, const sources::Input& input) {
+  const auto& scopes = plan.config().processor->scope;
+  const auto declared =
+      std::ranges::find_if(scopes, [&](const auto& entry) { return equals_ignoring_case(entry.first, input.name()); });
+  ChangeKey key{.relation = input.relation()};
+  for (const int column : key_columns_of(plan)) {
     const std::string& name = plan.target.schema().fields[column].name;
-    if (declared == scopes.end() || use.rows->schema()->GetFieldIndex(name) < 0 ||
+    if (declared == scopes.end() || input.batch().rows->schema()->GetFieldIndex(name) < 0 ||
         (column != plan.target.sequence() && !std::ranges::contains(declared->second, name))) {
       return std::nullopt;
     }
@@ -247,36 +240,39 @@ std::optional<ChangeKey> declared_key(const TargetPlan& plan, const TopicUse& us
   return key;
 }
 
-void add_processor_removals_for(RunScope& scope, const TargetPlan& plan, const TopicUse& use,
-                                engine::Changes& changes) {
-  const std::optional<ChangeKey> key = declared_key(plan, use);
-  if (!key && use.deletes > 0 && changes.delete_count() == 0) {
+void add_processor_removals_for(Transformer& transformer, const sources::Input& input, engine::Changes& changes) {
+  const TargetPlan& plan = transformer.plan();
+  const std::optional<ChangeKey> key = declared_key(plan, input);
+  const std::int64_t deletes = input.records().value_or(sources::Records{}).deletes;
+  if (!key && deletes > 0 && changes.delete_count() == 0) {
     throw Error(ErrorKind::Config, "{} was given {} and passed none on, so their rows would stay",
-                plan.config.processor->name, format_count(use.deletes, "delete"))
+                plan.config().processor->name, format_count(deletes, "delete"))
         .with_hint("Return those records with their _change_type, or give it a scope of {} that holds the identifier.",
-                   use.source->name);
+                   input.name());
   }
-  if (!key || plan.config.patches || !use.has_rows()) {
+  if (!key || plan.config().patches || !input.has_new_rows()) {
     return;
   }
-  const RemovalFinder finder(scope, plan, kProcessedRows.to_sql());
-  plan.bind_sources(scope, plan.query);
-  const exec::RowSourcePtr keys = finder.bind_last_records(records_of(scope, plan, *key), *key);
-  scope.session.bind(key->relation, run_and_keep(scope, "FROM " + key->relation.to_sql()));
-  const exec::RowSourcePtr result = process(scope, plan);
-  scope.session.bind(kProcessedRows, result->estimated_rows() == 0 ? exec::rows_of(plan.result_schema, {}) : result);
+  const RemovalFinder finder(transformer, kProcessedRows.to_sql());
+  transformer.bind();
+  const exec::RowSourcePtr keys = finder.bind_last_records(records_of(transformer, *key), *key);
+  transformer.session().bind(key->relation, transformer.keep("FROM " + key->relation.to_sql()));
+  const exec::RowSourcePtr result = process(transformer);
+  transformer.session().bind(kProcessedRows,
+                             result->estimated_rows() == 0 ? exec::rows_of(plan.result_schema, {}) : result);
   changes.add(finder.as_deletes(finder.without_produced(keys)));
 }
 
 }  // namespace
 
-void add_removals(RunScope& scope, const TargetPlan& plan, engine::Changes& changes, std::size_t file_part) {
-  RemovalFinder finder(scope, plan, fmt::format("({})", plan.text));
+void add_removals(Transformer& transformer, engine::Changes& changes, std::size_t part) {
+  const TargetPlan& plan = transformer.plan();
+  RemovalFinder finder(transformer, fmt::format("({})", plan.query().text()));
   const RemovalPlan& removals = plan.removals;
   if (removals.replays_old_rows && has_old_rows(plan, removals.may_share_keys)) {
     finder.bind_old_rows();
     const exec::RowSourcePtr updated = finder.keys_of_result();
-    plan.bind_sources(scope, plan.query);
+    transformer.bind();
     // Unless keys are shared, the query's own deletes do all that is needed.
     const exec::RowSourcePtr deleted = removals.may_share_keys
                                            ? finder.keys_of_result(fmt::format("{} = 'DELETE'", kChangeTypeColumn))
@@ -284,41 +280,44 @@ void add_removals(RunScope& scope, const TargetPlan& plan, engine::Changes& chan
     finder.add_for_old_rows(updated, deleted, "removals", changes);
   }
   for (const ChangeKey& key : removals.keys) {
-    const std::string step = fmt::format("removals for {} in part {}", key.relation.to_sql(), file_part);
-    plan.bind_sources(scope, plan.query);
-    if (const auto table = std::ranges::find(plan.tables, key.relation, &TableUse::changes_relation);
-        table != plan.tables.end()) {
-      finder.add_for_old_rows(finder.keys_of_old_rows(*table, key, ChangeType::UpdateBefore),
-                              finder.keys_of_old_rows(*table, key, ChangeType::Delete), step, changes);
+    const std::string step = fmt::format("removals for {} in part {}", key.relation.to_sql(), part);
+    transformer.bind();
+    const std::vector<const sources::VersionedInput*> tables = plan.versioned_inputs();
+    if (const auto table = std::ranges::find(tables, key.relation, &sources::VersionedInput::changes_relation);
+        table != tables.end()) {
+      finder.add_for_old_rows(finder.keys_of_old_rows(**table, key, ChangeType::UpdateBefore),
+                              finder.keys_of_old_rows(**table, key, ChangeType::Delete), step, changes);
     } else {
       changes.add_step(step, [&] {
-        return finder.as_deletes(finder.without_produced(finder.bind_last_records(records_of(scope, plan, key), key)),
-                                 file_part);
+        return finder.as_deletes(finder.without_produced(finder.bind_last_records(records_of(transformer, key), key)),
+                                 part);
       });
     }
   }
 }
 
-void add_processor_removals(RunScope& scope, const TargetPlan& plan, const exec::RowSourcePtr& produced,
-                            engine::Changes& changes) {
-  if (plan.mode != config::WriteMode::Upsert) {
+void add_processor_removals(Transformer& transformer, const exec::RowSourcePtr& produced, engine::Changes& changes) {
+  const TargetPlan& plan = transformer.plan();
+  if (!plan.mode->traits.applies_changes) {
     return;
   }
-  for (const TopicUse& use : plan.topics) {
-    add_processor_removals_for(scope, plan, use, changes);
+  for (const InputPtr& input : plan.inputs) {
+    if (input->is_stream()) {
+      add_processor_removals_for(transformer, *input, changes);
+    }
   }
   if (!has_old_rows(plan, /*counts_deletes=*/false)) {
     return;
   }
-  RemovalFinder finder(scope, plan, kProcessedRows.to_sql());
+  RemovalFinder finder(transformer, kProcessedRows.to_sql());
   finder.bind_old_rows();
-  const exec::RowSourcePtr old_result = process(scope, plan);
+  const exec::RowSourcePtr old_result = process(transformer);
   if (old_result->estimated_rows() == 0) {
     return;
   }
-  scope.session.bind(kProcessedRows, old_result);
+  transformer.session().bind(kProcessedRows, old_result);
   const exec::RowSourcePtr keys = finder.keys_of_result();
-  scope.session.bind(kProcessedRows, produced);
+  transformer.session().bind(kProcessedRows, produced);
   changes.add(finder.as_deletes(finder.without_produced(keys)));
 }
 

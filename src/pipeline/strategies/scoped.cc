@@ -4,11 +4,8 @@
 
 #include "base/text.h"
 #include "data/columns/conformed_rows.h"
-#include "config/columns.h"
-#include "pipeline/strategies/processing.h"
 #include "pipeline/strategies/changed_source.h"
-#include "pipeline/strategies/strategy.h"
-#include "pipeline/strategies/transformer.h"
+#include "pipeline/strategies/processing.h"
 
 namespace floeline::pipeline {
 namespace {
@@ -17,7 +14,7 @@ using sql::quote_identifier;
 
 sql::RelationName internal(std::string name) { return {.qualifier = "floeline", .name = std::move(name)}; }
 
-/// One pass's K, bound in the session, and the result columns that its columns stand for.
+/// One pass's affected keys, bound in the session, and the result columns that its columns stand for.
 struct Keys {
   sql::RelationName relation;
   std::vector<std::string> result_columns;
@@ -33,56 +30,58 @@ struct Keys {
   }
 };
 
-class ScopedRun {
+class Passes {
  public:
-  ScopedRun(RunScope& scope, const TargetPlan& plan, std::int64_t expected_rows)
-      : scope_(scope),
-        plan_(plan),
-        engine_(*scope.environment.engine),
-        intent_{.changes = new_changes(scope, plan, merge_rules_for(plan), expected_rows)} {}
+  Passes(Transformer& transformer, std::int64_t expected_rows)
+      : transformer_(transformer),
+        session_(transformer.session()),
+        plan_(transformer.plan()),
+        engine_(transformer.engine()),
+        intent_{.changes = transformer.new_changes(plan_.merge_rules(), expected_rows)} {}
 
-  /// False if K does not fit in memory.
-  bool add_source_pass(const SourceCut& cut) {
+  /// False if the affected keys do not fit in memory.
+  bool add_source_pass(const ChangedSource& source) {
     const sql::RelationName images = internal("images");
-    scope_.session.bind(images, without_change_type(cut.changes().all()));
+    session_.bind(images, sources::without_change_type(source.changes().all()));
     std::vector<std::string> expressions;
     std::vector<int> columns;
-    for (const sql::ScopeColumn& column : cut.columns()) {
+    for (const sql::ScopeColumn& column : source.columns()) {
       expressions.push_back(column.expression);
       columns.push_back(target_column_of(plan_, column));
     }
-    const std::optional<Keys> keys =
-        collect_keys(expressions, images.to_sql(), columns, cut.stored_row_bounds(engine_), cut.after_images_suffice());
+    const std::optional<Keys> keys = collect_keys(expressions, images.to_sql(), columns,
+                                                  source.stored_row_bounds(engine_), source.after_images_suffice());
     if (!keys) {
       return false;
     }
     // Every pass sees the other sources whole, at their new snapshots.
-    plan_.bind_sources(scope_, plan_.query);
-    cut.bind(scope_, keys->relation);
-    process_part(scope_, plan_);
-    add_rows(fmt::format("({})", plan_.text), *keys, cut.after_images_suffice() && cut.is_row_by_row());
+    transformer_.bind();
+    source.bind(transformer_.scope(), keys->relation);
+    process_part(transformer_);
+    add_rows(fmt::format("({})", plan_.query().text()), *keys, source.after_images_suffice() && source.is_row_by_row());
     return true;
   }
 
-  /// K is the identifiers of the rows that pass, as stored or as they should be: a row may move in or out.
+  /// The affected keys are the identifiers of the rows that pass, as stored or as they should be: a row may move in or
+  /// out.
   bool add_where_pass(const std::string& predicate) {
     const iceberg::Schema& schema = plan_.target.schema();
     const auto passing = [&](std::string_view rows) {
       try {
-        return sql::Query(scope_.session, fmt::format("SELECT * FROM {} WHERE ({}\n)", rows, predicate));
+        return sql::Query(session_, fmt::format("SELECT * FROM {} WHERE ({}\n)", rows, predicate));
       } catch (const Error& error) {
         throw error.at("--where");
       }
     };
-    const sql::Query wanted = passing(fmt::format("({})", plan_.text));
-    plan_.bind_sources(scope_, wanted);
-    process_part(scope_, plan_);
+    const sql::Query wanted = passing(fmt::format("({})", plan_.query().text()));
+    transformer_.bind(wanted);
+    process_part(transformer_);
     const sql::RelationName produced = internal("produced");
-    scope_.session.bind(produced, run_and_keep(scope_, wanted.text()));
+    session_.bind(produced, transformer_.keep(wanted.text()));
     const sql::RelationName stored = internal("stored");
     const sql::Query present = passing(stored.to_sql());
-    scope_.session.bind(stored, engine_.scan(plan_.target.table(), plan_.target.head(), schema,
-                                             present.filter_on(stored, schema), std::nullopt));
+    session_.bind(stored, engine_.scan(plan_.target.table(), plan_.target.head(), schema,
+                                       present.filter_on(stored, schema), std::nullopt));
 
     std::vector<int> columns = plan_.target.identifier().empty() ? compared_columns(plan_) : plan_.target.identifier();
     std::erase_if(columns, [&](int column) {
@@ -101,10 +100,9 @@ class ScopedRun {
     // Rows outside the predicate matter only if one has left it, or may win on its sequence value.
     const std::string departed = fmt::format("FROM {} EXCEPT SELECT {} FROM {} LIMIT 1", keys->relation.to_sql(),
                                              join(names), produced.to_sql());
-    if (!plan_.target.identifier().empty() &&
-        (plan_.target.sequence() || engine_.tally(scope_.session, departed).rows > 0)) {
-      plan_.bind_sources(scope_, plan_.query);
-      add_rows(fmt::format("({})", plan_.text), *keys, false);
+    if (!plan_.target.identifier().empty() && (plan_.target.sequence() || engine_.tally(session_, departed).rows > 0)) {
+      transformer_.bind();
+      add_rows(fmt::format("({})", plan_.query().text()), *keys, false);
     } else {
       add_rows(produced.to_sql(), *keys, true);
     }
@@ -114,8 +112,8 @@ class ScopedRun {
   Intent finish() { return std::move(intent_); }
 
  private:
-  /// Binds the values of `expressions`, and for a sync target takes ownership of the stored rows that have
-  /// them in `columns`.
+  /// Binds the values of `expressions`, and for a target that equals its query takes ownership of the stored rows that
+  /// have them in `columns`.
   std::optional<Keys> collect_keys(std::span<const std::string> expressions, const std::string& from,
                                    const std::vector<int>& columns, iceberg::Expression bounds, bool seldom_repeat) {
     Keys keys{.relation = internal(fmt::format("keys_{}", earlier_.size()))};
@@ -130,40 +128,21 @@ class ScopedRun {
     // DISTINCT would keep only one of 0.0 and -0.0, which are different rows to a table without an identifier.
     const bool may_hold_floats = std::ranges::any_of(
         fields, [](const iceberg::Field& field) { return field.type.is_floating() || field.type.is_nested(); });
-    const exec::RowSourcePtr rows =
-        run_and_keep(scope_, fmt::format("SELECT {} {} FROM {}", may_hold_floats || seldom_repeat ? "ALL" : "DISTINCT",
-                                         join(selected), from));
-    scope_.session.bind(keys.relation, rows);
-    if (plan_.mode != config::WriteMode::Sync) {
+    const exec::RowSourcePtr rows = transformer_.keep(fmt::format(
+        "SELECT {} {} FROM {}", may_hold_floats || seldom_repeat ? "ALL" : "DISTINCT", join(selected), from));
+    session_.bind(keys.relation, rows);
+    if (!plan_.mode->traits.owns_table) {
       return keys;
     }
-    std::optional<data::Region> region = region_of(rows, columns, fields, std::move(bounds));
+    // A value that the table cannot hold is in none of its rows.
+    const exec::RowSourcePtr stored = data::conformed_rows(rows, fields, "The changed keys", data::Misfits::AreLeftOut);
+    std::optional<data::Region> region = region_of(engine_, plan_.target, stored, columns, intent_.changes->rules());
     if (!region) {
       return std::nullopt;
     }
+    region->bounds = iceberg::Expression::all_of({std::move(bounds), std::move(region->bounds)});
     intent_.ownership.regions.push_back(std::move(*region));
     return keys;
-  }
-
-  [[nodiscard]] std::optional<data::Region> region_of(const exec::RowSourcePtr& keys, const std::vector<int>& columns,
-                                                      const std::vector<iceberg::Field>& fields,
-                                                      iceberg::Expression bounds) const {
-    // A value that the table cannot hold is in none of its rows.
-    const exec::RowSourcePtr stored = data::conformed_rows(keys, fields, "The changed keys", data::Misfits::AreLeftOut);
-    std::optional<data::Region> region = engine_.region(stored, columns, intent_.changes->rules());
-    if (!region) {
-      return std::nullopt;
-    }
-    std::vector<iceberg::TypeId> types;
-    for (const iceberg::Field& field : fields) {
-      types.push_back(field.type.id);
-    }
-    std::vector<iceberg::Expression> terms = {std::move(bounds)};
-    for (std::size_t i = 0; const data::ValueRanges& ranges : engine_.ranges(stored, types)) {
-      terms.push_back(ranges.covering(fields[i++].id));
-    }
-    region->bounds = iceberg::Expression::all_of(std::move(terms));
-    return region;
   }
 
   /// Adds those of `rows` within `keys`, leaving out the ones that an earlier pass has given.
@@ -173,59 +152,84 @@ class ScopedRun {
     for (const Keys& earlier : earlier_) {
       select += earlier.join_clause("ANTI");
     }
-    add_result(scope_, plan_, select, *intent_.changes);
+    transformer_.add_result(select, *intent_.changes);
     earlier_.push_back(keys);
   }
 
-  RunScope& scope_;
+  Transformer& transformer_;
+  sql::Session& session_;
   const TargetPlan& plan_;
   engine::Engine& engine_;
   Intent intent_;
   std::vector<Keys> earlier_;
 };
 
-}  // namespace
+struct ScopedInput {
+  const sources::VersionedInput* input = nullptr;
+  sql::Scope scope;
+};
 
-std::expected<Intent, std::string> run_scoped(RunScope& scope, const TargetPlan& plan) {
-  constexpr const char* kTooMany = "the changed keys do not fit in memory";
-  constexpr const char* kOtherColumns = "the processor's columns changed";
-  std::vector<SourceCut> cuts;
-  std::int64_t expected_rows = scope.options.where ? plan.source_rows() : 0;
-  for (const TableUse& use : plan.tables) {
-    if (plan.leaves_stale || !use.has_changes()) {
-      continue;
-    }
-    if (const SourceCut cut(plan, use); cut.changes().counts.total() > 0) {
-      const bool is_narrow = cut.after_images_suffice() && plan.tables.size() == 1;
-      expected_rows += is_narrow ? cut.changes().counts.total() : plan.source_rows();
-      cuts.push_back(cut);
-    }
-  }
-  ScopedRun run(scope, plan, expected_rows);
-  for (const SourceCut& cut : cuts) {
-    try {
-      if (!run.add_source_pass(cut)) {
-        return std::unexpected(kTooMany);
+class ByScope final : public Strategy {
+ public:
+  explicit ByScope(std::vector<ScopedInput> changed) : Strategy("scope"), changed_(std::move(changed)) {}
+
+  std::expected<Intent, std::string> changes(Transformer& transformer) const override try {
+    constexpr const char* kTooMany = "the changed keys do not fit in memory";
+    const TargetPlan& plan = transformer.plan();
+    const std::optional<std::string>& predicate = transformer.scope().options.where;
+    std::vector<ChangedSource> sources;
+    std::int64_t expected_rows = predicate ? transformer.source_rows() : 0;
+    for (const auto& [input, scope] : changed_) {
+      if (const ChangedSource source(plan, *input, scope); source.changes().counts.total() > 0) {
+        const bool is_narrow = source.after_images_suffice() && plan.versioned_inputs().size() == 1;
+        expected_rows += is_narrow ? source.changes().counts.total() : transformer.source_rows();
+        sources.push_back(source);
       }
-    } catch (const OtherColumns&) {
-      return std::unexpected(kOtherColumns);
-    } catch (const Error& error) {
-      // Outside K the query sees a source with rows missing, and may fail on a row that the whole query never makes.
-      if (error.kind() != ErrorKind::Input || plan.config.processor ||
-          (cut.after_images_suffice() && cut.is_row_by_row())) {
-        throw;
-      }
-      return std::unexpected("the query failed on a part of its sources");
     }
-  }
-  try {
-    if (scope.options.where && plan.mode == config::WriteMode::Sync && !run.add_where_pass(*scope.options.where)) {
+    Passes passes(transformer, expected_rows);
+    for (const ChangedSource& source : sources) {
+      try {
+        if (!passes.add_source_pass(source)) {
+          return std::unexpected(kTooMany);
+        }
+      } catch (const Error& error) {
+        // The query sees a source with rows missing, and may fail on a row that the whole query never makes.
+        if (error.kind() != ErrorKind::Input || plan.config().processor ||
+            (source.after_images_suffice() && source.is_row_by_row())) {
+          throw;
+        }
+        return std::unexpected("the query failed on a part of its sources");
+      }
+    }
+    if (predicate && plan.mode->traits.owns_table && !passes.add_where_pass(*predicate)) {
       return std::unexpected(kTooMany);
     }
+    return passes.finish();
   } catch (const OtherColumns&) {
-    return std::unexpected(kOtherColumns);
+    return std::unexpected("the processor's columns changed");
   }
-  return run.finish();
+
+ private:
+  std::vector<ScopedInput> changed_;
+};
+
+}  // namespace
+
+OrObstacle<StrategyPtr> by_scope(RunScope& scope, const TargetPlan& plan) {
+  std::vector<ScopedInput> changed;
+  for (const sources::VersionedInput* input : plan.versioned_inputs()) {
+    if (!input->has_changes()) {
+      continue;
+    }
+    OrObstacle<sql::Scope> found = find_stored_scope(scope, plan, *input);
+    if (!found) {
+      return std::unexpected(found.error());
+    }
+    changed.push_back({input, std::move(*found)});
+  }
+  return std::make_shared<ByScope>(std::move(changed));
 }
+
+StrategyPtr by_predicate_alone() { return std::make_shared<ByScope>(std::vector<ScopedInput>{}); }
 
 }  // namespace floeline::pipeline

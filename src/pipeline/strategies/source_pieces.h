@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/plan/target_plan.h"
+#include "pipeline/strategies/transformer.h"
 
 namespace floeline::pipeline {
 
@@ -11,7 +11,7 @@ struct SourcePieces {
 };
 
 /// Divides a recompute by its source's splits, so that a killed run loses one piece of it and not all. That takes a
-/// query that treats the rows of its largest source one by one. The same intent gives the same pieces on any machine.
-std::optional<SourcePieces> cut_into_pieces(RunScope& scope, const TargetPlan& plan);
+/// query that treats the rows of its largest source one by one. The same inputs give the same pieces on any machine.
+std::optional<SourcePieces> cut_into_pieces(Transformer& transformer);
 
 }  // namespace floeline::pipeline

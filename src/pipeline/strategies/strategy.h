@@ -1,24 +1,31 @@
 #pragma once
 
-#include "pipeline/plan/target_plan.h"
+#include "pipeline/publish/intent.h"
+#include "pipeline/strategies/transformer.h"
 
 namespace floeline::pipeline {
 
-/// Sets the plan's strategy, with its reason, and the scope of each source that needs one.
-void choose_strategy(RunScope& scope, TargetPlan& plan);
+/// One way to work out a target's changes from its inputs. The function that makes one says whether it applies.
+class Strategy {
+ public:
+  explicit Strategy(std::string_view name, bool recomputes = false) : name(name), recomputes(recomputes) {}
+  virtual ~Strategy() = default;
 
-/// Why changes to the source mean a recompute, and what would change that. Otherwise it sets `use.scope` and gives
-/// none.
-struct Obstacle {
-  std::string reason;
-  std::string remedy;
+  /// The rows that the target is to gain and lose. An incremental strategy may find, once it has read the changes,
+  /// that the target should be recomputed after all, and then gives the reason. It may revise the transformer's plan.
+  [[nodiscard]] virtual std::expected<Intent, std::string> changes(Transformer& transformer) const = 0;
+
+  const std::string_view name;
+  /// It runs the query on all of its sources.
+  const bool recomputes;
 };
-std::optional<Obstacle> find_scope(RunScope& scope, const TargetPlan& plan, TableUse& use);
 
-/// The place in the target of a scope column.
-int target_column_of(const TargetPlan& plan, const sql::ScopeColumn& column);
+/// Sets the plan's strategy, and the obstacle if that is a recompute.
+void choose_strategy(RunScope& scope, TargetPlan& draft);
 
-/// Whether the target keeps rows that the query alone does not explain, so that a scope must lie within its identifier.
-bool needs_scope_within_identifier(const TargetPlan& plan);
+/// Makes the plan a recompute, for that reason.
+void choose_recompute(TargetPlan& draft, sources::Obstacle obstacle);
+
+sources::Obstacle logic_changed(const TargetPlan& plan);
 
 }  // namespace floeline::pipeline

@@ -1,27 +1,68 @@
 #pragma once
 
-#include "pipeline/publish/publication.h"
 #include "pipeline/plan/target_plan.h"
 
 namespace floeline::pipeline {
 
-/// The Transform stage: runs the target's query as the plan says. If a scoped run proves unworkable, it recomputes, and
-/// the plan then says so.
-Intent transform(RunScope& scope, TargetPlan& plan);
+class TargetAudits;
+class WaitingRows;
 
-/// Runs `select`, whose columns are the query's, and adds its rows to the change set. If the same text is run
-/// several times over different rows, `part` tells them apart. `file_part` is as in TargetTable::fit().
-void add_result(RunScope& scope, const TargetPlan& plan, const std::string& select, engine::Changes& changes,
-                std::string_view part = "", std::size_t file_part = 0);
+/// What every strategy works with: one target's plan and batches, and the means to run its query over them.
+class Transformer {
+ public:
+  /// `checkpoint` may be null.
+  Transformer(RunScope& scope, PlanPtr plan, engine::Checkpoint* checkpoint = nullptr);
+  ~Transformer();
+  Transformer(const Transformer&) = delete;
+  Transformer& operator=(const Transformer&) = delete;
 
-/// Runs `select` and keeps its rows.
-exec::RowSourcePtr run_and_keep(RunScope& scope, const std::string& select);
+  [[nodiscard]] RunScope& scope() const { return scope_; }
+  [[nodiscard]] sql::Session& session() const { return scope_.session(); }
+  [[nodiscard]] engine::Engine& engine() const { return scope_.engine(); }
+  [[nodiscard]] engine::Checkpoint* checkpoint() const { return checkpoint_; }
+  /// Null unless the plan has `waiting`.
+  [[nodiscard]] WaitingRows* waiting() const { return waiting_.get(); }
 
-/// Empty changes for the plan's target, whose work its journal records.
-std::unique_ptr<engine::Changes> new_changes(const RunScope& scope, const TargetPlan& plan, data::MergeRules rules,
-                                             std::int64_t expected_rows);
+  /// The latest. Earlier ones stay valid.
+  [[nodiscard]] const TargetPlan& plan() const { return *plan_; }
+  void revise(PlanPtr plan) { earlier_plans_.push_back(std::exchange(plan_, std::move(plan))); }
 
-/// The rules by which the plan's rows are merged.
-data::MergeRules merge_rules_for(const TargetPlan& plan);
+  /// Has each input read its batch. Until then, batch_of() gives it unread.
+  void read();
+  [[nodiscard]] sources::Batch& batch_of(const sources::Input& input) { return batches_.at(&input); }
+  /// How many good rows the batches held.
+  [[nodiscard]] std::int64_t batch_rows() const { return batch_rows_; }
+  /// About how many rows all the inputs give, whole.
+  [[nodiscard]] std::int64_t source_rows() const;
+
+  /// Binds each input, whole. They skip what the filters of `query` rule out, which by default is the target's own.
+  void bind(const sql::Query& query);
+  void bind() { bind(plan().query()); }
+  /// Runs `select` and keeps its rows.
+  exec::RowSourcePtr keep(const std::string& select);
+  /// Rows with the query's columns, in the target's. `part` is as in TargetTable::fit().
+  [[nodiscard]] exec::RowSourcePtr fit(exec::RowSourcePtr rows, std::size_t part = 0) const;
+
+  /// Empty changes for the target, whose work the checkpoint records.
+  std::unique_ptr<engine::Changes> new_changes(data::MergeRules rules, std::int64_t expected_rows);
+  /// Runs `select`, whose columns are the query's, and adds its rows to the changes. If the same text is run several
+  /// times over different rows, `step` tells them apart.
+  void add_result(const std::string& select, engine::Changes& changes, std::string_view step = "",
+                  std::size_t part = 0);
+  /// For a plan that copies rows: adds its one batch.
+  void add_copy(engine::Changes& changes);
+
+  /// Null if the target has none. Throws Config if one could never run. They must not outlive this.
+  [[nodiscard]] std::unique_ptr<TargetAudits> audits();
+
+ private:
+  RunScope& scope_;
+  PlanPtr plan_;
+  std::vector<PlanPtr> earlier_plans_;
+  engine::Checkpoint* checkpoint_;
+  std::map<const sources::Input*, sources::Batch> batches_;
+  std::int64_t batch_rows_ = 0;
+  std::unique_ptr<WaitingRows> waiting_;
+};
 
 }  // namespace floeline::pipeline

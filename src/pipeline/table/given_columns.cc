@@ -6,7 +6,6 @@
 #include <arrow/record_batch.h>
 #include <nlohmann/json.hpp>
 
-#include "data/scan/table_scan.h"
 #include "iceberg/metadata/metrics_mode.h"
 #include "iceberg/types/field_names.h"
 
@@ -49,9 +48,9 @@ bool holds_any_value(const arrow::Array& values, std::span<const Field* const> p
 
 }  // namespace
 
-GivenColumns::GivenColumns(const Context& context, const iceberg::Table& table, const commit::TableState& state,
+GivenColumns::GivenColumns(engine::Engine& engine, const iceberg::Table& table, const commit::TableState& state,
                            const Writer& writer)
-    : context_(context), table_(table), writer_(writer) {
+    : engine_(engine), table_(table), writer_(writer) {
   for (const auto& [name, pipeline] : state.pipelines) {
     if (name == writer.name || (predecessor_.empty() && pipeline.owns_table && !writer.is_load())) {
       predecessor_ = name;
@@ -93,7 +92,7 @@ bool GivenColumns::has_given(FieldId id) const {
   if (record_ || predecessor_.empty()) {
     return is_recorded(id);
   }
-  return created_table_with(id) || (writer_.mode == config::WriteMode::Sync && has_published_values(id));
+  return created_table_with(id) || (writer_.mode.owns_table && has_published_values(id));
 }
 
 bool GivenColumns::is_undeclared(FieldId id) const { return !is_recorded(id) && was_made_from_rows(*table_.metadata); }
@@ -104,7 +103,7 @@ bool GivenColumns::is_change(const iceberg::Difference& difference) const {
     return false;
   }
   // A sync leaves no column of its own absent, and one load says nothing of the next.
-  if (!record_ || (!difference.incoming && (writer_.mode == config::WriteMode::Sync || writer_.is_load()))) {
+  if (!record_ || (!difference.incoming && (writer_.mode.owns_table || writer_.is_load()))) {
     return true;
   }
   const auto before = record_->differing.find(std::to_string(id));
@@ -136,11 +135,12 @@ bool GivenColumns::has_published_values(FieldId id) const {
     if (!is_only_writer || own->is_stale || own->is_unchecked || !versions.insert(own->logic).second) {
       continue;
     }
+    const iceberg::Expression has_value =
+        iceberg::has_one_value_per_row(metadata.schema(), id)
+            ? iceberg::Expression{.op = iceberg::Expression::Op::NotNull, .field_id = id}
+            : iceberg::Expression{};
     exec::BatchStream stream = exec::read_in_order(
-        data::scan_table(context_, table_, snapshot, {.fields = {*path.front()}},
-                         {.filter = iceberg::has_one_value_per_row(metadata.schema(), id)
-                                        ? iceberg::Expression{.op = iceberg::Expression::Op::NotNull, .field_id = id}
-                                        : iceberg::Expression{}}));
+        engine_.local().scan(table_, snapshot, {.fields = {*path.front()}}, has_value, std::nullopt));
     while (const exec::Batch batch = stream()) {
       if (holds_any_value(*batch->column(0), path)) {
         return true;

@@ -3,8 +3,8 @@
 // Which of a table's fields one writer's rows have given, and in what types. It tells a column that a query has lost or
 // changed from one that someone else added or declared.
 
-#include "base/context.h"
 #include "commit/state.h"
+#include "engine/engine.h"
 #include "iceberg/metadata/table.h"
 #include "iceberg/types/schema_difference.h"
 #include "pipeline/table/write_rules.h"
@@ -14,7 +14,7 @@ namespace floeline::pipeline {
 class GivenColumns {
  public:
   /// As the table records them. Throws Corrupt if the record is damaged. Everything must outlive this.
-  GivenColumns(const Context& context, const iceberg::Table& table, const commit::TableState& state,
+  GivenColumns(engine::Engine& engine, const iceberg::Table& table, const commit::TableState& state,
                const Writer& writer);
 
   /// Whether the difference is a change from what the writer gave before.
@@ -42,7 +42,7 @@ class GivenColumns {
   [[nodiscard]] bool created_table_with(iceberg::FieldId id) const;
   [[nodiscard]] bool has_published_values(iceberg::FieldId id) const;
 
-  const Context& context_;
+  engine::Engine& engine_;
   const iceberg::Table& table_;
   const Writer& writer_;
   /// The writer, or the sync pipeline that it takes over from. Empty if neither has published here.

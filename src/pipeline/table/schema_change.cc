@@ -46,10 +46,10 @@ std::string describe_difference(const Difference& difference) {
                              : fmt::format("the rows no longer have column {}", printable(difference.name));
 }
 
-std::vector<Difference> differences_of(const iceberg::Schema& schema, const IncomingRows& rows, bool is_sync) {
+std::vector<Difference> differences_of(const iceberg::Schema& schema, const IncomingRows& rows, bool owns_table) {
   std::vector<Difference> found = iceberg::differences(schema, rows.columns.fields);
   // A sync takes its parts as one. Otherwise each counts as a write of its own.
-  if (rows.lacked == nullptr || is_sync) {
+  if (rows.lacked == nullptr || owns_table) {
     return found;
   }
   for (const iceberg::Field& field : schema.fields) {
@@ -63,12 +63,13 @@ std::vector<Difference> differences_of(const iceberg::Schema& schema, const Inco
 }
 
 /// Whether a column that the rows do not have is only NULL in them.
-bool is_left_out(const iceberg::Schema& schema, const Difference& difference, const IncomingRows& rows, bool is_sync) {
+bool is_left_out(const iceberg::Schema& schema, const Difference& difference, const IncomingRows& rows,
+                 bool owns_table) {
   if (difference.incoming || rows.lacked == nullptr || schema.path_to(difference.field.id).size() > 1) {
     return false;
   }
   const auto lacks = [&](const std::vector<std::string>& part) { return std::ranges::contains(part, difference.name); };
-  return is_sync ? !std::ranges::all_of(*rows.lacked, lacks) : std::ranges::none_of(*rows.lacked, lacks);
+  return owns_table ? !std::ranges::all_of(*rows.lacked, lacks) : std::ranges::none_of(*rows.lacked, lacks);
 }
 
 /// Whether a sync target's schema is to follow the difference. Throws Config if it should, but cannot.
@@ -111,7 +112,7 @@ void refuse_mapped_name(const iceberg::TableMetadata& metadata, const config::Ta
 
 SchemaChange schema_change_for(const iceberg::TableMetadata& metadata, const config::Target& config,
                                const Writer& writer, const GivenColumns& given, const IncomingRows& rows) {
-  const bool is_sync = writer.mode == config::WriteMode::Sync;
+  const bool owns_table = writer.mode.owns_table;
   SchemaChange change{.evolution = {.schema = metadata.schema(), .last_column_id = metadata.last_column_id}};
   iceberg::Evolution& evolution = change.evolution;
   if (config.on_schema_change != OnSchemaChange::Ignore) {
@@ -120,14 +121,14 @@ SchemaChange schema_change_for(const iceberg::TableMetadata& metadata, const con
   }
   std::vector<Difference> remaining;
   std::vector<std::string> unfollowed;
-  for (Difference& difference : differences_of(evolution.schema, rows, is_sync)) {
-    if (is_left_out(evolution.schema, difference, rows, is_sync)) {
+  for (Difference& difference : differences_of(evolution.schema, rows, owns_table)) {
+    if (is_left_out(evolution.schema, difference, rows, owns_table)) {
       if (!given.has_given(difference.field.id)) {
         remaining.push_back(std::move(difference));
       }
       continue;
     }
-    if (is_sync && is_followed(metadata, config, given, difference, rows.identifier)) {
+    if (owns_table && is_followed(metadata, config, given, difference, rows.identifier)) {
       refuse_mapped_name(metadata, config, difference);
       iceberg::resolve(evolution, difference);
       change.replaces_fields = true;

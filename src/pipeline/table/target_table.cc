@@ -6,11 +6,11 @@
 #include <arrow/type.h>
 
 #include "base/text.h"
+#include "config/columns.h"
 #include "data/columns/arrow_types.h"
 #include "data/columns/change_type.h"
 #include "data/columns/conformed_rows.h"
 #include "data/merge/merge_rules.h"
-#include "config/columns.h"
 #include "pipeline/observer.h"
 #include "pipeline/table/result_types.h"
 #include "pipeline/table/table_definition.h"
@@ -48,16 +48,16 @@ void check_key_type(const Field& field, std::string_view role, bool allows_float
 
 }  // namespace
 
-TargetTable::TargetTable(const Environment& environment, const config::Target& config, bool is_preview)
-    : context_(environment.context),
-      config_(config),
-      catalog_(environment.catalogs.of(config.table)),
+TargetTable::TargetTable(const Environment& environment, config::Target config, bool is_preview)
+    : engine_(*environment.engine),
+      config_(std::move(config)),
+      catalog_(environment.catalogs.of(config_.table)),
       is_preview_(is_preview) {
-  if (std::optional<iceberg::Table> found = catalog_.find(config.table.name)) {
+  if (std::optional<iceberg::Table> found = catalog_.find(config_.table.name)) {
     exists_ = true;
     table_ = std::move(*found);
     if (environment.observer != nullptr) {
-      environment.observer->table_opened(config.table, table_);
+      environment.observer->table_opened(config_.table, table_);
     }
     try {
       iceberg::check_writable(*table_.metadata);
@@ -68,13 +68,12 @@ TargetTable::TargetTable(const Environment& environment, const config::Target& c
   }
 }
 
-void TargetTable::write_as(Writer writer, config::Target& config) {
-  ensure(&config == &config_, "a target's rules are settled in its own configuration");
+void TargetTable::write_as(Writer writer) {
   writer_ = std::move(writer);
   stored_rules_ = exists_ ? read_write_rules(*table_.metadata, state_) : std::nullopt;
-  const bool names_sequence = config.sequence_by.has_value();
-  rules_ = obey_write_rules(stored_rules_.value_or(WriteRules{}), writer_, config);
-  inherits_sequence_ = config.sequence_by && !names_sequence;
+  const bool names_sequence = config_.sequence_by.has_value();
+  rules_ = obey_write_rules(stored_rules_.value_or(WriteRules{}), writer_, config_);
+  inherits_sequence_ = config_.sequence_by && !names_sequence;
 }
 
 WriteRules TargetTable::stored_rules() const {
@@ -140,7 +139,7 @@ std::vector<std::string> TargetTable::identifier_names() const {
     return config_.identifier;
   }
   const Schema& stored = table_.metadata->schema();
-  std::vector<std::string> names = declared_identifier(stored);
+  std::vector<std::string> names = config::declared_identifier(stored);
   if (names.empty() && !stored.identifier_ids.empty() && !config_.write) {
     throw Error(ErrorKind::Unsupported, "The identifier of {} lies inside a struct, where rows cannot be matched by it",
                 name())
@@ -183,10 +182,10 @@ void TargetTable::take_shape(Schema schema, std::vector<int> identifier) {
 void TargetTable::prepare(Schema incoming, std::span<const std::string> identifier) {
   iceberg::FieldId last_id = 0;
   iceberg::assign_fresh_ids(incoming.fields, last_id);
-  for (const int column : identifier_columns(incoming, identifier, kRows)) {
+  for (const int column : config::identifier_columns(incoming, identifier, kRows)) {
     check_key_type(incoming.fields[column], "identifier", false);
     // An appended table keeps every version of a row, so it must not claim an identifier.
-    if (config_.write != config::WriteMode::Append) {
+    if (writer_.name.empty() || writer_.mode.replaces_rows) {
       incoming.fields[column].required = true;
       incoming.identifier_ids.push_back(incoming.fields[column].id);
     }
@@ -200,12 +199,12 @@ void TargetTable::prepare(Schema incoming, std::span<const std::string> identifi
   }
   schema_ = table_.metadata->schema();
   if (!writer_.name.empty()) {
-    given_columns_ = GivenColumns(context_, table_, state_, writer_).record(schema_, {});
+    given_columns_ = GivenColumns(engine_, table_, state_, writer_).record(schema_, {});
   }
 }
 
 void TargetTable::evolve(const Schema& incoming, std::span<const std::string> identifier) {
-  const GivenColumns given(context_, table_, state_, writer_);
+  const GivenColumns given(engine_, table_, state_, writer_);
   SchemaChange change =
       schema_change_for(*table_.metadata, config_, writer_, given,
                         {.columns = incoming, .lacked = lacked_ ? &*lacked_ : nullptr, .identifier = identifier});
@@ -232,7 +231,7 @@ void TargetTable::find_lacked_columns(const Schema& incoming) {
     }
   }
   lacked_by_part_.clear();
-  if (writer_.mode != config::WriteMode::Upsert || config_.patches) {
+  if (!writer_.mode.applies_changes || config_.patches) {
     return;
   }
   for (const std::vector<std::string>& names : lacked_.value_or(LackedColumns{absent})) {
@@ -250,8 +249,8 @@ void TargetTable::find_lacked_columns(const Schema& incoming) {
 
 void TargetTable::find_keys(const Schema& incoming, std::span<const std::string> identifier) {
   const auto key_column = [&](const std::string& column, std::string_view role, bool allows_floats) {
-    column_index(incoming, column, role, kRows);
-    const int place = column_index(schema_, column, role, name());
+    config::column_index(incoming, column, role, kRows);
+    const int place = config::column_index(schema_, column, role, name());
     check_key_type(schema_.fields[place], role, allows_floats);
     return place;
   };
@@ -261,10 +260,10 @@ void TargetTable::find_keys(const Schema& incoming, std::span<const std::string>
     }
   }
   std::ranges::sort(identifier_);
-  if (const std::vector<int> declared = identifier_columns(schema_, {}, name());
+  if (const std::vector<int> declared = config::identifier_columns(schema_, {}, name());
       !declared.empty() && !identifier_.empty() && declared != identifier_) {
     throw Error(ErrorKind::Config, "The identifier of {} is {}, not {}", name(),
-                printable(join(declared_identifier(schema_))), printable(join(identifier)))
+                printable(join(config::declared_identifier(schema_))), printable(join(identifier)))
         .with_hint("Leave the identifier out to use the table's own, or write to another table.");
   }
   if (config_.sequence_by) {

@@ -11,12 +11,12 @@ namespace floeline::pipeline {
 /// A target's table as a run finds it, and the shape that the run's rows give it.
 class TargetTable {
  public:
-  /// Looks the table up. `config` must outlive this. A preview leaves the catalog alone, and cannot be written to.
-  TargetTable(const Environment& environment, const config::Target& config, bool is_preview = false);
+  /// Looks the table up. A preview leaves the catalog alone, and cannot be written to.
+  TargetTable(const Environment& environment, config::Target config, bool is_preview = false);
 
-  /// Says who writes. The table's write rules then hold, and `config`, which this was made with, gains those that it
-  /// leaves out. Its schema follows the writer's rows as the mode says; with no writer it only ever widens.
-  void write_as(Writer writer, config::Target& config);
+  /// Says who writes. The table's write rules then hold, and config() gains those that it leaves out. The schema
+  /// follows the writer's rows as its mode says; with no writer it only ever widens.
+  void write_as(Writer writer);
   /// Call it before shape_for(), unless the input lacks exactly the columns that its rows do not have.
   void expect_lacking(LackedColumns lacked) { lacked_ = std::move(lacked); }
   /// Likewise, for columns that SQL gives a type only for want of one. Here they have `unknown` in its place.
@@ -49,6 +49,8 @@ class TargetTable {
   [[nodiscard]] std::vector<iceberg::Field> fields_of_part(std::size_t part) const;
 
   [[nodiscard]] const config::Target& config() const { return config_; }
+  /// Changes must come before shape_for().
+  config::Target& config() { return config_; }
   [[nodiscard]] std::string name() const { return config_.table.to_string(); }
   [[nodiscard]] bool exists() const { return exists_; }
   [[nodiscard]] bool holds_rows() const;
@@ -103,8 +105,8 @@ class TargetTable {
   [[nodiscard]] std::optional<std::string> rules_to_record() const;
   void find_keys(const iceberg::Schema& incoming, std::span<const std::string> identifier);
 
-  const Context& context_;
-  const config::Target& config_;
+  engine::Engine& engine_;
+  config::Target config_;
   catalog::Catalog& catalog_;
   bool is_preview_;
   bool exists_ = false;

@@ -11,8 +11,6 @@
 namespace floeline::pipeline {
 namespace {
 
-using config::WriteMode;
-
 constexpr int kWriteRulesVersion = 1;
 
 /// Before tables had the property, a load kept its sequence column's name as its state's logic.
@@ -118,7 +116,7 @@ std::string serialize_write_rules(const WriteRules& rules, const iceberg::Schema
   Json json = {{"version", kWriteRulesVersion}};
   if (rules.sequence_by) {
     json["sequence-by"] = {
-        {"field-id", schema.fields[column_index(schema, *rules.sequence_by, "sequence", "the table")].id},
+        {"field-id", schema.fields[config::column_index(schema, *rules.sequence_by, "sequence", "the table")].id},
         {"writers", rules.sequence_writers}};
   }
   if (rules.patches()) {
@@ -129,13 +127,13 @@ std::string serialize_write_rules(const WriteRules& rules, const iceberg::Schema
 
 WriteRules obey_write_rules(WriteRules rules, const Writer& writer, config::Target& config) {
   // A sync pipeline is the table's only one, and decides all its rows.
-  if (writer.replaces_rules || (writer.mode == WriteMode::Sync && !writer.is_load())) {
+  if (writer.replaces_rules || (writer.mode.owns_table && !writer.is_load())) {
     rules = {};
   }
-  if (writer.mode != WriteMode::Append) {
+  if (writer.mode.replaces_rows) {
     obey_sequence(rules, writer, config);
   }
-  if (writer.mode == WriteMode::Upsert) {
+  if (writer.mode.applies_changes) {
     obey_on_update(rules, writer, config);
   }
   return rules;

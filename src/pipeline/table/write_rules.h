@@ -6,7 +6,7 @@
 #include <set>
 
 #include "commit/state.h"
-#include "config/pipeline.h"
+#include "sources/target_info.h"
 
 namespace floeline::pipeline {
 
@@ -29,7 +29,7 @@ struct WriteRules {
 /// Who writes to a table, and how.
 struct Writer {
   std::string name;
-  config::WriteMode mode = config::WriteMode::Append;
+  sources::WriteTraits mode;
   /// --replace-rules
   bool replaces_rules = false;
   /// Its sequence column is a place in a topic, which means nothing to another writer.

@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
-#include <nlohmann/json.hpp>
-
 #include "base/hash.h"
 #include "base/text.h"
 #include "formats/files.h"
+#include "sources/offset.h"
 
-namespace floeline::pipeline {
+namespace floeline::sources {
 namespace {
 
 using iceberg::Field;
@@ -78,18 +77,22 @@ std::optional<std::vector<Field>> parse_columns(const std::string& line) {
   }
 }
 
+commit::Offset offset_of_ledger(const std::string& location) { return {dump_json({{"ledger", location}})}; }
+
 }  // namespace
 
-FileLedger::FileLedger(const iceberg::Table& target, const commit::FilesOffset* offset)
-    : stored_(offset == nullptr ? commit::FilesOffset{} : *offset) {
-  if (stored_->ledger.empty()) {
+FileLedger::FileLedger(const iceberg::Table& target, const commit::Offset* offset)
+    : stored_(parse_offset(offset, "ledger", [](const Json& json) {
+                return json.at("ledger").get<std::string>();
+              }).value_or("")) {
+  if (stored_->empty()) {
     return;
   }
   try {
-    const std::vector<std::string> lines = split(trim(target.storage->read(stored_->ledger, kMaxLedgerBytes)), '\n');
+    const std::vector<std::string> lines = split(trim(target.storage->read(*stored_, kMaxLedgerBytes)), '\n');
     auto columns = lines.size() < 3 ? std::nullopt : parse_columns(lines[1]);
     if (!columns || lines.front() != kHeader || lines.back() != kEnd) {
-      throw Error(ErrorKind::Corrupt, "{} is damaged, or from another release", stored_->ledger);
+      throw Error(ErrorKind::Corrupt, "{} is damaged, or from another release", *stored_);
     }
     columns_ = std::move(*columns);
     fingerprints_.insert(lines.begin() + 2, lines.end() - 1);
@@ -126,9 +129,9 @@ void FileLedger::remember(std::vector<Field> columns) {
   stored_.reset();
 }
 
-commit::FilesOffset FileLedger::store(const Context& context, const iceberg::Table& target) const {
+commit::Offset FileLedger::store(const Context& context, const iceberg::Table& target) const {
   if (stored_) {
-    return *stored_;
+    return offset_of_ledger(*stored_);
   }
   // Java's removal of orphan files passes over folders whose names start with an underscore.
   const std::string location =
@@ -139,7 +142,7 @@ commit::FilesOffset FileLedger::store(const Context& context, const iceberg::Tab
     text.append(fingerprint).push_back('\n');
   }
   target.storage->write(location, fmt::format("{}{}\n", text, kEnd));
-  return {.ledger = location};
+  return offset_of_ledger(location);
 }
 
-}  // namespace floeline::pipeline
+}  // namespace floeline::sources

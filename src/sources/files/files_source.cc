@@ -3,158 +3,151 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "base/text.h"
-#include "data/columns/arrow_types.h"
-#include "sources/files/file_columns.h"
-#include "sql/syntax/output_names.h"
+#include <sys/stat.h>
 
-namespace floeline::pipeline {
+#include "config/values.h"
+#include "iceberg/metadata/metadata_json.h"
+#include "io/local_storage.h"
+#include "sources/files/file_ledger.h"
+#include "sources/files/files_input.h"
+#include "sources/kinds.h"
+
+namespace floeline::sources {
 namespace {
 
-using config::WriteMode;
+namespace fs = std::filesystem;
+using config::Node;
 
-const config::FileSource& config_of(const FileUse& use) { return std::get<config::FileSource>(use.source->kind); }
-
-/// A file of no bytes is passed over, since its writer may have only just created it.
-std::vector<std::string> matching_files(const RunScope& scope, const FileUse& use) {
-  std::vector<std::string> found = formats::find_files(scope.pipeline.folder, config_of(use).pattern);
-  std::erase_if(found, [](const std::string& path) {
-    std::error_code reported_when_read;
-    return std::filesystem::file_size(path, reported_when_read) == 0;
-  });
-  return found;
-}
-
-void take_files(const RunScope& scope, WriteMode mode, FileUse& use, const FileLedger& taken) {
-  if (mode != WriteMode::Sync) {
-    use.ledger = taken;
-  }
-  use.paths = use.ledger.take(scope.environment.context, matching_files(scope, use));
-  use.has_changes = !use.ledger.has_same_files(taken);
-  if (!use.has_changes) {
-    use.ledger = taken;
-  }
-}
-
-/// Without a file there are no columns to check the query against, and nothing to do. A published sync target has got
-/// by without one, and may need recomputing all the same.
-bool awaits_files(const TargetPlan& plan) {
-  const auto is_idle = [](const FileUse& use) { return !use.has_changes && use.paths.empty(); };
-  return !plan.files.empty() && std::ranges::all_of(plan.files, is_idle) &&
-         std::ranges::none_of(plan.tables, &TableUse::has_moved) &&
-         std::ranges::none_of(plan.topics, &TopicUse::has_moved) && !(plan.mode == WriteMode::Sync && plan.previous);
-}
-
-formats::FileOptions options_for(TargetPlan& plan, const FileUse& use, std::span<const std::string> identifier,
-                                 const sql::OutputNames& names) {
-  formats::FileOptions options = file_options_for(plan.target, identifier, config_of(use).columns);
-  if (!plan.config.is_copy()) {
-    // The target says nothing of a column that the query computes, nor of NULLs that the query may filter out.
-    std::erase_if(options.target, [&](const iceberg::Field& field) {
-      return plan.computes(names, field.name) || field.name == kFileColumn;
-    });
-    std::erase_if(options.not_null, [&](const std::string& name) { return plan.computes(names, name); });
-    std::ranges::for_each(options.target, [](iceberg::Field& field) { field.required = false; });
-    // A declared column that the query names is no misspelling, so the files need not have it.
-    std::ranges::copy_if(options.declared, std::back_inserter(options.earlier),
-                         [&](const iceberg::Field& field) { return names.mentions(field.name); });
-  }
-  options.text = config_of(use).text;
-  options.stored_types_win = plan.mode == WriteMode::Sync && options.may_promote;
-  options.with_file_column = names.mentions(kFileColumn);
-  if (config_of(use).quarantine_bad_rows) {
-    options.on_bad_row = [&plan](formats::BadRow row) { plan.quarantine.add(std::move(row)); };
+io::TextOptions read_text_options(const Node& source) {
+  io::TextOptions options;
+  for (const Node& node : source.items) {
+    if (!std::ranges::contains(io::kTextOptionKeys, node.key)) {
+      continue;
+    }
+    const bool lists_nulls = node.key == "null_values";
+    for (const Node& item : lists_nulls&& node.kind == Node::Kind::List ? items_of(node) : std::span(&node, 1)) {
+      // To YAML, NULL is no word.
+      const std::string value = lists_nulls && item.kind == Node::Kind::Null ? item.raw : value_of(item);
+      try {
+        options.set(node.key, value);
+      } catch (const Error& error) {
+        throw blame(item, error);
+      }
+    }
   }
   return options;
 }
 
-/// With no new files to read, the query still needs the source's columns, which an old one shows.
-std::vector<std::string> files_to_open(const RunScope& scope, const FileUse& use) {
-  if (!use.paths.empty()) {
-    return use.paths;
+SourcePtr read_files_source(const Node& node, const std::string& folder) {
+  const Node& files = required(node, "files");
+  std::string pattern = text_of(files);
+  FileFormat format{.text = read_text_options(node)};
+  if (pattern.contains("://")) {
+    throw config::unsupported(fmt::format("Reading files from '{}'", shown(files)))
+        .with_hint("Give a local path, such as incoming/*.csv.")
+        .at(files.place());
   }
-  const std::vector<std::string> found = matching_files(scope, use);
-  return found.empty() ? found : std::vector{found.back()};
+  if (const Node* columns = node.find("columns")) {
+    format.columns = columns_of(*columns);
+  }
+  if (const Node* on_error = node.find("on_error")) {
+    format.quarantine_bad_rows = choice_of(*on_error, {"fail", "quarantine"}) == 1;
+  }
+  return std::make_shared<FilesSource>(node.key, folder, std::move(pattern), std::move(format), node.place());
 }
 
-exec::RowSourcePtr declared_rows(const FileUse& use, formats::FileOptions options) {
-  if (options.declared.empty()) {
-    throw Error(ErrorKind::NotFound, "{}: no file matches {}", use.source->place, printable(config_of(use).pattern))
-        .with_hint("Add a file, or declare the source's columns so that it can be empty.");
-  }
-  if (options.with_file_column) {
-    options.declared.push_back({.name = kFileColumn, .type = {.id = iceberg::TypeId::String}});
-  }
-  return exec::rows_of(data::to_arrow(options.declared), {});
-}
+struct Arrival {
+  std::int64_t time_ms = 0;
+  std::int64_t bytes = 0;
+};
 
-/// Sets the use's rows. A query over batches sees the columns of earlier ones, so that it binds as it did then.
-formats::Evidence open_rows(const RunScope& scope, TargetPlan& plan, FileUse& use, const FileLedger& taken,
-                            std::span<const std::string> identifier) {
-  const Context& context = scope.environment.context;
-  const sql::OutputNames names(plan.query);
-  formats::FileOptions options = options_for(plan, use, identifier, names);
-  const std::vector<std::string> paths = files_to_open(scope, use);
-  const bool is_sync = plan.mode == WriteMode::Sync;
-  if (paths.empty() && (is_sync || taken.columns().empty())) {
-    use.rows = declared_rows(use, std::move(options));
-    use.parts = {{.rows = use.rows}};
+/// By the change time, which a copy or a move cannot set back as it can the modification time.
+Arrival arrival_of(const std::string& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0) {
     return {};
   }
-  // A sync target depends on the present files alone, as long as they have rows.
-  auto files = is_sync ? formats::open_files(context, paths, options) : nullptr;
-  if (!files || files->evidence().is_empty) {
-    if (!plan.config.is_copy()) {
-      options.earlier.insert(options.earlier.begin(), taken.columns().begin(), taken.columns().end());
-    }
-    files = formats::open_files(context, paths, std::move(options));
+  return {.time_ms = (status.st_ctim.tv_sec * 1000) + (status.st_ctim.tv_nsec / 1'000'000), .bytes = status.st_size};
+}
+
+/// A run leaves such a file until others come, so it must not count as lag.
+bool has_no_rows(const Context& context, const std::string& path, std::int64_t bytes, const io::TextOptions& text) {
+  constexpr std::int64_t kLongestHeaderBytes = 64 << 10;
+  // What there is to say about the file is for the run to say.
+  Events unheard;
+  const Context quiet{context.clock, context.random, context.pool, context.memory, unheard, context.stop_requested};
+  try {
+    return bytes < kLongestHeaderBytes && formats::open_files(quiet, {path}, {.text = text})->evidence().is_empty;
+  } catch (const Error&) {
+    return false;
   }
-  const bool has_rows = !use.paths.empty() && !files->evidence().is_empty;
-  use.rows = has_rows ? files : no_rows_like(*files, [&](const std::string& name) { return names.mentions(name); });
-  use.parts = {{.rows = use.rows}};
-  if (has_rows) {
-    use.parts = parts_of(files, {});
-  }
-  if (!plan.computes(names, plan.config.sequence_by.value_or(""))) {
-    refuse_guessed_text_sequence(plan.target, *files, config_of(use).columns);
-  }
-  if (use.has_changes) {
-    use.ledger.remember(files->evidence().typed);
-  }
-  return files->evidence();
 }
 
 }  // namespace
 
-std::optional<std::vector<std::string>> open_file_sources(const RunScope& scope, TargetPlan& plan,
-                                                          std::span<const std::string> identifier) {
-  std::vector<FileLedger> taken;
-  for (FileUse& use : plan.files) {
-    taken.emplace_back(plan.target.table(), plan.previous_offset<commit::FilesOffset>(use.source->name));
-    take_files(scope, plan.mode, use, taken.back());
-  }
-  if (awaits_files(plan)) {
-    return std::nullopt;
-  }
-  std::vector<std::string> untyped;
-  bool lacks_types = false;
-  for (std::size_t i = 0; i < plan.files.size(); ++i) {
-    FileUse& use = plan.files[i];
-    const formats::Evidence evidence = open_rows(scope, plan, use, taken[i], identifier);
-    untyped.insert(untyped.end(), evidence.untyped.begin(), evidence.untyped.end());
-    lacks_types = lacks_types || evidence.lacks_types;
-    if (evidence.is_empty && plan.mode != WriteMode::Sync && plan.target.exists()) {
-      // They are not worth a commit, and are taken with the next files that have rows.
-      use.paths.clear();
-      use.ledger = taken[i];
-      use.has_changes = false;
-    }
-  }
-  if ((lacks_types && !plan.target.exists()) || awaits_files(plan)) {
-    tell_of_no_rows(scope.environment.context, plan.target);
-    return std::nullopt;
-  }
-  return untyped;
+SourceKind files_kind() {
+  SourceKind kind{"a file source", {"files", "columns", "on_error"}, read_files_source};
+  kind.keys.append_range(io::kTextOptionKeys);
+  return kind;
 }
 
-}  // namespace floeline::pipeline
+std::string FileFormat::logic() const { return iceberg::serialize_schema({.fields = columns}) + text.fingerprint(); }
+
+std::vector<std::string> FilesSource::matching_files() const {
+  std::vector<std::string> found = formats::find_files(folder_, pattern_);
+  std::erase_if(found, [](const std::string& path) {
+    std::error_code reported_when_read;
+    return fs::file_size(path, reported_when_read) == 0;
+  });
+  return found;
+}
+
+std::vector<Dataset> FilesSource::lineage() const {
+  return {{"file", (fs::path(folder_) / pattern_).lexically_normal()}};
+}
+
+std::unique_ptr<Input> FilesSource::open(ReadContext& reading, TargetInfoPtr target, Use /*use*/) const {
+  return open_files_input(reading, *this, std::move(target));
+}
+
+Backlog FilesSource::backlog(ReadContext& reading, const iceberg::Table& target, const commit::Offset* offset) const {
+  Backlog backlog;
+  for (const std::string& path : FileLedger(target, offset).take(reading.context, matching_files())) {
+    if (const Arrival arrival = arrival_of(path); !has_no_rows(reading.context, path, arrival.bytes, format.text)) {
+      ++backlog.pending;
+      backlog.since_ms = std::min(arrival.time_ms, backlog.since_ms.value_or(INT64_MAX));
+    }
+  }
+  return backlog;
+}
+
+std::expected<RestoredOffset, std::string> FilesSource::restore(ReadContext& reading, const iceberg::Table& target,
+                                                                const commit::Offset& offset) const {
+  // A copy, since the old list may expire with its snapshot before the rollback is committed.
+  FileLedger ledger(target, &offset);
+  ledger.remember(ledger.columns());
+  return RestoredOffset{ledger.store(reading.context, target)};
+}
+
+StandIn FilesSource::stand_in(const Context& /*context*/, const std::string& folder) const {
+  const fs::path own(folder);
+  return {.source = std::make_shared<FilesSource>(name, own.parent_path(), own.filename() / "*/*", format, place),
+          .give = [folder](const config::FixtureRows& rows) {
+            if (!rows.is_empty()) {
+              write_fixture_file(folder, rows);
+            }
+          }};
+}
+
+std::string write_fixture_file(const std::string& folder, const config::FixtureRows& rows) {
+  constexpr std::int64_t kMaxFixtureBytes = std::int64_t{1} << 30;
+  std::error_code none_yet;
+  const auto earlier = std::ranges::distance(fs::directory_iterator(folder, none_yet));
+  const std::string path = fs::path(folder) / fmt::format("{:06}", earlier + 1) /
+                           (rows.file ? fs::path(*rows.file).filename() : "rows.jsonl");
+  io::LocalStorage storage;
+  storage.write(path, rows.file ? storage.read(*rows.file, kMaxFixtureBytes) : rows.json_lines);
+  return path;
+}
+
+}  // namespace floeline::sources

@@ -5,31 +5,31 @@
 
 #include "base/hash.h"
 
-namespace floeline::pipeline {
+namespace floeline::sources {
 namespace {
 
 constexpr std::int64_t kRetentionMs = std::int64_t{14} * 24 * 60 * 60 * 1000;
 
 /// The target's UUID keeps a staging copy of a pipeline from moving production's pins.
-std::string pin_name(const RunIdentity& run, const TargetTable& target, iceberg::SnapshotId offset) {
-  return fmt::format("floeline-pin-{}-{}-{}", run.pipeline, target.table().metadata->uuid.substr(0, 8), offset);
+std::string pin_name(const ReadContext& reading, const PinOwner& target, iceberg::SnapshotId offset) {
+  return fmt::format("floeline-pin-{}-{}-{}", reading.pipeline, target.table.metadata->uuid.substr(0, 8), offset);
 }
 
 /// A table that is still to be created gets another UUID at each try, so its pin goes by its name until it exists.
-std::string early_pin_name(const RunIdentity& run, const TargetTable& target, iceberg::SnapshotId offset) {
-  return fmt::format("floeline-pin-{}-{}-{}", run.pipeline, fingerprint(target.name()).hex().substr(0, 8), offset);
+std::string early_pin_name(const ReadContext& reading, const PinOwner& target, iceberg::SnapshotId offset) {
+  return fmt::format("floeline-pin-{}-{}-{}", reading.pipeline, fingerprint(target.name).hex().substr(0, 8), offset);
 }
 
-iceberg::SetRef pin_at(const RunIdentity& run, std::string name, const iceberg::Snapshot& offset) {
+iceberg::SetRef pin_at(const ReadContext& reading, std::string name, const iceberg::Snapshot& offset) {
   // A ref's age counts from its snapshot, not from when it was set.
-  const std::int64_t max_age_ms = std::max<std::int64_t>(0, run.time_ms - offset.timestamp_ms) + kRetentionMs;
+  const std::int64_t max_age_ms = std::max<std::int64_t>(0, reading.time_ms - offset.timestamp_ms) + kRetentionMs;
   return {.name = std::move(name), .ref = {.snapshot_id = offset.id, .is_tag = true, .max_ref_age_ms = max_age_ms}};
 }
 
-void commit_pins(const Environment& environment, const TableReader& source, std::vector<iceberg::Update> updates) {
-  const config::TableRef& name = source.config().table;
+void commit_pins(ReadContext& reading, const TableReader& source, std::vector<iceberg::Update> updates) {
+  const config::TableRef& name = source.source().settings.table;
   const iceberg::TableMetadata& metadata = *source.table().metadata;
-  catalog::Catalog& catalog = environment.catalogs.of(name);
+  catalog::Catalog& catalog = reading.catalogs.of(name);
   const bool allows_tags = metadata.format_version >= 2 && !catalog.is_managed();
   if (updates.empty() || !allows_tags) {
     return;
@@ -43,31 +43,28 @@ void commit_pins(const Environment& environment, const TableReader& source, std:
     failure = error.message();
   }
   if (!failure.empty()) {
-    environment.context.events.warn(
-        "Could not move the pin on {}, so its snapshots may expire before they are read: {}", name.to_string(),
-        failure);
+    reading.context.events.warn("Could not move the pin on {}, so its snapshots may expire before they are read: {}",
+                                name.to_string(), failure);
   }
 }
 
 }  // namespace
 
-void set_pin(const Environment& environment, const RunIdentity& run, const TargetTable& target,
-             const TableReader& source) {
+void set_pin(ReadContext& reading, const PinOwner& target, const TableReader& source) {
   const iceberg::Snapshot* offset = source.snapshot();
   if (offset == nullptr) {
     return;
   }
   const iceberg::SetRef pin =
-      pin_at(run, (target.exists() ? pin_name : early_pin_name)(run, target, offset->id), *offset);
+      pin_at(reading, (target.is_new ? early_pin_name : pin_name)(reading, target, offset->id), *offset);
   const auto& refs = source.table().metadata->refs;
   if (!refs.contains(pin.name) ||
       refs.at(pin.name).max_ref_age_ms < pin.ref.max_ref_age_ms.value_or(0) - (kRetentionMs / 2)) {
-    commit_pins(environment, source, {pin});
+    commit_pins(reading, source, {pin});
   }
 }
 
-void remove_old_pins(const Environment& environment, const RunIdentity& run, const TargetTable& target,
-                     const TableReader& source) {
+void remove_old_pins(ReadContext& reading, const PinOwner& target, const TableReader& source) {
   const iceberg::Snapshot* offset = source.snapshot();
   if (offset == nullptr) {
     return;
@@ -75,20 +72,20 @@ void remove_old_pins(const Environment& environment, const RunIdentity& run, con
   std::set<std::string> old;
   // Only pins that were there when the source was read: a later one belongs to a later run.
   for (const auto& [name, ref] : source.table().metadata->refs) {
-    if (ref.is_tag && (name == early_pin_name(run, target, ref.snapshot_id) ||
-                       (name == pin_name(run, target, ref.snapshot_id) && ref.snapshot_id != offset->id))) {
+    if (ref.is_tag && (name == early_pin_name(reading, target, ref.snapshot_id) ||
+                       (name == pin_name(reading, target, ref.snapshot_id) && ref.snapshot_id != offset->id))) {
       old.insert(name);
     }
   }
   std::vector<iceberg::Update> updates;
-  if (!target.exists()) {
-    old.insert(early_pin_name(run, target, offset->id));
-    updates.emplace_back(pin_at(run, pin_name(run, target, offset->id), *offset));
+  if (target.is_new) {
+    old.insert(early_pin_name(reading, target, offset->id));
+    updates.emplace_back(pin_at(reading, pin_name(reading, target, offset->id), *offset));
   }
   for (const std::string& name : old) {
     updates.emplace_back(iceberg::RemoveRef{name});
   }
-  commit_pins(environment, source, std::move(updates));
+  commit_pins(reading, source, std::move(updates));
 }
 
-}  // namespace floeline::pipeline
+}  // namespace floeline::sources

@@ -1,17 +1,23 @@
 #pragma once
 
+// A pin is a tag on a source table that keeps a target's offset from expiring. The new one is set before publishing and
+// the old one removed after, so one of them always holds. Failing at either is a warning: a sync target can heal.
+
 #include "sources/table/table_reader.h"
-#include "pipeline/table/target_table.h"
 
-namespace floeline::pipeline {
+namespace floeline::sources {
 
-// A pin is a tag on a source that keeps a target's offset from expiring. The new one is set before publishing and the
-// old one removed after, so one of them always holds. Failing at either is a warning: a sync target can heal.
+/// The target that a pin is for.
+struct PinOwner {
+  iceberg::Table table;
+  /// As the pipeline spells it.
+  std::string name;
+  /// The table is only prepared, and this run creates it.
+  bool is_new = false;
+};
 
-/// The offset is the snapshot that `source` reads.
-void set_pin(const Environment& environment, const RunIdentity& run, const TargetTable& target,
-             const TableReader& source);
-void remove_old_pins(const Environment& environment, const RunIdentity& run, const TargetTable& target,
-                     const TableReader& source);
+/// Pins the snapshot that `source` reads.
+void set_pin(ReadContext& reading, const PinOwner& target, const TableReader& source);
+void remove_old_pins(ReadContext& reading, const PinOwner& target, const TableReader& source);
 
-}  // namespace floeline::pipeline
+}  // namespace floeline::sources

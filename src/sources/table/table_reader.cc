@@ -4,14 +4,14 @@
 
 #include <arrow/type.h>
 
+#include "config/columns.h"
 #include "data/columns/arrow_types.h"
 #include "data/columns/conformed_rows.h"
 #include "exec/reshape.h"
-#include "config/columns.h"
-#include "pipeline/observer.h"
-#include "pipeline/plan/planned_tables.h"
+#include "iceberg/metadata/metadata_checks.h"
+#include "iceberg/types/schema_difference.h"
 
-namespace floeline::pipeline {
+namespace floeline::sources {
 namespace {
 
 /// Changes in some of the schema's columns, with NULL for the rest.
@@ -26,31 +26,24 @@ exec::RowSourcePtr widen(exec::RowSourcePtr changes, const iceberg::Schema& sche
 
 }  // namespace
 
-TableReader::TableReader(const Environment& environment, const config::Source& config,
-                         const commit::TableOffset* offset)
-    : engine_(*environment.engine), config_(config) {
+TableReader::TableReader(ReadContext& reading, const TableSource& source, const std::optional<TableOffset>& offset)
+    : engine_(reading.engine), source_(source) {
   try {
-    const config::TableRef& name = this->config().table;
-    const iceberg::Table* planned =
-        environment.planned == nullptr ? nullptr : environment.planned->find(environment.catalogs, name);
-    table_ = planned != nullptr ? *planned : environment.catalogs.of(name).load(name.name);
-    if (environment.observer != nullptr) {
-      environment.observer->table_opened(name, table_);
-    }
+    table_ = reading.load_table(source.settings.table);
     const iceberg::TableMetadata& metadata = *table_.metadata;
     iceberg::check_readable(metadata);
     snapshot_ = metadata.head();
-    if (const auto reason = offset == nullptr ? std::nullopt : why_unreadable(*offset)) {
+    if (const auto reason = offset ? why_unreadable(*offset) : std::nullopt) {
       throw Error(ErrorKind::NotFound, "The published offset cannot be read: {}", *reason)
           .with_hint("Run the pipeline first.");
     }
-    if (offset != nullptr && (!offset->snapshot_id || metadata.snapshot(offset->snapshot_id) != nullptr)) {
+    if (offset && (!offset->snapshot_id || metadata.snapshot(offset->snapshot_id) != nullptr)) {
       snapshot_ = metadata.snapshot(offset->snapshot_id);
     }
-    schema_ = offset == nullptr ? &metadata.schema() : &metadata.schema(offset->schema_id);
-    identifier_ = identifier_columns(*schema_, this->config().identifier, table_.name);
+    schema_ = offset ? &metadata.schema(offset->schema_id) : &metadata.schema();
+    identifier_ = config::identifier_columns(*schema_, source.settings.identifier, table_.name);
   } catch (const Error& error) {
-    throw error.at(config.place);
+    throw error.at(source.place);
   }
 }
 
@@ -62,14 +55,14 @@ std::vector<std::string> TableReader::identifier_names() const {
   return names;
 }
 
-commit::TableOffset TableReader::offset_at(const iceberg::Snapshot* snapshot) const {
+TableOffset TableReader::offset_at(const iceberg::Snapshot* snapshot) const {
   return {.table_uuid = table_.metadata->uuid,
           .snapshot_id = commit::id_of(snapshot),
           .sequence_number = snapshot == nullptr ? 0 : snapshot->sequence_number,
           .schema_id = schema_->id};
 }
 
-std::optional<std::string> TableReader::why_unreadable(const commit::TableOffset& since) const {
+std::optional<std::string> TableReader::why_unreadable(const TableOffset& since) const {
   if (since.table_uuid != table_.metadata->uuid) {
     return fmt::format("{} was dropped and created again, or is now another table", table_.name);
   }
@@ -79,18 +72,18 @@ std::optional<std::string> TableReader::why_unreadable(const commit::TableOffset
   return std::nullopt;
 }
 
-bool TableReader::descends_from(const commit::TableOffset& offset) const {
+bool TableReader::descends_from(const TableOffset& offset) const {
   return offset.table_uuid == table_.metadata->uuid &&
          (!offset.snapshot_id ||
           std::ranges::contains(table_.metadata->ancestry(snapshot_), *offset.snapshot_id, &iceberg::Snapshot::id));
 }
 
-bool TableReader::may_have_changed(const commit::TableOffset& since) const {
+bool TableReader::may_have_changed(const TableOffset& since) const {
   return since.table_uuid != table_.metadata->uuid ||
          !commit::rows_are_same(*table_.metadata, since.snapshot_id, snapshot_);
 }
 
-std::vector<iceberg::FieldId> TableReader::unique_by(const commit::TableOffset& since) const {
+std::vector<iceberg::FieldId> TableReader::unique_by(const TableOffset& since) const {
   const iceberg::TableMetadata& metadata = *table_.metadata;
   const std::vector<iceberg::FieldId> now = commit::read_state(metadata, snapshot_).unique_by;
   const bool held_before =
@@ -109,7 +102,7 @@ iceberg::Schema TableReader::as_stored_at(const iceberg::Snapshot* snapshot, con
              : iceberg::with_earlier_types(schema, table_.metadata->schema(*snapshot->schema_id));
 }
 
-bool TableReader::is_retyped_since(const commit::TableOffset& since) const {
+bool TableReader::is_retyped_since(const TableOffset& since) const {
   return may_have_changed(since) && as_stored_at(table_.metadata->snapshot(since.snapshot_id), *schema_) != *schema_;
 }
 
@@ -128,15 +121,11 @@ exec::RowSourcePtr TableReader::rows_at(const iceberg::Snapshot* snapshot, const
                   table_.name));
 }
 
-exec::RowSourcePtr TableReader::whole_at(const commit::TableOffset& offset) const {
+exec::RowSourcePtr TableReader::whole_at(const TableOffset& offset) const {
   return may_have_changed(offset) ? rows_at(table_.metadata->snapshot(offset.snapshot_id), *schema_) : whole();
 }
 
-const data::RowDiff& TableReader::changes(const commit::TableOffset& since) {
-  return changes(since, all_columns(*schema_));
-}
-
-const data::RowDiff& TableReader::changes(const commit::TableOffset& since, const std::vector<int>& columns,
+const data::RowDiff& TableReader::changes(const TableOffset& since, const std::vector<int>& columns,
                                           const std::vector<int>& key) {
   const std::tuple whole(since.snapshot_id, columns, std::vector<int>());
   const std::tuple by_key(since.snapshot_id, columns, key);
@@ -169,8 +158,4 @@ const data::RowDiff& TableReader::changes(const commit::TableOffset& since, cons
   return changes_.emplace(diff.has_only_keys_at_hand ? by_key : whole, diff).first->second;
 }
 
-exec::RowSourcePtr without_change_type(const exec::RowSourcePtr& changes) {
-  return exec::first_columns(changes, changes->schema()->num_fields() - 1);
-}
-
-}  // namespace floeline::pipeline
+}  // namespace floeline::sources

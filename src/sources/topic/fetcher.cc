@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-namespace floeline::pipeline {
+namespace floeline::sources {
 namespace {
 
 /// Decoding and writing a record take several times its size, so past this nothing else should be going on.
@@ -118,4 +118,4 @@ void Fetcher::hand_over() {
   changed_.notify_all();
 }
 
-}  // namespace floeline::pipeline
+}  // namespace floeline::sources

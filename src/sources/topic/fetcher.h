@@ -5,7 +5,7 @@
 
 #include "formats/records/record_layout.h"
 
-namespace floeline::pipeline {
+namespace floeline::sources {
 
 /// The records of a topic between two sets of offsets.
 struct RecordBatch {
@@ -69,4 +69,4 @@ class Fetcher {
 /// Whether `offsets` are at or past `goal` in every partition that both have.
 bool has_reached(const kafka::Offsets& offsets, const kafka::Offsets& goal);
 
-}  // namespace floeline::pipeline
+}  // namespace floeline::sources

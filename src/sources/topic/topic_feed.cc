@@ -6,10 +6,8 @@
 #include "iceberg/types/value.h"
 #include "kafka/log_checks.h"
 
-namespace floeline::pipeline {
+namespace floeline::sources {
 namespace {
-
-using commit::TopicOffset;
 
 /// Marks the group's offsets as a place to start from, rather than as progress.
 constexpr const char* kStartNote = "floeline-start";
@@ -20,7 +18,7 @@ bool is_same_topic(const TopicOffset& left, const TopicOffset& right) {
 
 }  // namespace
 
-TopicFeed::TopicFeed(const Context& context, config::KafkaSource config, Opener open, bool follows)
+TopicFeed::TopicFeed(const Context& context, TopicSettings config, Opener open, bool follows)
     : context_(context),
       config_(std::move(config)),
       open_(std::move(open)),
@@ -323,4 +321,4 @@ void TopicFeed::keep_layout(const std::string& target, std::string terms,
   }
 }
 
-}  // namespace floeline::pipeline
+}  // namespace floeline::sources

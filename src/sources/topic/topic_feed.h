@@ -1,10 +1,11 @@
 #pragma once
 
-#include "commit/state.h"
-#include "config/pipeline.h"
+#include "sources/streams.h"
 #include "sources/topic/fetcher.h"
+#include "sources/topic/topic_offset.h"
+#include "sources/topic/topic_settings.h"
 
-namespace floeline::pipeline {
+namespace floeline::sources {
 
 struct TopicBacklog {
   /// At most, since the markers and aborted records among them count.
@@ -15,34 +16,34 @@ struct TopicBacklog {
 
 /// One Kafka source over many batches. It keeps nothing that matters: the targets' offsets say where each batch starts,
 /// and if they are not where the last one ended, it fetches from there instead.
-class TopicFeed {
+class TopicFeed final : public Feed {
  public:
   using Opener = std::function<std::unique_ptr<kafka::Consumer>()>;
 
   /// When it `follows`, a batch is whatever has arrived. Otherwise batches end where the topic did at the first.
-  TopicFeed(const Context& context, config::KafkaSource config, Opener open, bool follows);
+  TopicFeed(const Context& context, TopicSettings config, Opener open, bool follows);
 
-  [[nodiscard]] const config::KafkaSource& config() const { return config_; }
+  [[nodiscard]] const TopicSettings& config() const { return config_; }
   [[nodiscard]] const std::shared_ptr<formats::SchemaRegistry>& registry() const { return registry_; }
 
   /// Where a target with no offsets starts. A preview leaves no mark of that.
-  commit::TopicOffset start(bool is_preview);
+  TopicOffset start(bool is_preview);
   /// Why records after the offset can no longer be read, if so.
-  std::optional<std::string> why_unreadable(const commit::TopicOffset& offset);
+  std::optional<std::string> why_unreadable(const TopicOffset& offset);
   /// Why tombstones after the offset may have been removed unread, if so. `published_at_ms` stands in for an offset
   /// that has no time.
-  std::optional<std::string> why_deletes_are_lost(const commit::TopicOffset& offset, std::int64_t published_at_ms);
+  std::optional<std::string> why_deletes_are_lost(const TopicOffset& offset, std::int64_t published_at_ms);
   [[nodiscard]] bool is_compacted() { return tombstone_retention_ms().has_value(); }
   /// The offset with the partitions that the topic has gained since.
-  commit::TopicOffset extended(commit::TopicOffset offset);
+  TopicOffset extended(TopicOffset offset);
   /// Gives up what is lost after `old`, which may be null, or with `to_latest` all that there is.
-  commit::TopicOffset adopt(const commit::TopicOffset* old, bool to_latest);
+  TopicOffset adopt(const TopicOffset* old, bool to_latest);
   /// What lies after the offset. Only for a feed that takes no batches.
-  TopicBacklog backlog(const commit::TopicOffset& offset);
+  TopicBacklog backlog(const TopicOffset& offset);
 
-  RecordBatch take(const commit::TopicOffset& from);
+  RecordBatch take(const TopicOffset& from);
   /// In place of take(), for tasks elsewhere to fetch: where a batch of about that many records ends.
-  RecordBatch delimit(const commit::TopicOffset& from, std::int64_t most_records);
+  RecordBatch delimit(const TopicOffset& from, std::int64_t most_records);
   /// How far a target has come with the last batch. One that has stopped short `goes_on` if another batch would help.
   void note_read(const kafka::Offsets& next, bool goes_on);
   /// The next batch is due at once.
@@ -50,13 +51,11 @@ class TopicFeed {
   /// Tells the consumer group, for lag monitors. Failing to is a warning.
   void note_published();
 
-  /// Whether the last batch stopped short of where the topic ended at the first.
-  [[nodiscard]] bool is_behind() const {
+  [[nodiscard]] bool is_behind() const override {
     return has_begun() && goes_on_.value_or(true) && !has_reached(read_, first_goal_);
   }
-  /// Whether it is gathering a batch that is neither full nor old enough.
-  [[nodiscard]] bool is_gathering() const;
-  [[nodiscard]] bool is_due() const { return has_begun() && !is_gathering(); }
+  [[nodiscard]] bool is_gathering() const override;
+  [[nodiscard]] bool is_due() const override { return has_begun() && !is_gathering(); }
 
   /// The layout of a target's last batch, if it was made on the same terms.
   [[nodiscard]] std::shared_ptr<const formats::RecordLayout> layout_for(const std::string& target,
@@ -65,19 +64,19 @@ class TopicFeed {
 
  private:
   [[nodiscard]] bool has_begun() const { return fetcher_ || delimits_; }
-  [[nodiscard]] bool is_at(const commit::TopicOffset& offset) const;
+  [[nodiscard]] bool is_at(const TopicOffset& offset) const;
   kafka::Topic describe();
   /// The topic's identity, at no offsets, and what it holds.
-  std::pair<commit::TopicOffset, kafka::Extent> look();
-  void begin(const commit::TopicOffset& from);
+  std::pair<TopicOffset, kafka::Extent> look();
+  void begin(const TopicOffset& from);
   RecordBatch await_batch();
   void end_batch_at(const kafka::Offsets& end);
   std::optional<std::int64_t> tombstone_retention_ms();
   /// Where a partition was cut back to since the offset was stored, if it was.
-  std::optional<std::int64_t> divergence(const commit::TopicOffset& offset, const kafka::Extent& extent, int partition);
+  std::optional<std::int64_t> divergence(const TopicOffset& offset, const kafka::Extent& extent, int partition);
 
   const Context& context_;
-  config::KafkaSource config_;
+  TopicSettings config_;
   Opener open_;
   bool follows_;
   std::shared_ptr<formats::SchemaRegistry> registry_;
@@ -87,7 +86,7 @@ class TopicFeed {
   bool last_was_full_ = false;
 
   /// Where the last batch ended.
-  commit::TopicOffset position_;
+  TopicOffset position_;
   /// Where the hindmost target stopped in it.
   kafka::Offsets read_;
   std::optional<bool> goes_on_;
@@ -104,4 +103,4 @@ class TopicFeed {
   std::map<std::string, std::pair<std::string, std::shared_ptr<const formats::RecordLayout>>> layouts_;
 };
 
-}  // namespace floeline::pipeline
+}  // namespace floeline::sources

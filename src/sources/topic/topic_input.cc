@@ -2,179 +2,151 @@
 
 #include <algorithm>
 
-#include <arrow/record_batch.h>
 #include <arrow/type.h>
 
 #include "base/text.h"
 #include "iceberg/types/schema_evolution.h"
-#include "sources/files/file_columns.h"
+#include "sources/topic/debezium/missing_values.h"
+#include "sources/topic/record_options.h"
 #include "sources/topic/topic_decoding.h"
 #include "sources/topic/topic_keys.h"
 #include "sql/analysis/record_flow.h"
-#include "sql/syntax/output_names.h"
 
-namespace floeline::pipeline {
+namespace floeline::sources {
 namespace {
 
-using formats::RecordLayout;
-using formats::RecordOptions;
-
-/// Whether the query or an audit may fail to bind without the column.
-bool is_named(const TargetPlan& plan, const sql::OutputNames& names, const std::string& column) {
-  return names.mentions(column) || std::ranges::any_of(plan.config.audits, [&](const config::Audit& audit) {
-           const auto* rule = std::get_if<config::SqlAudit>(&audit.rule);
-           return rule != nullptr && to_lower(rule->sql).contains(to_lower(column));
-         });
-}
-
-std::vector<std::string> offered_columns(const TargetPlan& plan, const TopicUse& use, const sql::OutputNames& names) {
-  std::vector<std::string> offered;
-  std::ranges::copy_if(std::span(formats::kRecordColumns).first(is_debezium(use) ? 6 : 4), std::back_inserter(offered),
-                       [&](const char* name) {
-                         const bool is_key =
-                             plan.config.sequence_by == name || std::ranges::contains(plan.config.identifier, name);
-                         return plan.config.sql ? names.mentions(name) : is_key;
-                       });
-  const bool makes_its_own = names.computes(data::kChangeTypeColumn) && !names.mentions(data::kChangeTypeColumn);
-  if ((plan.mode == config::WriteMode::Upsert || is_debezium(use)) && !makes_its_own) {
-    offered.emplace_back(data::kChangeTypeColumn);
-  }
-  return offered;
-}
-
-RecordOptions record_options(const TargetPlan& plan, const TopicUse& use, std::span<const std::string> identifier,
-                             const sql::OutputNames& names) {
-  using enum RecordOptions::Tombstone;
-  const config::KafkaSource& config = use.feed->config();
-  RecordOptions options{.topic = config.topic,
-                        .format = static_cast<RecordOptions::Format>(config.format),
-                        .registry = use.feed->registry(),
-                        .columns = file_options_for(plan.target, identifier, config.columns),
-                        .offered = offered_columns(plan, use, names),
-                        .is_needed = [&](const std::string& name) { return is_named(plan, names, name); }};
-  formats::FileOptions& columns = options.columns;
-  columns.max_record_bytes = config.max_record_bytes;
-  columns.earlier = use.since.columns;
-  const auto is_not_the_records = [&](const std::string& name) {
-    return plan.computes(names, name) || std::ranges::contains(options.offered, name);
-  };
-  std::erase_if(columns.target, [&](const iceberg::Field& field) { return is_not_the_records(field.name); });
-  std::erase_if(columns.identifier, is_not_the_records);
-  const bool is_upsert = plan.mode == config::WriteMode::Upsert;
-  if (is_upsert && is_debezium(use)) {
-    const std::set<std::string> behind = names_behind(plan, identifier);
-    if (!plan.config.processor && !behind.contains("_key")) {
-      options.identifying.assign_range(behind);
+class TopicInput final : public Input {
+ public:
+  TopicInput(ReadContext& reading, const Source& source, TopicFeed& feed, TargetInfoPtr target)
+      : Input(source, std::move(target)), reading_(reading), feed_(feed), settings_(feed.config()) {
+    if (target_->mode.owns_table) {
+      throw Error(ErrorKind::Config,
+                  "A sync target equals its query over whole sources, and a topic gives only batches")
+          .with_hint("Use write: upsert or append.");
+    }
+    if (target_->mode.applies_changes && target_->query->aggregates(relation())) {
+      throw Error(ErrorKind::Config,
+                  "The query aggregates {}, whose batch holds only a part of each group, so an upsert would replace a "
+                  "group's row with that part",
+                  name())
+          .with_hint(
+              "Publish the records to a table, and aggregate that in a second pipeline, which recomputes just the "
+              "groups that changed. To keep each identifier's newest record, use sequence_by.");
     }
   }
-  if (is_upsert) {
-    // Unlike a file, a record cannot be mended, so one with no identifier may be set aside too.
-    std::ranges::copy(identifier, std::back_inserter(columns.not_null));
-  }
-  // A query may filter NULLs out, or take those columns from another source.
-  const bool takes_keys_as_they_are =
-      plan.config.is_copy() || (config.quarantine_bad_rows && plan.query.relations().size() == 1);
-  std::erase_if(columns.not_null,
-                [&](const std::string& name) { return !takes_keys_as_they_are || is_not_the_records(name); });
-  for (iceberg::Field& field : columns.target) {
-    field.required &= plan.config.is_copy() && !plan.config.patches;
-  }
-  const bool can_delete = is_upsert && std::ranges::contains(options.offered, data::kChangeTypeColumn);
-  // Debezium's tombstone repeats the delete before it, unless compaction has taken that.
-  options.tombstone = can_delete ? Deletes : is_debezium(use) ? IsSkipped : IsBad;
-  return options;
-}
 
-void remember_columns(const TargetPlan& plan, const sql::OutputNames& names, const RecordLayout& layout,
-                      TopicUse& use) {
-  const iceberg::Schema declared{.fields = use.feed->config().columns};
-  use.until.columns.clear();
-  for (const iceberg::Field& field : layout.evidence().typed) {
-    if (is_named(plan, names, field.name) && declared.find_ignoring_case(field.name) == nullptr) {
-      use.until.columns.push_back({.name = field.name, .type = field.type});
+  std::optional<std::string> why_cannot_continue(const commit::Offset* stored) const override {
+    const std::optional<TopicOffset> offset = TopicOffset::parse(stored);
+    if (!offset) {
+      return std::nullopt;
     }
+    return feed_.why_unreadable(*offset).or_else([&] {
+      return target_->mode.applies_changes && target_->holds_rows()
+                 ? feed_.why_deletes_are_lost(*offset, target_->head()->timestamp_ms)
+                 : std::nullopt;
+    });
   }
-  iceberg::FieldId last_id = 0;
-  iceberg::assign_fresh_ids(use.until.columns, last_id);
-}
 
-/// One odd value in the first batch would otherwise put 9 after 10, for good.
-void refuse_guessed_text_order(const TargetPlan& plan, const TopicUse& use, const RecordLayout& layout) {
-  const std::string name = plan.config.sequence_by.value_or("");
-  const iceberg::Field* inferred = formats::find_field(layout.fields(), name);
-  if (inferred != nullptr && inferred->type.id == iceberg::TypeId::String &&
-      formats::find_field(use.feed->config().columns, name) == nullptr &&
-      formats::find_field(plan.target.stored_fields(), name) == nullptr &&
-      !plan.computes(sql::OutputNames(plan.query), name)) {
-    throw Error(ErrorKind::Config,
-                "{}: the values of the sequence column {} show no type but text, in which 9 comes after 10",
-                use.source->place, printable(name))
-        .with_hint(
-            "Declare its type under columns:, as long, timestamptz, timestamptz_ns or, if that is meant, string.");
+  bool could_own(const commit::Offset& other) const override {
+    const std::optional<TopicOffset> offset = TopicOffset::parse(&other);
+    return offset && offset->topic == settings_.topic;
   }
-}
 
-std::vector<std::string> open_topic(RunScope& scope, TargetPlan& plan, TopicUse& use,
-                                    std::span<const std::string> identifier) {
-  const TopicRead& read = scope.topics.at(use.source->name);
-  const sql::OutputNames names(plan.query);
-  const std::shared_ptr<const RecordLayout> layout =
-      decode_topic_batch(scope, plan, use, record_options(plan, use, identifier, names));
-  constexpr std::int64_t kMostRecordsWithoutTable = 100;
-  if (!use.has_rows() && !plan.target.exists() &&
-      (read.batch->is_full || plan.quarantine.count() >= kMostRecordsWithoutTable)) {
-    throw Error(ErrorKind::Input, "A whole batch of the topic {} holds no row to create {} from. {}",
-                printable(use.feed->config().topic), plan.target.name(), plan.quarantine.example())
-        .with_hint("Check the source's format, and the target's identifier and sequence_by.");
+  std::string adoption_choices() const override {
+    return fmt::format(
+        "\n  --adopt {0}=earliest  goes on from the oldest records that the topic holds and it has not read"
+        "\n  --adopt {0}=latest  passes over all that the topic holds now",
+        name());
   }
-  if (use.has_rows()) {
-    refuse_guessed_text_order(plan, use, *layout);
-  }
-  remember_columns(plan, names, *layout, use);
-  return layout->evidence().untyped;
-}
 
-}  // namespace
-
-void join_topics(RunScope& scope, TargetPlan& plan) {
-  for (TopicUse& use : plan.topics) {
-    const auto* stored = plan.previous_offset<commit::TopicOffset>(use.source->name);
-    use.since = stored != nullptr ? use.feed->extended(*stored) : use.feed->start(scope.run.is_preview());
-    // Targets that were published apart may stand apart. Each passes over what it already has.
-    kafka::Offsets& from = scope.topics.try_emplace(use.source->name, use.since).first->second.from.next;
-    for (std::size_t partition = 0; partition < std::min(from.size(), use.since.next.size()); ++partition) {
-      from[partition] = std::min(from[partition], use.since.next[partition]);
+  std::optional<commit::Offset> adopt(std::string_view place, const commit::Offset* stored) const override {
+    if (place != "earliest" && place != "latest") {
+      return std::nullopt;
     }
-    use.since.next.resize(std::max(from.size(), use.since.next.size()));
-    use.until = use.since;
+    const std::optional<TopicOffset> old = TopicOffset::parse(stored);
+    return feed_.adopt(old ? &*old : nullptr, place == "latest").stored();
   }
-}
 
-std::vector<std::string> open_topic_sources(RunScope& scope, TargetPlan& plan,
-                                            std::span<const std::string> identifier) {
-  std::vector<std::string> untyped;
-  for (TopicUse& use : plan.topics) {
-    if (scope.run.is_preview()) {
-      use.pending = use.feed->backlog(use.since).records;
-    } else {
-      std::ranges::move(open_topic(scope, plan, use, identifier), std::back_inserter(untyped));
+  bool can_start_from(const commit::Offset* adopted) const override {
+    const std::optional<TopicOffset> offset = TopicOffset::parse(adopted);
+    return offset && !feed_.why_unreadable(*offset);
+  }
+
+  /// Targets that were published apart may stand apart. The run's batch starts where the hindmost does, and each
+  /// passes over what it already has.
+  void start_from(const commit::PipelineState* previous) override {
+    const std::optional<TopicOffset> stored = TopicOffset::parse(commit::find_offset(previous, name()));
+    TopicOffset& since = read_.since = stored ? feed_.extended(*stored) : feed_.start(reading_.is_preview);
+    auto& of_run = reading_.state_of<std::weak_ptr<SharedBatch>>(name());
+    of_run = shared_ = of_run.expired() ? std::make_shared<SharedBatch>(since) : of_run.lock();
+    kafka::Offsets& from = shared_->from.next;
+    for (std::size_t partition = 0; partition < std::min(from.size(), since.next.size()); ++partition) {
+      from[partition] = std::min(from[partition], since.next[partition]);
     }
+    since.next.resize(std::max(from.size(), since.next.size()));
+    read_.until = since;
   }
-  return untyped;
-}
 
-void check_topic_query(const TargetPlan& plan, const arrow::Schema& result) {
-  for (const TopicUse& use : plan.topics) {
-    if (plan.mode == config::WriteMode::Upsert && (use.deletes > 0 || is_debezium(use)) &&
-        result.GetFieldIndex(data::kChangeTypeColumn) < 0 &&
-        !sql::OutputNames(plan.query).mentions(data::kChangeTypeColumn)) {
+  /// Only decoding tells whether the records hold rows. A preview just counts them.
+  void find_new() override {
+    // The records go once the last target has made rows of them, since those take as much memory again.
+    const std::shared_ptr<SharedBatch> shared = std::move(shared_);
+    if (reading_.is_preview) {
+      pending_ = feed_.backlog(read_.since).records;
+      return;
+    }
+    read_ = decode_topic_batch(reading_, *target_, feed_, *shared, read_.since,
+                               record_options(target_, feed_, read_.since.columns));
+    batch_ = {.rows = read_.decoded.rows, .parts = {{.rows = read_.decoded.rows}}};
+    has_new_rows() ? refuse_guessed_text_order() : refuse_batch_without_rows(shared->records->is_full);
+    remember_columns();
+  }
+
+  BatchColumns open_batch() override {
+    return {.untyped = read_.layout ? read_.layout->evidence().untyped : std::vector<std::string>{}};
+  }
+
+  bool has_moved() const override { return read_.since.next != read_.until.next || pending_ > 0 || empties_target(); }
+  bool has_new_rows() const override { return batch_.rows && batch_.rows->estimated_rows() > 0; }
+  bool empties_target() const override { return read_.empties_table; }
+
+  void explain(Extent /*extent*/, Explanation& explanation) const override {
+    explanation.read = pending_ > 0 ? "records" : "nothing";
+    explanation.records = pending_;
+  }
+
+  std::vector<iceberg::Field> known_columns() const override {
+    std::vector<iceberg::Field> known = settings_.columns;
+    known.append_range(read_.since.columns);
+    return known;
+  }
+
+  std::map<std::string, bool> added_columns() const override {
+    std::map<std::string, bool> added = {{data::kChangeTypeColumn, true}};
+    for (const char* column : formats::kRecordColumns) {
+      if (target_->names.mentions(column)) {
+        added[column] = target_->names.selects(column);
+      }
+    }
+    return added;
+  }
+
+  std::optional<Records> records() const override {
+    return Records{.deletes = read_.decoded.deletes,
+                   .may_delete = settings_.is_debezium() || read_.decoded.deletes > 0,
+                   .has_before_images = read_.decoded.has_before_images};
+  }
+
+  void check_result(const arrow::Schema& result) const override {
+    using data::kChangeTypeColumn;
+    if (target_->mode.applies_changes && records()->may_delete && result.GetFieldIndex(kChangeTypeColumn) < 0 &&
+        !target_->names.mentions(kChangeTypeColumn)) {
       throw Error(ErrorKind::Config, "The topic {} holds deletes, and the query would write them as rows",
-                  printable(use.feed->config().topic))
-          .with_hint("Add {0} to the select list, or pass over deletes with WHERE {0} <> 'DELETE'.",
-                     data::kChangeTypeColumn);
+                  printable(settings_.topic))
+          .with_hint("Add {0} to the select list, or pass over deletes with WHERE {0} <> 'DELETE'.", kChangeTypeColumn);
     }
-    for (const std::string& column : use.unavailable_columns) {
-      if (sql::computes_from(plan.query, column)) {
+    for (const std::string& column : read_.decoded.unavailable.by_placeholder) {
+      if (sql::computes_from(*target_->query, column)) {
         throw Error(ErrorKind::Config, "The query computes from {}, whose unchanged values Debezium does not send",
                     printable(column))
             .with_hint(
@@ -183,6 +155,90 @@ void check_topic_query(const TargetPlan& plan, const arrow::Schema& result) {
       }
     }
   }
+
+  void adjust(data::MergeRules& rules) const override {
+    if (settings_.is_debezium()) {
+      fit_rules_to_debezium(*target_, rules);
+    }
+  }
+
+  void add_missing_values(const iceberg::Schema& schema, const std::vector<int>& identifier,
+                          MissingValues& missing) const override {
+    if (!settings_.is_debezium()) {
+      return;
+    }
+    const formats::UnavailableColumns& unavailable = read_.decoded.unavailable;
+    for (int column = 0; column < std::ssize(schema.fields); ++column) {
+      if (unavailable.by_null.contains(schema.fields[column].name)) {
+        missing.doubtful_columns.push_back(column);
+      }
+    }
+    missing.has_placeholders |=
+        read_.reads_stored_rows || !unavailable.by_placeholder.empty() || !missing.doubtful_columns.empty();
+    missing.on_incomplete = [this, identifier, doubtful = missing.doubtful_columns](const exec::Batch& rows) {
+      set_aside_incomplete(settings_, rows, identifier, doubtful, *target_->bad_rows);
+    };
+  }
+
+  std::optional<exec::RowSourcePtr> deleted_since(const commit::Offset* earlier) const override {
+    const std::optional<TopicOffset> then = TopicOffset::parse(earlier);
+    return then && then->next == read_.since.next ? std::optional<exec::RowSourcePtr>(nullptr) : std::nullopt;
+  }
+
+  std::optional<commit::Offset> store_offset(const iceberg::Table& /*target*/) const override {
+    return read_.until.stored();
+  }
+
+  void after_publishing(const iceberg::Table& /*target*/) const override { feed_.note_published(); }
+
+ private:
+  /// Offsets are stored only with a table, so such a batch would be read again and again.
+  void refuse_batch_without_rows(bool is_full) const {
+    constexpr std::int64_t kMostRecordsWithoutTable = 100;
+    if (!target_->exists() && (is_full || target_->bad_rows->count() >= kMostRecordsWithoutTable)) {
+      throw Error(ErrorKind::Input, "A whole batch of the topic {} holds no row to create {} from. {}",
+                  printable(settings_.topic), target_->name(), target_->bad_rows->example())
+          .with_hint("Check the source's format, and the target's identifier and sequence_by.");
+    }
+  }
+
+  void refuse_guessed_text_order() const {
+    if (target_->guesses_text_sequence(read_.layout->fields(), settings_.columns)) {
+      throw Error(ErrorKind::Config,
+                  "{}: the values of the sequence column {} show no type but text, in which 9 comes after 10",
+                  source_.place, printable(*target_->config.sequence_by))
+          .with_hint(
+              "Declare its type under columns:, as long, timestamptz, timestamptz_ns or, if that is meant, string.");
+    }
+  }
+
+  void remember_columns() {
+    const iceberg::Schema declared{.fields = settings_.columns};
+    std::vector<iceberg::Field>& columns = read_.until.columns;
+    columns.clear();
+    for (const iceberg::Field& field : read_.layout->evidence().typed) {
+      if (needs_column(*target_, field.name) && declared.find_ignoring_case(field.name) == nullptr) {
+        columns.push_back({.name = field.name, .type = field.type});
+      }
+    }
+    iceberg::FieldId last_id = 0;
+    iceberg::assign_fresh_ids(columns, last_id);
+  }
+
+  ReadContext& reading_;
+  TopicFeed& feed_;
+  const TopicSettings& settings_;
+  std::shared_ptr<SharedBatch> shared_;
+  TopicBatch read_;
+  /// In a preview, how many records are waiting.
+  std::int64_t pending_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Input> open_topic_input(ReadContext& reading, const Source& source, TopicFeed& feed,
+                                        TargetInfoPtr target) {
+  return std::make_unique<TopicInput>(reading, source, feed, std::move(target));
 }
 
-}  // namespace floeline::pipeline
+}  // namespace floeline::sources

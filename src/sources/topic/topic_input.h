@@ -1,17 +1,13 @@
 #pragma once
 
-#include "pipeline/plan/target_plan.h"
+#include "sources/source.h"
+#include "sources/topic/topic_feed.h"
 
-namespace floeline::pipeline {
+namespace floeline::sources {
 
-/// Settles where the target stands in each of its topics, and has the run's batches start no later.
-void join_topics(RunScope& scope, TargetPlan& plan);
+/// One target's reading of a topic: its share of the run's one batch. Throws Config if the target needs the whole
+/// topic.
+std::unique_ptr<Input> open_topic_input(ReadContext& reading, const Source& source, TopicFeed& feed,
+                                        TargetInfoPtr target);
 
-/// Decodes the target's share of the run's batches. A preview only counts what is waiting. Gives the columns that are
-/// strings only for want of a value.
-std::vector<std::string> open_topic_sources(RunScope& scope, TargetPlan& plan, std::span<const std::string> identifier);
-
-/// Throws Config if the query would turn deletes into rows, or compute from values that Debezium did not send.
-void check_topic_query(const TargetPlan& plan, const arrow::Schema& result);
-
-}  // namespace floeline::pipeline
+}  // namespace floeline::sources

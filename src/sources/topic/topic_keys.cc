@@ -5,13 +5,14 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "formats/records/record_layout.h"
 #include "sql/syntax/syntax.h"
 
-namespace floeline::pipeline {
+namespace floeline::sources {
 namespace {
 
 /// The entries of select lists, at any depth, that give the name to something other than the column of that name.
-std::vector<const Json*> entries_named(const TargetPlan& plan, const std::string& name) {
+std::vector<const Json*> entries_named(const sql::Query& query, const std::string& name) {
   std::vector<const Json*> entries;
   const auto consider = [&](const Json& entry, std::string_view alias) {
     const std::vector<std::string> path = sql::column_path(entry);
@@ -19,7 +20,7 @@ std::vector<const Json*> entries_named(const TargetPlan& plan, const std::string
       entries.push_back(&entry);
     }
   };
-  sql::walk(plan.query.tree(), [&](const Json& node) {
+  sql::walk(query.tree(), [&](const Json& node) {
     for (const Json& entry : sql::member(node, "select_list")) {
       consider(entry, sql::text_of(entry, "alias"));
     }
@@ -31,9 +32,9 @@ std::vector<const Json*> entries_named(const TargetPlan& plan, const std::string
   return entries;
 }
 
-void trace_name(const TargetPlan& plan, const std::string& name, std::set<std::string>& open,
+void trace_name(const sql::Query& query, const std::string& name, std::set<std::string>& open,
                 std::set<std::string>& found) {
-  const std::vector<const Json*> entries = entries_named(plan, name);
+  const std::vector<const Json*> entries = entries_named(query, name);
   if (entries.empty() || !open.insert(name).second) {
     found.insert(name);
     return;
@@ -41,7 +42,7 @@ void trace_name(const TargetPlan& plan, const std::string& name, std::set<std::s
   for (const Json* entry : entries) {
     sql::walk(*entry, [&](const Json& node) {
       for (const std::string& part : sql::column_path(node)) {
-        trace_name(plan, part, open, found);
+        trace_name(query, part, open, found);
       }
       return true;
     });
@@ -51,34 +52,34 @@ void trace_name(const TargetPlan& plan, const std::string& name, std::set<std::s
 
 }  // namespace
 
-bool is_debezium(const TopicUse& use) { return use.feed->config().format == config::KafkaSource::Format::Debezium; }
-
-std::set<std::string> names_behind(const TargetPlan& plan, std::span<const std::string> columns) {
+std::set<std::string> names_behind(const sql::Query& query, std::span<const std::string> columns) {
   std::set<std::string> found;
   std::set<std::string> open;
   for (const std::string& column : columns) {
-    trace_name(plan, to_lower(column), open, found);
+    trace_name(query, to_lower(column), open, found);
   }
   return found;
 }
 
-std::optional<std::string> record_column_behind(const TargetPlan& plan, const std::string& column) {
-  const std::vector<const Json*> entries = entries_named(plan, column);
-  if (plan.config.processor || entries.size() > 1) {
+std::optional<std::string> record_column_behind(const TargetInfo& target, const std::string& column) {
+  const sql::Query& query = *target.query;
+  const std::vector<const Json*> entries = entries_named(query, column);
+  if (target.config.processor || entries.size() > 1) {
     return std::nullopt;
   }
   const std::vector<std::string> path = entries.empty() ? std::vector{column} : sql::column_path(*entries.front());
-  return !path.empty() && entries_named(plan, path.back()).empty() ? std::optional(path.back()) : std::nullopt;
+  return !path.empty() && entries_named(query, path.back()).empty() ? std::optional(path.back()) : std::nullopt;
 }
 
 namespace {
 
-/// As names_behind(), without those that stand for the topic itself.
-std::set<std::string> columns_behind(const TargetPlan& plan, const std::string& column) {
-  std::set<std::string> names = names_behind(plan, {&column, 1});
+/// As names_behind(), without those that stand for relations.
+std::set<std::string> columns_behind(const sql::Query& query, const std::string& column) {
+  std::set<std::string> names = names_behind(query, {&column, 1});
   std::erase_if(names, [&](const std::string& name) {
-    return name == to_lower(plan.topics.front().source->name) ||
-           sql::contains(plan.query.tree(), [&](const Json& node) {
+    return std::ranges::any_of(query.relations(),
+                               [&](const auto& relation) { return relation.matches({.name = name}); }) ||
+           sql::contains(query.tree(), [&](const Json& node) {
              return sql::type_of(node) == "BASE_TABLE" && sql::alias_of(node) == name;
            });
   });
@@ -87,26 +88,23 @@ std::set<std::string> columns_behind(const TargetPlan& plan, const std::string& 
 
 }  // namespace
 
-bool is_ordered_by_position(const TargetPlan& plan) {
-  if (!plan.config.sequence_by || plan.topics.empty()) {
-    return false;
-  }
-  const std::set<std::string> names = columns_behind(plan, *plan.config.sequence_by);
+bool is_made_from_position(const sql::Query& query, const std::string& column) {
+  const std::set<std::string> names = columns_behind(query, column);
   return names.contains("_lsn") || names.contains("_offset");
 }
 
-void fit_rules_to_debezium(const TargetPlan& plan, data::MergeRules& rules) {
-  const std::optional<std::string>& sequence = plan.target.config().sequence_by;
-  if (!sequence || !rules.sequence || std::ranges::none_of(plan.topics, is_debezium)) {
+void fit_rules_to_debezium(const TargetInfo& target, data::MergeRules& rules) {
+  const std::optional<std::string>& sequence = target.config.sequence_by;
+  if (!sequence || !rules.sequence) {
     return;
   }
-  const std::set<std::string> names = columns_behind(plan, *sequence);
+  const std::set<std::string> names = columns_behind(*target.query, *sequence);
   const auto is_position = [](const std::string& name) {
     return name != "_key" && std::ranges::contains(formats::kRecordColumns, name);
   };
   if (names.empty() || !std::ranges::all_of(names, is_position)) {
     rules.deletes_lack_sequence = true;
-  } else if (plan.topics.size() == 1) {
+  } else if (target.stream_count == 1) {
     rules.sequence.reset();
   } else if (names.contains("_lsn") || names.contains("_source_time")) {
     throw Error(ErrorKind::Config, "{} is not in the order of commits, so it cannot order the events of several topics",
@@ -115,11 +113,4 @@ void fit_rules_to_debezium(const TargetPlan& plan, data::MergeRules& rules) {
   }
 }
 
-std::string why_null_is_doubtful(std::string_view column) {
-  return fmt::format(
-      "column {}: it was large and is now NULL, which is also what Debezium sends for an unchanged TOAST value of its "
-      "type",
-      printable(column));
-}
-
-}  // namespace floeline::pipeline
+}  // namespace floeline::sources

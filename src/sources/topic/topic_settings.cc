@@ -3,8 +3,10 @@
 #include "base/text.h"
 #include "config/values.h"
 
-namespace floeline::config {
+namespace floeline::sources {
 namespace {
+
+using config::Node;
 
 /// Arrow's offsets have 32 bits, and a value may be spelt in twice its bytes.
 constexpr std::int64_t kLargestRecordBytes = std::int64_t{768} << 20;
@@ -18,26 +20,23 @@ std::int64_t size_bytes_of(const Node& node, std::int64_t most) {
   return *bytes;
 }
 
-void read_source_format(const Node& kafka, const Node* registry, KafkaSource& source) {
+void read_source_format(const Node& kafka, const Node* registry, TopicSettings& source) {
   if (const Node* format = kafka.find("format")) {
-    source.format = static_cast<KafkaSource::Format>(choice_of(*format, {"json", "avro", "debezium"}));
+    source.format = static_cast<TopicSettings::Format>(choice_of(*format, {"json", "avro", "debezium"}));
   }
   if (registry != nullptr) {
     source.registry = text_of(*registry);
     if (!source.registry.starts_with("http://") && !source.registry.starts_with("https://")) {
       throw error_at(*registry, "'{}' must be a URL that starts with http:// or https://", registry->key);
     }
-  } else if (source.format == KafkaSource::Format::Avro) {
+  } else if (source.format == TopicSettings::Format::Avro) {
     throw error_at(kafka, "'format: avro' needs 'schema_registry'").with_hint("Give the registry's URL.");
   }
 }
 
 }  // namespace
 
-KafkaSource read_kafka_source(const Node& node) {
-  check_keys(node, "a Kafka source",
-             {"kafka", "columns", "on_error", "properties", "schema_registry", "start", "commit_every", "commit_bytes",
-              "max_record_bytes"});
+TopicSettings read_topic_settings(const Node& node) {
   const Node& kafka = required(node, "kafka");
   check_keys(kafka, "a Kafka source",
              {"brokers", "topic", "format", "columns", "on_error", "properties", "schema_registry", "start",
@@ -50,8 +49,8 @@ KafkaSource read_kafka_source(const Node& node) {
     }
     return within != nullptr ? within : node.find(key);
   };
-  KafkaSource source{.brokers = join(some_names_of(required(kafka, "brokers")), ","),
-                     .topic = text_of(required(kafka, "topic"))};
+  TopicSettings source{.brokers = join(some_names_of(required(kafka, "brokers")), ","),
+                       .topic = text_of(required(kafka, "topic"))};
   read_source_format(kafka, option("schema_registry"), source);
   if (const Node* properties = option("properties")) {
     for (const Node& property : entries_of(*properties)) {
@@ -79,4 +78,4 @@ KafkaSource read_kafka_source(const Node& node) {
   return source;
 }
 
-}  // namespace floeline::config
+}  // namespace floeline::sources

@@ -6,10 +6,9 @@
 #include "sources/topic/debezium/change_log_cut.h"
 #include "sources/topic/debezium/event_order.h"
 
-namespace floeline::pipeline {
+namespace floeline::sources {
 namespace {
 
-using commit::PartitionProgress;
 using formats::EventMark;
 using formats::RecordEdit;
 
@@ -53,7 +52,7 @@ class ChangeLogReader {
   }
 
   [[nodiscard]] bool is_undone(const EventMark& mark, const PartitionProgress& partition) const {
-    const std::optional<commit::Truncation>& truncation = before_.truncation;
+    const std::optional<Truncation>& truncation = before_.truncation;
     if (truncation && truncation->position.lsn > 0 && mark.time.lsn > 0) {
       // Positions start again in a database that is restored or upgraded, but its clock does not.
       return position_of(mark) <= truncation->position &&
@@ -94,7 +93,7 @@ class ChangeLogReader {
 
   /// True if that takes a commit of its own.
   bool begin_after(const EventMark& mark) {
-    const commit::Truncation truncation{position_of(mark), mark.time.committed_us, mark.time.sent_us};
+    const Truncation truncation{position_of(mark), mark.time.committed_us, mark.time.sent_us};
     before_.truncation = truncation;
     bool goes_back = false;
     for (int i = 0; i < std::ssize(start_); ++i) {
@@ -118,7 +117,7 @@ class ChangeLogReader {
   }
 
   static bool is_replayed(const EventMark& mark, const PartitionProgress& partition) {
-    const commit::EventPosition position = position_of(mark);
+    const EventPosition position = position_of(mark);
     // The rows of one COPY share a position, and applying the last event twice does no harm.
     return mark.time.lsn > 0 && position >= partition.first && mark.time.committed_us <= partition.committed_us &&
            (position < partition.last || (position == partition.last && (mark.is_key_change || position.step > 0)));
@@ -217,7 +216,7 @@ class ChangeLogReader {
   std::span<const EventMark> marks_;
   /// The batch's own, or as a truncation leaves them.
   kafka::Offsets start_;
-  commit::DebeziumProgress before_;
+  DebeziumProgress before_;
   ChangeLogReading reading_;
   std::vector<bool> follows_gap_;
   std::vector<bool> is_behind_cleaner_;
@@ -251,4 +250,4 @@ formats::RecordEdits ChangeLogReading::record_edits(std::span<const EventMark> m
 
 ChangeLogReading read_change_log(const ChangeLogBatch& batch) { return ChangeLogReader(batch).read(); }
 
-}  // namespace floeline::pipeline
+}  // namespace floeline::sources

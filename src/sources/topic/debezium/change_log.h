@@ -2,13 +2,13 @@
 
 #include <map>
 
-#include "sources/topic/debezium/progress.h"
 #include "formats/records/record_chunk.h"
+#include "sources/topic/debezium/progress.h"
 
 // Decides which records of a Debezium batch an upsert applies now. It passes over what a restarted connector sends
 // again and what a truncation has undone, and leaves for a later batch what must not come before another partition's.
 
-namespace floeline::pipeline {
+namespace floeline::sources {
 
 struct ChangeLogBatch {
   std::span<const formats::EventMark> marks;
@@ -16,7 +16,7 @@ struct ChangeLogBatch {
   kafka::Offsets to;
   /// What the topic held after they were fetched.
   kafka::Extent extent;
-  commit::DebeziumProgress progress;
+  DebeziumProgress progress;
   std::int64_t now_ms = 0;
   bool is_compacted = false;
   bool table_exists = false;
@@ -34,7 +34,7 @@ struct KeyChange {
 struct ChangeLogReading {
   /// Where the next batch starts, which may be before this one did.
   kafka::Offsets next;
-  commit::DebeziumProgress progress;
+  DebeziumProgress progress;
   /// The table is to be emptied, and no record applied.
   bool empties_table = false;
   /// Some record is left until more of another partition has been fetched, or until the connector has sent more.
@@ -54,4 +54,4 @@ struct ChangeLogReading {
 
 ChangeLogReading read_change_log(const ChangeLogBatch& batch);
 
-}  // namespace floeline::pipeline
+}  // namespace floeline::sources

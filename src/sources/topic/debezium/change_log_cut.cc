@@ -5,7 +5,7 @@
 
 #include "sources/topic/debezium/event_order.h"
 
-namespace floeline::pipeline {
+namespace floeline::sources {
 namespace {
 
 using formats::EventMark;
@@ -81,7 +81,7 @@ class BatchCutter {
     return batch_.now_ms - half.timestamp_ms < kLongestWaitMs &&
            std::ranges::none_of(
                reading_.progress.partitions,
-               [&](const commit::PartitionProgress& partition) {
+               [&](const PartitionProgress& partition) {
                  return partition.committed_us > half.time.committed_us + kMinuteUs ||
                         (needs_nothing && partition.compacted_until > 0);
                });
@@ -180,4 +180,4 @@ kafka::Offsets find_cut(const ChangeLogBatch& batch, ChangeLogReading& reading) 
   return BatchCutter(batch, reading).cut();
 }
 
-}  // namespace floeline::pipeline
+}  // namespace floeline::sources

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "sources/topic/debezium/progress.h"
 #include "formats/debezium/debezium.h"
+#include "sources/topic/debezium/progress.h"
 
 // The order of Debezium's events in their source, as far as they show it.
 
-namespace floeline::pipeline {
+namespace floeline::sources {
 
 constexpr std::int64_t kMinuteUs = 60'000'000;
 
@@ -14,7 +14,7 @@ inline bool ends_key_change(const formats::EventMark& mark) {
   return mark.op == formats::EventMark::Op::Create && (mark.is_key_change || mark.lacks_values);
 }
 
-inline commit::EventPosition position_of(const formats::EventMark& mark) {
+inline EventPosition position_of(const formats::EventMark& mark) {
   return {.last_commit_lsn = mark.time.last_commit_lsn, .lsn = mark.time.lsn, .step = ends_key_change(mark) ? 1 : 0};
 }
 
@@ -24,4 +24,4 @@ inline bool happened_before(const formats::EventMark& left, const formats::Event
                                                  : left.time.sent_us > 0 && left.time.sent_us < right.time.sent_us;
 }
 
-}  // namespace floeline::pipeline
+}  // namespace floeline::sources

@@ -9,15 +9,14 @@
 #include "base/text.h"
 #include "data/columns/row_text.h"
 #include "data/columns/unavailable.h"
-#include "data/columns/value_ranges.h"
-#include "data/scan/table_scan.h"
 #include "exec/batch_ops.h"
-#include "exec/exchange/key_set.h"
+#include "exec/reshape.h"
 #include "formats/json/name_index.h"
 #include "iceberg/types/schema_evolution.h"
+#include "sources/topic/debezium/missing_values.h"
 #include "sources/topic/topic_keys.h"
 
-namespace floeline::pipeline {
+namespace floeline::sources {
 namespace {
 
 using formats::EventMark;
@@ -26,9 +25,14 @@ bool may_lack(const EventMark& mark) { return mark.lacks_values || mark.may_lack
 
 class ValueCarrier {
  public:
-  ValueCarrier(const Context& context, const TargetPlan& plan, const formats::DecodedBatch& decoded,
+  ValueCarrier(engine::Engine& engine, const TargetInfo& target, const formats::DecodedBatch& decoded,
                std::span<const iceberg::Field> fields, ChangeLogReading& reading)
-      : context_(context), plan_(plan), decoded_(decoded), marks_(decoded.marks), fields_(fields), reading_(reading) {}
+      : engine_(engine.local()),
+        target_(target),
+        decoded_(decoded),
+        marks_(decoded.marks),
+        fields_(fields),
+        reading_(reading) {}
 
   bool carry() {
     link_records();
@@ -36,7 +40,7 @@ class ValueCarrier {
       return false;
     }
     gather_records();
-    const bool reads_table = !reading_.key_changes.empty() && plan_.target.holds_rows() && read_stored_rows();
+    const bool reads_table = !reading_.key_changes.empty() && target_.holds_rows() && read_stored_rows();
     std::ranges::for_each(wanted_, [&](std::size_t mark) { complete(mark); });
     return reads_table;
   }
@@ -74,7 +78,7 @@ class ValueCarrier {
     }
     // A query may drop the record that gave a value, and the merge would then keep an older one.
     for (const std::size_t i : std::views::values(last)) {
-      if (!plan_.config.is_copy() && marks_[i].op == EventMark::Op::Update && marks_[i].lacks_values &&
+      if (!target_.config.is_copy() && marks_[i].op == EventMark::Op::Update && marks_[i].lacks_values &&
           previous_.contains(i) && !reading_.edits.contains(i)) {
         wanted_.push_back(i);
       }
@@ -113,12 +117,12 @@ class ValueCarrier {
   /// The table's columns in the records' types: the identifier, then those with values to find. Nothing if the query
   /// computes the identifier.
   std::optional<iceberg::Schema> lookup_schema() {
-    const std::vector<iceberg::Field> stored = plan_.target.stored_fields();
+    const std::vector<iceberg::Field> stored = target_.stored_fields();
     iceberg::Schema schema;
     const auto add = [&](const iceberg::Field* column, const iceberg::Field* sent) {
       const bool fits = column != nullptr && sent != nullptr &&
                         (column->type.is_nested() || column->type == sent->type ||
-                         iceberg::is_promotion(column->type, sent->type, plan_.target.format_version()));
+                         iceberg::is_promotion(column->type, sent->type, target_.format_version()));
       if (fits) {
         schema.fields.push_back(*column);
         schema.fields.back().name = sent->name;
@@ -126,8 +130,8 @@ class ValueCarrier {
       }
       return fits;
     };
-    for (const std::string& name : plan_.target.identifier_names()) {
-      const iceberg::Field* sent = formats::find_field(fields_, record_column_behind(plan_, name).value_or(""));
+    for (const std::string& name : target_.identifier) {
+      const iceberg::Field* sent = formats::find_field(fields_, record_column_behind(target_, name).value_or(""));
       if (!add(formats::find_field(stored, name), sent)) {
         return std::nullopt;
       }
@@ -151,31 +155,26 @@ class ValueCarrier {
     if (!schema) {
       return false;
     }
-    exec::KeySet keys;
-    std::vector<data::ValueRanges> ranges;
+    std::vector<iceberg::TypeId> types;
     for (std::size_t i = 0; i < key_.size(); ++i) {
-      ranges.emplace_back(schema->fields[i].type.id);
+      types.push_back(schema->fields[i].type.id);
     }
+    std::vector<exec::Batch> wanted;
     for (const auto& [mark, place] : records_) {
       if (!previous_.contains(mark)) {
-        const std::vector<exec::Array> key = key_of(place);
-        keys.add(exec::EncodedRows(key));
-        for (std::size_t i = 0; i < key.size(); ++i) {
-          ranges[i].add(*key[i]);
-        }
+        wanted.push_back(exec::select_columns(place.rows->Slice(place.row, 1), key_));
       }
     }
+    const exec::RowSourcePtr keys =
+        exec::rows_of(exec::select_columns(decoded_.rows, key_)->schema(), std::move(wanted));
     std::vector<iceberg::Expression> terms;
-    for (std::size_t i = 0; i < ranges.size(); ++i) {
-      terms.push_back(ranges[i].covering(schema->fields[i].id));
+    for (std::size_t i = 0; const data::ValueRanges& ranges : engine_.ranges(keys, types)) {
+      terms.push_back(ranges.covering(schema->fields[i++].id));
     }
-    const std::vector<int> leading(std::from_range, std::views::iota(0, static_cast<int>(key_.size())));
-    const auto select = [&](const exec::Batch& batch) {
-      return keys.select(exec::EncodedRows(exec::columns_of(batch, leading)));
-    };
-    const exec::RowSourcePtr rows = data::scan_table(context_, plan_.target.table(), plan_.target.head(), *schema,
-                                                     {.filter = iceberg::Expression::all_of(std::move(terms)),
-                                                      .test = data::RowTest{.columns = leading, .select = select}});
+    const std::vector<int> leading = exec::leading_columns(key_.size());
+    const exec::RowSourcePtr rows =
+        engine_.scan(target_.table, target_.head(), *schema, iceberg::Expression::all_of(std::move(terms)),
+                     engine::KeyMatch{.keys = keys, .columns = leading});
     exec::for_each_batch(*rows, [&](const exec::Batch& batch) {
       const exec::EncodedRows found(exec::columns_of(batch, leading));
       for (std::int64_t row = 0; row < batch->num_rows(); ++row) {
@@ -236,7 +235,7 @@ class ValueCarrier {
         values += ':';
         data::append_json(values, *found.column, found.row);
       } else if (data::may_be_toasted(*found.column, found.row) &&
-                 (!plan_.target.exists() || formats::find_field(plan_.target.stored_fields(), field.name) != nullptr)) {
+                 (!target_.exists() || formats::find_field(target_.stored_fields(), field.name) != nullptr)) {
         reading_.edit(mark, formats::RecordEdit::Kind::Refuse, why_null_is_doubtful(field.name));
         return;
       }
@@ -246,8 +245,8 @@ class ValueCarrier {
     }
   }
 
-  const Context& context_;
-  const TargetPlan& plan_;
+  engine::Engine& engine_;
+  const TargetInfo& target_;
   const formats::DecodedBatch& decoded_;
   std::span<const EventMark> marks_;
   std::span<const iceberg::Field> fields_;
@@ -265,12 +264,12 @@ class ValueCarrier {
 
 }  // namespace
 
-bool carry_values_over(const Context& context, const TargetPlan& plan, const formats::DecodedBatch& decoded,
+bool carry_values_over(engine::Engine& engine, const TargetInfo& target, const formats::DecodedBatch& decoded,
                        std::span<const iceberg::Field> fields, ChangeLogReading& reading) {
   const auto needs_values = [&](const KeyChange& change) { return may_lack(decoded.marks[change.creation]); };
-  const bool may_drop_values = !plan.config.is_copy() && !decoded.unavailable.by_placeholder.empty();
+  const bool may_drop_values = !target.config.is_copy() && !decoded.unavailable.by_placeholder.empty();
   return (may_drop_values || std::ranges::any_of(reading.key_changes, needs_values)) &&
-         ValueCarrier(context, plan, decoded, fields, reading).carry();
+         ValueCarrier(engine, target, decoded, fields, reading).carry();
 }
 
-}  // namespace floeline::pipeline
+}  // namespace floeline::sources

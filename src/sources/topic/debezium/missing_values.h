@@ -1,14 +1,17 @@
 #pragma once
 
-#include "pipeline/publish/publication.h"
-#include "pipeline/plan/target_plan.h"
+// The rows in which Debezium left out a value that the table does not have either.
 
-namespace floeline::pipeline {
+#include "sources/target_info.h"
+#include "sources/topic/topic_settings.h"
 
-/// To remove every row, if the source table of one of the target's topics was truncated.
-std::optional<Intent> truncation_intent(const RunScope& scope, const TargetPlan& plan);
+namespace floeline::sources {
 
-/// Has the intent keep the values that Debezium left out, and stop at or set aside the rows that have none to keep.
-void expect_unavailable_values(TargetPlan& plan, Intent& intent);
+std::string why_null_is_doubtful(std::string_view column);
 
-}  // namespace floeline::pipeline
+/// Quarantines the rows, or throws Input if the source does not quarantine. `identifier` and `doubtful` are places
+/// among their columns.
+void set_aside_incomplete(const TopicSettings& source, const exec::Batch& rows, const std::vector<int>& identifier,
+                          std::span<const int> doubtful, engine::BadRows& bad_rows);
+
+}  // namespace floeline::sources

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-namespace floeline::commit {
+namespace floeline::sources {
 namespace {
 
 Json json_of_position(const EventPosition& position) {
@@ -52,4 +52,4 @@ void from_json(const Json& json, DebeziumProgress& progress) {
   }
 }
 
-}  // namespace floeline::commit
+}  // namespace floeline::sources

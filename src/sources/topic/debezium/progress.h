@@ -8,7 +8,7 @@
 
 // What an upsert remembers of a Debezium topic beside its offsets.
 
-namespace floeline::commit {
+namespace floeline::sources {
 
 /// A place in PostgreSQL's stream of changes. Its `lsn` is 0 if an event has none.
 struct EventPosition {
@@ -61,4 +61,4 @@ struct DebeziumProgress {
 void to_json(Json& json, const DebeziumProgress& progress);
 void from_json(const Json& json, DebeziumProgress& progress);
 
-}  // namespace floeline::commit
+}  // namespace floeline::sources

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "pipeline/plan/target_plan.h"
+
+namespace floeline::pipeline {
+
+/// Sets the `waiting` of a plan that is otherwise complete. If a referenced table has changed, that gives it work.
+void plan_waiting_rows(RunScope& scope, TargetPlan& draft);
+
+}  // namespace floeline::pipeline

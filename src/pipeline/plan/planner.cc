@@ -1,0 +1,254 @@
+#include "pipeline/plan/planner.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "data/columns/arrow_types.h"
+#include "pipeline/audits/waiting_plan.h"
+#include "pipeline/definition/dependencies.h"
+#include "pipeline/plan/adoption.h"
+#include "pipeline/plan/places.h"
+#include "pipeline/plan/run_checks.h"
+#include "pipeline/plan/target_shape.h"
+#include "pipeline/strategies/processing.h"
+#include "pipeline/strategies/strategy.h"
+
+namespace floeline::pipeline {
+namespace {
+
+using sources::Source;
+
+struct SourceUse {
+  const Source* source = nullptr;
+  sources::Use use;
+};
+
+std::shared_ptr<sql::Query> parse_query(RunScope& scope, const TargetPlan& plan) {
+  const config::Target& config = plan.config();
+  ensure(!config.python || config.processor, "a target's processor is loaded before it is planned");
+  if (plan.is_load) {
+    return std::make_shared<sql::Query>();
+  }
+  const std::string copy =
+      "SELECT * FROM " +
+      (config.processor ? kProcessedRows.to_sql() : sql::quote_identifier(scope.pipeline.sources.front()->name));
+  return at_query(config, [&] { return std::make_shared<sql::Query>(scope.session(), config.sql.value_or(copy)); });
+}
+
+const Source* source_named(const config::Pipeline& pipeline, const config::Target& target,
+                           const sql::RelationName& relation) {
+  const Source* source = find_source(pipeline, relation.name);
+  if (source != nullptr && (relation.qualifier.empty() ||
+                            (!source->traits.gives_batches && equals_ignoring_case(relation.qualifier, "changes")))) {
+    return source;
+  }
+  std::vector<std::string> known;
+  std::ranges::transform(pipeline.sources, std::back_inserter(known), &Source::name);
+  const std::string_view reader = target.processor ? "processor" : "query";
+  throw Error(ErrorKind::Config, "The {} reads {}, which is not one of the pipeline's sources", reader,
+              printable(relation.to_string()))
+      .with_hint("{} A {} names a table by its key under sources.", suggest(relation.name, known), reader);
+}
+
+/// In the order of TargetPlan::inputs.
+std::vector<SourceUse> find_uses(const config::Pipeline& pipeline, const config::Target& config,
+                                 const sql::Query& query) {
+  if (config.is_copy()) {
+    return {{.source = pipeline.sources.front().get(), .use = {.reads_rows = true}}};
+  }
+  std::vector<SourceUse> uses;
+  for (const sql::RelationName& relation : config.processor ? inputs_of(*config.processor) : query.relations()) {
+    const Source* source = at_place(config.sql_place, [&] { return source_named(pipeline, config, relation); });
+    auto found = std::ranges::find(uses, source, &SourceUse::source);
+    if (found == uses.end()) {
+      found = uses.insert(found, {.source = source});
+    }
+    (relation.qualifier.empty() ? found->use.reads_rows : found->use.reads_changes) = true;
+  }
+  std::ranges::stable_sort(uses, {}, [](const SourceUse& one) {
+    return std::pair(one.source->traits.gives_batches, one.source->traits.is_stream);
+  });
+  return uses;
+}
+
+void tell_of_no_rows(const Context& context, const TargetTable& target) {
+  if (target.exists()) {
+    context.events.info("The files for {} have no rows", target.name());
+  } else {
+    context.events.info(
+        "The files for {} have no rows to show their columns' types, so it is not created yet. To create it from a "
+        "header, declare every column with --column NAME:TYPE (columns: in a pipeline).",
+        target.name());
+  }
+}
+
+/// Makes one target's plan, in two steps. A stream's batch starts where the hindmost target stands, so a run takes
+/// every target as far as its starting point before it finishes any plan.
+class Planner {
+ public:
+  Planner(RunScope& scope, const config::Target& config)
+      : scope_(scope),
+        plan_(std::make_shared<TargetPlan>(TargetTable(scope.environment, config, scope.run.is_preview()))) {
+    TargetPlan& plan = *plan_;
+    plan.is_load = scope.run.pipeline == kLoadPipeline;
+    query_ = parse_query(scope, plan);
+    const std::vector<SourceUse> uses = find_uses(scope.pipeline, config, *query_);
+    const std::vector<std::string> copied_identifier = open_versions(uses);
+    at_place(config.place, [&] { open_inputs(uses, copied_identifier); });
+    find_starting_point(scope, plan);
+    for (const auto& input : inputs_) {
+      input->start_from(plan.previous ? &*plan.previous : nullptr);
+    }
+  }
+
+  [[nodiscard]] const TargetPlan& draft() const { return *plan_; }
+
+  PlanPtr finish() {
+    TargetPlan& plan = *plan_;
+    scope_.engine().work_for({.home = [&plan] { return plan.target.home(); }});
+    if (const std::optional<std::vector<std::string>> untyped = open_batches()) {
+      const bool can_bind = !plan.only_moves_offsets() && !(plan.reads_streams() && scope_.run.is_preview());
+      can_bind ? plan_query(*untyped) : plan_offsets();
+    }
+    plan_waiting_rows(scope_, plan);
+    return std::move(plan_);
+  }
+
+ private:
+  /// Fixes the version of each source that has versions. Gives the identifier that a new copy of one keeps.
+  std::vector<std::string> open_versions(std::span<const SourceUse> uses) {
+    std::vector<std::string> identifier;
+    for (const SourceUse& one : uses) {
+      const std::optional<sources::Version> version = one.source->version(scope_.reading());
+      if (version && plan_->config().is_copy() && !plan_->target.exists()) {
+        identifier = version->identifier;
+      }
+    }
+    return identifier;
+  }
+
+  /// Chooses the write mode, which decides how each source is read.
+  void open_inputs(std::span<const SourceUse> uses, const std::vector<std::string>& copied_identifier) {
+    TargetPlan& plan = *plan_;
+    TargetTable& target = plan.target;
+    std::vector<std::string> identifier = target.identifier_names();
+    identifier = identifier.empty() ? copied_identifier : identifier;
+    const auto batches = std::ranges::count_if(
+        uses, [](const SourceUse& one) { return one.source->traits.gives_batches || one.use.reads_changes; });
+    plan.mode = &choose_write_mode(plan.config(), batches > 0, !identifier.empty());
+    plan.copies_rows = plan.config().is_copy() && uses.front().source->traits.copies_without_sql;
+    target.write_as({.name = scope_.run.pipeline,
+                     .mode = plan.mode->traits,
+                     .replaces_rules = scope_.options.replaces_rules,
+                     .orders_by_position = std::ranges::any_of(uses, [&](const SourceUse& one) {
+                       return one.source->orders_by_position(plan.config(), *query_);
+                     })});
+    const auto is_other_pipeline = [&](const auto& entry) {
+      return entry.first != scope_.run.pipeline && entry.first != kLoadPipeline;
+    };
+    plan.info = std::make_shared<sources::TargetInfo>(sources::TargetInfo{
+        .config = plan.config(),
+        .query = query_,
+        .names = sql::OutputNames(*query_),
+        .table = target.table(),
+        .identifier = std::move(identifier),
+        .mode = plan.mode->traits,
+        .reads_batches = batches > 0 && !plan.mode->traits.owns_table,
+        .stream_count = static_cast<std::size_t>(
+            std::ranges::count_if(uses, [](const SourceUse& one) { return one.source->traits.is_stream; })),
+        .has_several_origins = batches > 1 || std::ranges::any_of(target.state().pipelines, is_other_pipeline),
+        .bad_rows = std::make_shared<engine::BadRows>(scope_.environment.context)});
+    plan.mode->check_settings(*plan.info);
+    for (const SourceUse& one : uses) {
+      plan.inputs.push_back(inputs_.emplace_back(one.source->open(scope_.reading(), plan.info, one.use)));
+    }
+    plan.mode->check_query(plan);
+  }
+
+  /// With no new file there are no columns to check the query against, and nothing to do. A target that equals its
+  /// query and has been published has got by without one, and may need recomputing all the same.
+  [[nodiscard]] bool awaits_input() const {
+    const TargetPlan& plan = *plan_;
+    return !std::ranges::all_of(plan.batch_inputs(), &sources::Input::is_stream) &&
+           std::ranges::none_of(plan.inputs, &sources::Input::has_moved) &&
+           !(plan.mode->traits.owns_table && plan.previous);
+  }
+
+  /// Gives the columns that are strings only for want of a value, or nothing if the target must wait for rows.
+  std::optional<std::vector<std::string>> open_batches() {
+    std::ranges::for_each(inputs_, &sources::Input::find_new);
+    if (awaits_input()) {
+      return std::nullopt;
+    }
+    sources::BatchColumns all;
+    for (const auto& input : inputs_) {
+      const sources::BatchColumns columns = input->open_batch();
+      all.untyped.append_range(columns.untyped);
+      all.lacks_types |= columns.lacks_types;
+    }
+    if ((all.lacks_types && !plan_->target.exists()) || awaits_input()) {
+      tell_of_no_rows(scope_.environment.context, plan_->target);
+      return std::nullopt;
+    }
+    return all.untyped;
+  }
+
+  void plan_query(std::span<const std::string> untyped) {
+    TargetPlan& plan = *plan_;
+    if (!plan.config().processor) {
+      shape_after_query(scope_, plan, untyped);
+      for (const sql::RelationName& relation :
+           plan.copies_rows ? std::vector<sql::RelationName>{} : query_->relations()) {
+        query_->note_columns(scope_.session().source(relation)->schema()->field_names());
+      }
+      at_place(plan.config().sql_place, [&] {
+        plan.time = find_time_dependence(plan);
+        plan.removals = plan_removals(scope_, plan);
+      });
+    } else if (plan.target.exists()) {
+      assume_stored_shape(plan);
+    }
+    plan.logic = logic_of(plan);
+    choose_strategy(scope_, plan);
+  }
+
+  /// A table is made only from rows, so until there are some the offsets have nowhere to go.
+  void plan_offsets() {
+    TargetPlan& plan = *plan_;
+    if (scope_.run.is_preview()) {
+      choose_strategy(scope_, plan);
+    } else if (plan.target.exists()) {
+      plan.target.take_shape(plan.target.table().metadata->schema(), {});
+      plan.logic = plan.previous ? plan.previous->logic : "";
+      choose_strategy(scope_, plan);
+    } else if (plan.bad_rows().count() > 0) {
+      scope_.events().warn("{} waits for a record that it can be created from. So far: {}", plan.target.name(),
+                           plan.bad_rows().example());
+    }
+  }
+
+  RunScope& scope_;
+  std::shared_ptr<TargetPlan> plan_;
+  /// The plan's own, while they may still change.
+  std::shared_ptr<sql::Query> query_;
+  std::vector<std::shared_ptr<sources::Input>> inputs_;
+};
+
+}  // namespace
+
+std::vector<PlanPtr> make_plans(RunScope& scope) {
+  check_targets_are_distinct(scope);
+  std::deque<Planner> planners;
+  std::vector<const TargetPlan*> drafts;
+  for (const config::Target& config : scope.pipeline.targets) {
+    drafts.push_back(&planners.emplace_back(scope, config).draft());
+  }
+  check_options_apply(scope, drafts);
+  std::vector<PlanPtr> plans;
+  std::ranges::transform(planners, std::back_inserter(plans), &Planner::finish);
+  return plans;
+}
+
+PlanPtr make_plan(RunScope& scope, const config::Target& config) { return Planner(scope, config).finish(); }
+
+}  // namespace floeline::pipeline

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "pipeline/plan/target_plan.h"
+
+namespace floeline::pipeline {
+
+/// The plan of each of the run's targets. Making them reads metadata, and what is new in files and streams; it writes
+/// nothing. Throws Config or Usage for whatever would stop the run before it has read a row.
+std::vector<PlanPtr> make_plans(RunScope& scope);
+
+/// One target's alone, for a command that only looks.
+PlanPtr make_plan(RunScope& scope, const config::Target& config);
+
+}  // namespace floeline::pipeline

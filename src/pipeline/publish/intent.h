@@ -1,0 +1,48 @@
+#pragma once
+
+#include "pipeline/table/target_table.h"
+#include "sources/input.h"
+
+namespace floeline::pipeline {
+
+class WaitingRows;
+class WriteMode;
+
+/// What a run wants a target to become.
+struct Intent {
+  std::unique_ptr<engine::Changes> changes;
+  /// The stored rows that are to be removed unless `changes` has them.
+  data::Ownership ownership;
+  /// The pipeline's state once it is published. Its run id and audits are filled in then.
+  commit::PipelineState state;
+  /// Pipelines that lose the table to this one, by --adopt.
+  std::vector<std::string> displaced;
+  /// Whether to commit even if no row changes, because the state does.
+  bool moves_state = false;
+  /// Set for rows as they arrived, which the mode's side tables have yet to take into account.
+  const WriteMode* mode = nullptr;
+  sources::MissingValues missing;
+  /// One of many small batches.
+  bool is_streaming = false;
+  /// Empty unless the query ran on everything.
+  std::string recompute_reason;
+  /// If set, it is told which rows are set aside.
+  WaitingRows* waiting = nullptr;
+};
+
+/// For the target, whose shape is settled. `checkpoint` may be null.
+std::unique_ptr<engine::Changes> new_changes(const Environment& environment, const TargetTable& target,
+                                             data::MergeRules rules, std::int64_t expected_rows,
+                                             engine::Checkpoint* checkpoint = nullptr);
+
+/// The target's rows whose `columns` hold one of `keys`, which are in those columns' types. Nothing if the keys do not
+/// fit in memory.
+std::optional<data::Region> region_of(engine::Engine& engine, const TargetTable& target, const exec::RowSourcePtr& keys,
+                                      const std::vector<int>& columns, const data::MergeRules& rules);
+
+/// An intent to repeat on the target's main the net changes between two of its own snapshots. Rows are matched by the
+/// target's identifier, or without one by content.
+Intent repeat_changes(const Environment& environment, const TargetTable& target, const iceberg::Snapshot* from,
+                      const iceberg::Snapshot* to);
+
+}  // namespace floeline::pipeline

@@ -1,0 +1,71 @@
+#include "pipeline/publish/next_state.h"
+
+#include "audit/auditor.h"
+
+namespace floeline::pipeline {
+namespace {
+
+commit::Offsets store_offsets(const TargetPlan& plan) {
+  commit::Offsets offsets;
+  for (const InputPtr& input : plan.inputs) {
+    if (std::optional<commit::Offset> offset = input->store_offset(plan.target.table())) {
+      offsets[input->name()] = std::move(*offset);
+    }
+  }
+  return offsets;
+}
+
+/// Nothing was read, so the offsets stay.
+void set_state_of_retry(const TargetPlan& plan, Intent& intent) {
+  intent.state = *plan.previous;
+  intent.state.audits = audit::Auditor::fingerprint_of(plan.config().audits);
+  intent.state.is_stale = false;
+  intent.state.rolled_back_to.clear();
+  intent.moves_state = plan.waiting->is_due;
+}
+
+/// A load promises nothing about the table's rows, so its state is no more than its offset.
+void set_state_of_load(const TargetPlan& plan, Intent& intent) {
+  const commit::PipelineState previous = plan.previous.value_or(commit::PipelineState{});
+  intent.state = {.offsets = store_offsets(plan), .is_doubtful = previous.is_doubtful && !intent.ownership.whole_table};
+  intent.moves_state = intent.state.offsets != previous.offsets;
+}
+
+void set_state_of_run(const RunScope& scope, const TargetPlan& plan, Intent& intent) {
+  const commit::PipelineState& state =
+      intent.state = {.logic = plan.logic,
+                      .offsets = store_offsets(plan),
+                      .audits = audit::Auditor::fingerprint_of(plan.config().audits),
+                      .owns_table = plan.mode->traits.owns_table,
+                      .is_stale = plan.leaves_stale,
+                      .is_unchecked = plan.previous && plan.previous->is_unchecked && !intent.ownership.whole_table,
+                      .time_ms = scope.clock_ms()};
+  const commit::PipelineState* published = plan.target.state().find(scope.run.pipeline);
+  intent.moves_state = plan.is_adopted || published == nullptr || published->offsets != state.offsets ||
+                       published->logic != state.logic || published->audits != state.audits || published->is_doubtful ||
+                       !published->rolled_back_to.empty() ||
+                       (state.owns_table && published->is_stale != state.is_stale) ||
+                       // Otherwise every later run of that day would recompute too.
+                       (plan.time.is_daily && has_time_moved(scope, plan));
+}
+
+}  // namespace
+
+void set_next_state(const RunScope& scope, const TargetPlan& plan, Intent& intent) {
+  intent.displaced = plan.displaced;
+  intent.is_streaming = plan.reads_streams();
+  intent.recompute_reason = plan.obstacle.reason;
+  if (plan.retries_only()) {
+    set_state_of_retry(plan, intent);
+    return;
+  }
+  plan.is_load ? set_state_of_load(plan, intent) : set_state_of_run(scope, plan, intent);
+  if (!plan.only_moves_offsets()) {
+    intent.mode = plan.mode;
+    for (const InputPtr& input : plan.inputs) {
+      input->add_missing_values(plan.target.schema(), plan.target.identifier(), intent.missing);
+    }
+  }
+}
+
+}  // namespace floeline::pipeline

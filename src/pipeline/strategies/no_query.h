@@ -1,0 +1,15 @@
+#pragma once
+
+// Strategies that do not run the query.
+
+#include "pipeline/strategies/strategy.h"
+
+namespace floeline::pipeline {
+
+/// For a run that only moves offsets, or only tries again the rows that wait, which are added afterwards.
+StrategyPtr without_rows();
+
+/// Removes every row, as the source's own table was truncated.
+StrategyPtr by_truncation();
+
+}  // namespace floeline::pipeline

@@ -1,0 +1,164 @@
+#include "pipeline/target_run.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "base/timed_stage.h"
+#include "pipeline/audits/idle_audits.h"
+#include "pipeline/audits/waiting_rows.h"
+#include "pipeline/publish/next_state.h"
+#include "pipeline/strategies/strategy.h"
+
+namespace floeline::pipeline {
+namespace {
+
+/// Runs `action`, so that an error in the rows says which table they were meant for.
+template <typename Action>
+auto naming_target(const TargetPlan& plan, const Action& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    throw error.kind() == ErrorKind::Input && !error.message().contains(plan.target.name())
+        ? error.at("Writing to " + plan.target.name())
+        : error;
+  }
+}
+
+std::unique_ptr<engine::Checkpoint> checkpoint_for(const RunScope& scope, const TargetPlan& plan) {
+  const TargetTable& target = plan.target;
+  // A processor is called before its steps could be found done, unless each call is a task.
+  const bool can_record = !plan.config().processor || (scope.engine().checkpoints_tasks() && target.has_home());
+  // A stream's batch is small, and never the same twice.
+  if (!plan.strategy || plan.reads_streams() || !can_record) {
+    return nullptr;
+  }
+  const commit::PipelineState* published = target.state().find(scope.run.pipeline);
+  return std::make_unique<engine::Checkpoint>(
+      scope.environment.context, target.home(),
+      engine::Checkpoint::Key{.pipeline = scope.run.pipeline,
+                              .run_id = scope.run.id,
+                              .previous_run_id = published == nullptr ? "" : published->run_id,
+                              .logic = plan.logic,
+                              .sort_by = plan.config().sort_by});
+}
+
+}  // namespace
+
+TargetRun::TargetRun(RunScope& scope, PlanPtr plan)
+    : scope_(scope),
+      checkpoint_(checkpoint_for(scope, *plan)),
+      transformer_(scope, std::move(plan), checkpoint_.get()) {
+  // A processor's audits wait for its columns.
+  if (has_work() && !this->plan().config().processor) {
+    audits_ = transformer_.audits();
+  }
+}
+
+const std::string& TargetRun::fingerprint() {
+  if (!fingerprint_.empty()) {
+    return fingerprint_;
+  }
+  std::vector<std::string> parts = {
+      fmt::format("{} {} {}", plan().strategy->name, plan().leaves_stale, plan().is_adopted),
+      dump_json(commit::offsets_to_json(plan().previous ? plan().previous->offsets : commit::Offsets{}))};
+  if (scope_.options.at_ms) {
+    parts.push_back(std::to_string(*scope_.options.at_ms));
+  }
+  if (scope_.options.where) {
+    parts.push_back(fmt::format("{} {}", commit::id_of(plan().target.head()).value_or(0), *scope_.options.where));
+  }
+  for (const InputPtr& input : plan().inputs) {
+    parts.push_back(input->fingerprint());
+  }
+  return fingerprint_ = floeline::fingerprint(floeline::join(parts, "\n")).hex();
+}
+
+void TargetRun::read() {
+  scope_.engine().work_for({.home = [this] { return plan().target.home(); }, .checkpoint = checkpoint()});
+  if (!plan().retries_only()) {
+    naming_target(plan(), [&] { transformer_.read(); });
+  }
+}
+
+Intent TargetRun::process() {
+  return naming_target(plan(), [&] {
+    std::optional<TimedStage> stage;
+    if (!plan().is_load) {
+      stage.emplace(scope_.events(), "Querying");
+    }
+    std::expected<Intent, std::string> intent = plan().strategy->changes(transformer_);
+    if (!intent) {
+      const auto revised = std::make_shared<TargetPlan>(plan());
+      choose_recompute(*revised, {.reason = intent.error()});
+      transformer_.revise(revised);
+      intent = plan().strategy->changes(transformer_);
+    }
+    scope_.engine().collect_bad_rows(plan().bad_rows());
+    set_next_state(scope_, plan(), intent.value());
+    return std::move(*intent);
+  });
+}
+
+void TargetRun::merge(Intent intent) {
+  naming_target(plan(), [&] {
+    if (WaitingRows* waiting = transformer_.waiting()) {
+      waiting->join(intent);
+    }
+    if (plan().config().processor) {
+      audits_ = transformer_.audits();
+    }
+    publication_.emplace(scope_.environment, scope_.run, plan().target, std::move(intent), audits_.get(),
+                         &plan().bad_rows(), transformer_.batch_rows());
+  });
+}
+
+void TargetRun::join(std::vector<commit::Participant>& participants) {
+  if (publication_) {
+    publication_->join(participants);
+  } else if (plan().bad_rows().count() > 0) {
+    scope_.engine().work_for({.home = [this] { return plan().target.home(); }});
+    early_quarantine_ = quarantine_table_for(scope_.environment, scope_.run, plan().config(), plan().bad_rows());
+    early_quarantine_->publication->join(participants);
+  }
+  if (scope_.options.audits_idle_targets && !(publication_ && publication_->has_news())) {
+    audit_idle_target(scope_, plan());
+  }
+}
+
+bool TargetRun::before_publishing() {
+  if (const iceberg::Table& table = plan().target.table(); table.metadata) {
+    for (const InputPtr& input : plan().inputs) {
+      input->before_publishing(table);
+    }
+  }
+  return !checkpoint_ || checkpoint_->claim_files();
+}
+
+TargetResult TargetRun::finish(std::span<const commit::Participant> participants) {
+  const TargetTable& target = plan().target;
+  if (!scope_.options.stage && (publication_ || plan().previous)) {
+    for (const InputPtr& input : plan().inputs) {
+      input->after_publishing(target.table());
+    }
+  }
+  if (!scope_.options.stage && !publication_ && !plan().is_load) {
+    target.record_rules();
+  }
+  TargetResult result = publication_ ? publication_->result(participants) : unchanged(target);
+  result.awaits_records = plan().reads_streams() && !result.snapshot_id;
+  if (early_quarantine_) {
+    const TargetResult set_aside = early_quarantine_->publication->result(participants);
+    result.is_published = set_aside.is_published;
+    result.quarantined = set_aside.counts.inserted;
+  }
+  if (!plan().obstacle.reason.empty()) {
+    result.recompute_reason = plan().obstacle.reason;
+  }
+  if (checkpoint_) {
+    result.is_resumed = checkpoint_->has_reused_work();
+    checkpoint_->clear();
+  }
+  return result;
+}
+
+}  // namespace floeline::pipeline

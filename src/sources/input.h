@@ -1,0 +1,240 @@
+#pragma once
+
+#include "commit/state.h"
+#include "data/merge/merge_rules.h"
+#include "engine/engine.h"
+#include "sources/target_info.h"
+
+namespace floeline::sources {
+
+class Source;
+class VersionedInput;
+
+/// How a query names a source: as `name`, as `changes.name`, or both.
+struct Use {
+  bool reads_rows = false;
+  bool reads_changes = false;
+};
+
+/// Why a target must be recomputed, and what would make it incremental.
+struct Obstacle {
+  std::string reason;
+  std::string remedy;
+};
+
+/// The rows that have arrived in a source since the last run.
+struct Batch {
+  /// Consecutive rows that lack the same columns, such as the files that share a header.
+  struct Part {
+    exec::RowSourcePtr rows;
+    std::vector<std::string> lacked;
+    /// Otherwise a column that is left out is NULL, as in JSON.
+    bool has_header = false;
+  };
+
+  /// Null if nothing has been opened, and for a source that has versions.
+  exec::RowSourcePtr rows;
+  std::vector<Part> parts;
+};
+
+/// What opening a batch showed of its columns.
+struct BatchColumns {
+  /// Those that are strings only because every value is NULL.
+  std::vector<std::string> untyped;
+  /// There are too few types to create a table from.
+  bool lacks_types = false;
+};
+
+/// What is known of a batch in which each record replaces or deletes a row.
+struct Records {
+  std::int64_t deletes = 0;
+  bool may_delete = false;
+  bool has_before_images = false;
+};
+
+/// Values that a source left out of its rows because they were unchanged. The stored ones take their place.
+struct MissingValues {
+  bool has_placeholders = false;
+  /// As in data::PatchInputs.
+  std::vector<int> doubtful_columns;
+  /// Is given the rows that are left out because the table has no value to keep.
+  std::function<void(const exec::Batch&)> on_incomplete;
+};
+
+/// What `floeline plan` says of one source.
+struct Explanation {
+  std::string name;
+  /// As Source::address().
+  std::string origin;
+  /// "changes", "whole", "files", "records" or "nothing".
+  std::string read = "nothing";
+  std::optional<iceberg::SnapshotId> from_snapshot;
+  std::optional<iceberg::SnapshotId> to_snapshot;
+  /// At most this much, before any of it is skipped by the changed keys.
+  std::int64_t files = 0;
+  std::int64_t bytes = 0;
+  /// For a stream, how many are waiting.
+  std::optional<std::int64_t> records;
+  /// The result columns that confine a change of this source. If none does, why, and what would help.
+  std::vector<std::string> scope;
+  std::string obstacle;
+  std::string remedy;
+};
+
+/// How much of its inputs a plan reads.
+enum class Extent : std::uint8_t {
+  Nothing,
+  /// Only offsets or audits have changed.
+  NoRows,
+  /// What is new, and whatever that is joined to.
+  Changes,
+  Everything,
+};
+
+/// One target's reading of one source in one run. The planner calls start_from(), find_new() and open_batch(), in that
+/// order, and the plan then holds it as const. Only the three pure members must be written for a new kind of source.
+class Input {
+ public:
+  /// `source` must outlive this.
+  Input(const Source& source, TargetInfoPtr target) : source_(source), target_(std::move(target)) {}
+  virtual ~Input() = default;
+
+  [[nodiscard]] const Source& source() const { return source_; }
+  [[nodiscard]] const std::string& name() const;
+  [[nodiscard]] sql::RelationName relation() const { return {.name = name()}; }
+  [[nodiscard]] bool is_stream() const;
+  /// Null unless the source has versions, which can be read whole and compared.
+  [[nodiscard]] virtual const VersionedInput* versioned() const { return nullptr; }
+
+  // Whether a target can go on from its published offset. `stored` is null if it has none for this source.
+
+  /// Why rows would be lost or doubled by going on from there. It is not asked for a target that can be recomputed.
+  [[nodiscard]] virtual std::optional<std::string> why_cannot_continue(const commit::Offset* /*stored*/) const {
+    return std::nullopt;
+  }
+  /// Whether an offset that is stored under another name looks like this source's.
+  [[nodiscard]] virtual bool could_own(const commit::Offset& /*other*/) const { return false; }
+  /// Lines that offer this source's own forms of --adopt, each after a line end.
+  [[nodiscard]] virtual std::string adoption_choices() const { return ""; }
+  /// The offset that `--adopt NAME=place` stands for, if any.
+  [[nodiscard]] virtual std::optional<commit::Offset> adopt(std::string_view /*place*/,
+                                                            const commit::Offset* /*stored*/) const {
+    return std::nullopt;
+  }
+  [[nodiscard]] virtual bool can_start_from(const commit::Offset* /*adopted*/) const { return true; }
+
+  // Finding what is new. Nothing is written.
+
+  /// `previous` is null if the target starts afresh. Every target of a run starts before any finds what is new.
+  virtual void start_from(const commit::PipelineState* previous) = 0;
+  virtual void find_new() {}
+  /// Settles batch() and its columns. It is skipped if the target waits for input.
+  virtual BatchColumns open_batch() { return {}; }
+
+  /// Whether the target's offset would move.
+  [[nodiscard]] virtual bool has_moved() const = 0;
+  [[nodiscard]] virtual bool has_new_rows() const { return has_moved(); }
+  /// Whether the source was truncated, so that the target is to be emptied.
+  [[nodiscard]] virtual bool empties_target() const { return false; }
+  /// For a target that equals its query: why it cannot follow this source by its changes alone.
+  [[nodiscard]] virtual std::optional<Obstacle> why_recompute() const { return std::nullopt; }
+  /// The source's settings that decide the target's rows, as text.
+  [[nodiscard]] virtual std::optional<std::string> logic() const { return std::nullopt; }
+  /// Tells this batch from any other that starts at the same offset, so that a rerun reuses only its own work.
+  [[nodiscard]] virtual std::string fingerprint() const { return ""; }
+  /// Fills in what would be read.
+  virtual void explain(Extent extent, Explanation& explanation) const;
+
+  // Its rows.
+
+  /// Opened but not yet read.
+  [[nodiscard]] const Batch& batch() const { return batch_; }
+  /// The batch as a run goes over it, perhaps several times. Unless `by_part`, its parts are not needed.
+  [[nodiscard]] virtual Batch read(bool /*by_part*/) const { return batch_; }
+  /// Gives the session the relations that the query reads. A source may skip what the query's filters rule out.
+  virtual void bind(sql::Session& session, const sql::Query& /*query*/, const Batch& batch) const {
+    session.bind(relation(), batch.rows);
+  }
+  /// The columns that are known without opening a batch.
+  [[nodiscard]] virtual std::vector<iceberg::Field> known_columns() const { return {}; }
+  /// The columns that keep their own types if the query passes them on.
+  [[nodiscard]] virtual std::vector<iceberg::Field> typed_columns() const;
+  /// The columns that the source adds to its rows, such as `_file`, each with whether it is to reach the target.
+  [[nodiscard]] virtual std::map<std::string, bool> added_columns() const { return {}; }
+
+  // What its rows mean to a target that applies changes.
+
+  /// Nothing unless a record that the query drops must remove its row from the target.
+  [[nodiscard]] virtual std::optional<Records> records() const { return std::nullopt; }
+  /// Throws Config if a query with this result would misread the rows.
+  virtual void check_result(const arrow::Schema& /*result*/) const {}
+  virtual void adjust(data::MergeRules& /*rules*/) const {}
+  /// `schema` and `identifier` are the target's.
+  virtual void add_missing_values(const iceberg::Schema& /*schema*/, const std::vector<int>& /*identifier*/,
+                                  MissingValues& /*missing*/) const {}
+  /// The rows that were deleted between an earlier offset and this run's start: null if none were, and nothing if
+  /// there is no telling. The driver can read them.
+  [[nodiscard]] virtual std::optional<exec::RowSourcePtr> deleted_since(const commit::Offset* /*earlier*/) const {
+    return std::nullopt;
+  }
+
+  // Publishing. `target` is the table as the run found or prepared it.
+
+  /// Where the target stands once it has taken these rows. Nothing if it keeps no offset for the source.
+  [[nodiscard]] virtual std::optional<commit::Offset> store_offset(const iceberg::Table& target) const = 0;
+  /// After the audits, and perhaps more than once.
+  virtual void before_publishing(const iceberg::Table& /*target*/) const {}
+  /// Once main holds the offset.
+  virtual void after_publishing(const iceberg::Table& /*target*/) const {}
+
+ protected:
+  const Source& source_;
+  TargetInfoPtr target_;
+  Batch batch_;
+};
+
+/// An input that can be read whole as it is now and as the target last saw it, and as the net changes between those.
+class VersionedInput : public Input {
+ public:
+  VersionedInput(const Source& source, TargetInfoPtr target, Use use)
+      : Input(source, std::move(target)), use(use), is_followed(use.reads_changes || !target_->reads_batches) {}
+
+  [[nodiscard]] const VersionedInput* versioned() const final { return this; }
+  [[nodiscard]] sql::RelationName changes_relation() const { return {.qualifier = "changes", .name = name()}; }
+
+  [[nodiscard]] virtual const iceberg::Table& table() const = 0;
+  [[nodiscard]] virtual const iceberg::Schema& schema() const = 0;
+  [[nodiscard]] virtual std::vector<std::string> identifier() const = 0;
+  /// Columns in which the rows are known to be unique in both versions, or none.
+  [[nodiscard]] virtual std::vector<iceberg::FieldId> unique_by() const = 0;
+
+  /// Unlike has_moved(), it is false after a compaction, which changes no row.
+  [[nodiscard]] virtual bool has_changes() const = 0;
+  [[nodiscard]] virtual bool has_same_schema() const = 0;
+  /// Whether a column has changed its type since the offset, so that old values may not fit.
+  [[nodiscard]] virtual bool is_retyped_since(const commit::Offset* stored) const = 0;
+  /// Whether the version that the run reads is older than the target's offset, as it can be in a resumed run.
+  [[nodiscard]] virtual bool goes_back() const = 0;
+  /// Set if the source is to be read only whole.
+  [[nodiscard]] virtual std::optional<Obstacle> why_not_by_changes() const = 0;
+
+  /// With a filter or a match, it may leave out the other rows.
+  [[nodiscard]] virtual exec::RowSourcePtr whole(const iceberg::Expression& filter,
+                                                 const std::optional<engine::KeyMatch>& match) const = 0;
+  [[nodiscard]] exec::RowSourcePtr whole() const { return whole({}, std::nullopt); }
+  /// As the target last saw it.
+  [[nodiscard]] virtual exec::RowSourcePtr whole_before() const = 0;
+  /// The changes to these columns alone, which ascend. The others are NULL. `key` is as in data::net_changes().
+  [[nodiscard]] virtual const data::RowDiff& changes(const std::vector<int>& columns,
+                                                     const std::vector<int>& key) const = 0;
+  [[nodiscard]] const data::RowDiff& changes() const;
+
+  const Use use;
+  /// Whether the target keeps an offset for it. Otherwise it is a lookup, whose changes revisit no row.
+  const bool is_followed;
+};
+
+/// Rows of a diff without their `_change_type`.
+exec::RowSourcePtr without_change_type(const exec::RowSourcePtr& changes);
+
+}  // namespace floeline::sources

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "config/pipeline.h"
+#include "engine/bad_rows.h"
+#include "formats/files.h"
+#include "sql/syntax/output_names.h"
+
+namespace floeline::sources {
+
+/// What sources and the planner may assume about a write mode.
+struct WriteTraits {
+  /// The table equals its query over whole sources. So it has one writer, gives up the rows and columns that leave
+  /// the query, and can always be recomputed.
+  bool owns_table = false;
+  /// A row may take the place of a stored one. Otherwise every row is kept.
+  bool replaces_rows = false;
+  /// Each row is a change to the stored row with its identifier: it may delete it, or leave some columns as they are.
+  bool applies_changes = false;
+};
+
+/// What a source may know of the target that reads it.
+struct TargetInfo {
+  /// With the write rules that it leaves to the table.
+  config::Target config;
+  std::shared_ptr<const sql::Query> query;
+  sql::OutputNames names;
+  /// As the run found it. It has no metadata if it does not exist.
+  iceberg::Table table;
+  std::vector<std::string> identifier;
+  WriteTraits mode;
+  /// Each row passes through the query once, in a batch of files, records or changes.
+  bool reads_batches = false;
+  /// How many of its sources are streams.
+  std::size_t stream_count = 0;
+  /// Rows also come to it from a second batch, or from another pipeline.
+  bool has_several_origins = false;
+  /// Where to set aside the records that cannot be read.
+  std::shared_ptr<engine::BadRows> bad_rows;
+
+  [[nodiscard]] std::string name() const { return config.table.to_string(); }
+  [[nodiscard]] bool exists() const { return table.metadata != nullptr; }
+  [[nodiscard]] const iceberg::Snapshot* head() const { return exists() ? table.metadata->head() : nullptr; }
+  [[nodiscard]] bool holds_rows() const;
+  [[nodiscard]] std::vector<iceberg::Field> stored_fields() const;
+  [[nodiscard]] int format_version() const { return exists() ? table.metadata->format_version : config.format_version; }
+  /// Whether the query or processor may give the name to something other than a source's column.
+  [[nodiscard]] bool computes(std::string_view column) const { return config.processor || names.computes(column); }
+
+  /// How to read records whose columns go into the target as they are.
+  [[nodiscard]] formats::FileOptions file_options(std::vector<iceberg::Field> declared) const;
+  /// Whether the sequence column is new to the table, and text only because its values show no other type. One odd
+  /// value in the first batch would then put 9 after 10, for good.
+  [[nodiscard]] bool guesses_text_sequence(std::span<const iceberg::Field> inferred,
+                                           std::span<const iceberg::Field> declared) const;
+};
+
+using TargetInfoPtr = std::shared_ptr<const TargetInfo>;
+
+}  // namespace floeline::sources
