@@ -1,11 +1,12 @@
 """What a release stored carries on, with nothing lost or doubled."""
 
-import tarfile
+import json
 
 import pytest
 
-from tests.support.pipelines import refusal, run_one, tuples
-from tests.support.project import CHECKOUT
+from tests.released.archive import make_killed_runs_recent, open_in_place, unpack
+from tests.support.pipelines import expire, refusal, run_one, tally, tuples
+from tests.support.processors import PACKAGE_FOLDER, needs_python
 from tests.support.rows import assert_same_rows
 
 pytestmark = [pytest.mark.embedded_only, pytest.mark.local_only]
@@ -13,8 +14,7 @@ pytestmark = [pytest.mark.embedded_only, pytest.mark.local_only]
 
 @pytest.fixture
 def released(project):
-    with tarfile.open(CHECKOUT / "tests/released/version-1.tar.xz") as archive:
-        archive.extractall(project.path, filter="data")
+    unpack("tables", project.path)
     project.run("relocate")
     return project
 
@@ -70,3 +70,84 @@ def test_files_and_loads_remember_what_they_took(released):
     load(released, "raw.newest", "id,v\n1,10\n")
     assert tuples(released, "raw.appended") == [(1,)]
     assert tuples(released, "raw.newest") == [(1, 20)]
+
+
+def refs(project, table):
+    return project.catalog.load_table(table).refs()
+
+
+def test_the_history_of_runs_is_shown_and_a_rollback_reaches_into_it(project, monkeypatch):
+    def status():
+        return project.run("status", "pipelines/audited.yaml", "--json").json
+
+    open_in_place(project, monkeypatch, "history")
+    then = json.loads((project.path / "status.json").read_text())
+    assert [past["outcome"] for past in then["runs"]] == ["audit_failed", "published", "published"]
+    now = status()
+    assert (now["state"], now["runs"], now["last_failure"]) == ("failing", then["runs"], then["last_failure"])
+
+    # Its record is numbered after that of the release's failure.
+    run_id = project.run("run", "pipelines/audited.yaml", "--json", expect=3).json["run_id"]
+    load(project, "raw.s", "id,v\n3,30\n")
+    assert tally(run(project, "audited")) == ("incremental", 1, 0, 0)
+    assert list(refs(project, "out.audited")) == ["main"]
+    now = status()
+    assert (now["state"], now["runs"][1]["run_id"], now["runs"][2:]) == ("up_to_date", run_id, then["runs"])
+
+    project.run("rollback", "pipelines/audited.yaml", "--to", then["runs"][-1]["run_id"])
+    assert tuples(project, "out.audited") == [(1, 10)]
+    run(project, "audited", "--resume")
+    assert_same_rows(tuples(project, "out.audited"), [(1, 10), (2, 20), (3, 30)])
+
+
+def test_appends_take_each_row_once(project, monkeypatch):
+    open_in_place(project, monkeypatch, "appends")
+    old_refs = len(refs(project, "raw.s"))
+    load(project, "raw.s", "id,v\n3,30\n")
+    project.run("publish", "pipelines/staged.yaml")
+    assert_same_rows(tuples(project, "out.staged"), [(1, 10), (2, 20)])
+    # The row that the release quarantined now has what it references.
+    load(project, "raw.known", "v\n20\n")
+    for name in ("appended", "staged", "waiting"):
+        run(project, name)
+        assert_same_rows(tuples(project, f"out.{name}"), [(1, 10), (2, 20), (3, 30)], name)
+    assert tuples(project, "out.waiting_quarantine") == []
+    assert len(refs(project, "raw.s")) == old_refs, "each new pin must replace the release's"
+
+
+def test_the_state_in_a_table_property_outlives_its_snapshot(project, monkeypatch):
+    open_in_place(project, monkeypatch, "appends")
+    table = project.catalog.load_table("out.appended")
+    table.append(table.scan().to_arrow().slice(0, 1))
+    expire(project, "out.appended")
+    load(project, "raw.s", "id,v\n3,30\n")
+    assert "--adopt mirror" in refusal(project, path="pipelines/appended.yaml")
+    run(project, "appended", "--adopt", "mirror")
+    assert_same_rows(tuples(project, "out.appended"), [(1, 10), (1, 10), (2, 20), (3, 30)])
+
+
+@needs_python
+def test_a_processor_keeps_its_version(project, monkeypatch):
+    open_in_place(project, monkeypatch, "appends")
+    project.env["PYTHONPATH"] = str(PACKAGE_FOLDER)
+    load(project, "raw.s", "id,v\n3,30\n")
+    assert tally(run(project, "processed")) == ("incremental", 1, 0, 0)
+    assert_same_rows(tuples(project, "out.processed"), [(1, 10), (2, 20), (3, 30)])
+
+
+def test_a_killed_run_and_a_killed_load_are_finished(project, monkeypatch):
+    """Their recorded work may be reused or done again."""
+    open_in_place(project, monkeypatch, "killed")
+    make_killed_runs_recent(project)
+    first, second = [(id, id) for id in range(4)], [(id, id + 4) for id in range(4, 8)]
+    for table in ("out.run", "raw.keyed"):
+        assert_same_rows(tuples(project, table), first)
+    assert len(refs(project, "out.run")) == 2, "the run was killed on its branch"
+
+    load(project, "raw.s", "id,v\n8,8\n")
+    run(project, "run")
+    assert_same_rows(tuples(project, "out.run"), [*first, *second, (8, 8)])
+    assert list(refs(project, "out.run")) == ["main"]
+
+    project.run("load", "raw.keyed", "more.csv", "--threads", "1")
+    assert_same_rows(tuples(project, "raw.keyed"), first[:2] + [(id, id + 2) for id in range(2, 20)])
