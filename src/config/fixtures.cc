@@ -5,25 +5,12 @@
 #include <set>
 
 #include "base/json/json_number.h"
+#include "base/json/json_string.h"
 #include "base/text.h"
 #include "config/values.h"
 
 namespace floeline::config {
 namespace {
-
-void write_string(std::string_view text, std::string& json) {
-  json += '"';
-  for (const char c : text) {
-    if (c == '"' || c == '\\') {
-      json += {'\\', c};
-    } else if (static_cast<unsigned char>(c) < 0x20) {
-      json += fmt::format("\\u{:04x}", static_cast<int>(c));
-    } else {
-      json += c;
-    }
-  }
-  json += '"';
-}
 
 /// Numbers are copied as text, so that `1.10` and a 38-digit decimal arrive as they were written.
 void write_scalar(const Node& node, std::string& json) {
@@ -31,7 +18,7 @@ void write_scalar(const Node& node, std::string& json) {
   if (node.is_plain && (text == "null" || text == "true" || text == "false" || is_json_number(text))) {
     json += text;
   } else {
-    write_string(text, json);
+    append_json_string(json, text);
   }
 }
 
@@ -47,7 +34,7 @@ void write_json(const Node& node, std::string& json) {
       json += ',';
     }
     if (is_map) {
-      write_string(item.key, json);
+      append_json_string(json, item.key);
       json += ':';
     }
     write_json(item, json);

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/base64.h"
 #include "base/text.h"
 #include "remote/aws/presign.h"
+#include "remote/base64.h"
 
 namespace floeline::kafka {
 namespace {
@@ -25,7 +25,7 @@ std::string region_of(const std::string& brokers) {
 }
 
 std::string to_base64url(std::string_view bytes) {
-  std::string text = to_base64(bytes);
+  std::string text = remote::to_base64(bytes);
   std::ranges::replace(text, '+', '-');
   std::ranges::replace(text, '/', '_');
   std::erase(text, '=');

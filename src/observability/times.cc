@@ -1,17 +1,14 @@
 #include "observability/times.h"
 
-#include <fmt/format.h>
+#include <fmt/chrono.h>
 
 #include "iceberg/types/calendar.h"
 
 namespace floeline::observability {
 
 std::string iso_time(std::int64_t time_ms) {
-  constexpr std::int64_t kMsPerDay = iceberg::kSecondsPerDay * 1000;
-  const auto date = iceberg::civil_from_days(static_cast<std::int32_t>(iceberg::floor_div(time_ms, kMsPerDay)));
-  const std::int64_t ms = iceberg::floor_mod(time_ms, kMsPerDay);
-  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", date.year, date.month, date.day, ms / 3'600'000,
-                     ms / 60'000 % 60, ms / 1000 % 60, ms % 1000);
+  using std::chrono::milliseconds;
+  return fmt::format("{:%FT%T}Z", std::chrono::sys_time<milliseconds>(milliseconds(time_ms)));
 }
 
 std::string format_duration(std::int64_t duration_ms) {

@@ -8,10 +8,11 @@
 #include <arrow/array/array_nested.h>
 #include <arrow/array/array_primitive.h>
 
-#include "base/base64.h"
+#include "base/json/json_string.h"
 #include "base/text.h"
 #include "data/columns/arrow_types.h"
 #include "iceberg/types/calendar.h"
+#include "remote/base64.h"
 
 namespace floeline::sinks {
 namespace {
@@ -77,7 +78,7 @@ ValueWriter number_writer(const exec::Array& column) {
     if (std::isfinite(number)) {
       append_short(out, [&](char* next) { return put_number(next, number); });
     } else {
-      append_quoted(out, std::isnan(number) ? "NaN" : number < 0 ? "-Infinity" : "Infinity");
+      append_json_string(out, std::isnan(number) ? "NaN" : number < 0 ? "-Infinity" : "Infinity");
     }
   };
 }
@@ -110,7 +111,7 @@ ValueWriter name_writer(const Type& type, const exec::Array& column) {
   return [write = value_writer(type, column)](Buffer& out, std::int64_t row) {
     Buffer name;
     write(name, row);
-    name.view().starts_with('"') ? out.append(name.view()) : append_quoted(out, name.view());
+    name.view().starts_with('"') ? out.append(name.view()) : append_json_string(out, name.view());
     out.push_back(':');
   };
 }
@@ -148,7 +149,7 @@ ValueWriter present_writer(const Type& type, const exec::Array& column) {
       return number_writer<double>(column);
     case TypeId::String:
       return [strings = std::static_pointer_cast<arrow::StringArray>(column)](Buffer& out, std::int64_t row) {
-        append_quoted(out, strings->GetView(row));
+        append_json_string(out, strings->GetView(row));
       };
     case TypeId::Date:
       return time_writer<std::int32_t>(column, put_date);
@@ -166,14 +167,14 @@ ValueWriter present_writer(const Type& type, const exec::Array& column) {
     case TypeId::Time:
     case TypeId::Uuid:
       return [type, column](Buffer& out, std::int64_t row) {
-        append_quoted(out, iceberg::to_display(type, data::value_at(*column, row)));
+        append_json_string(out, iceberg::to_display(type, data::value_at(*column, row)));
       };
     case TypeId::Fixed:
     case TypeId::Binary:
     case TypeId::Geometry:
     case TypeId::Geography:
       return [column](Buffer& out, std::int64_t row) {
-        append_quoted(out, to_base64(std::get<std::string>(data::value_at(*column, row))));
+        append_json_string(out, remote::to_base64(std::get<std::string>(data::value_at(*column, row))));
       };
     case TypeId::Unknown:
       return [](Buffer& out, std::int64_t) { out.append("null"); };
@@ -215,31 +216,11 @@ ValueWriter text_writer(const Type& type, const exec::Array& column) {
 
 }  // namespace
 
-void append_quoted(Buffer& out, std::string_view text) {
-  const auto needs_escape = [](unsigned char c) { return c < ' ' || c == '"' || c == '\\'; };
-  out.push_back('"');
-  while (true) {
-    const auto* const special = std::ranges::find_if(text, needs_escape);
-    out.append({text.begin(), special});
-    if (special == text.end()) {
-      break;
-    }
-    if (*special == '"' || *special == '\\' || *special == '\n') {
-      out.push_back('\\');
-      out.push_back(*special == '\n' ? 'n' : *special);
-    } else {
-      out.append(fmt::format("\\u{:04x}", static_cast<int>(*special)));
-    }
-    text = {special + 1, text.end()};
-  }
-  out.push_back('"');
-}
-
 ValueWriter object_writer(std::span<const iceberg::Field> fields, std::span<const exec::Array> columns) {
   std::vector<std::pair<std::string, ValueWriter>> members;
   for (std::size_t i = 0; i < fields.size(); ++i) {
     Buffer name;
-    append_quoted(name, fields[i].name);
+    append_json_string(name, fields[i].name);
     members.emplace_back(fmt::format("{}{}:", i > 0 ? "," : "", name.view()), value_writer(fields[i].type, columns[i]));
   }
   return members_writer('{', std::move(members), '}');

@@ -35,8 +35,6 @@ class Buffer {
 /// Appends one row's value. It keeps its arrays alive.
 using ValueWriter = std::function<void(Buffer& out, std::int64_t row)>;
 
-void append_quoted(Buffer& out, std::string_view text);
-
 /// Writes JSON objects. Decimals keep their digits, times are ISO 8601, binary is base64, and NaN and the infinities,
 /// which JSON lacks, are strings.
 ValueWriter object_writer(std::span<const iceberg::Field> fields, std::span<const exec::Array> columns);

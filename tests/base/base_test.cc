@@ -8,7 +8,10 @@
 
 #include "base/control_group.h"
 #include "base/hash.h"
+#include "base/hex.h"
+#include "base/iso_time.h"
 #include "base/json/json.h"
+#include "base/json/json_string.h"
 #include "base/text.h"
 #include "support/world.h"
 
@@ -152,6 +155,46 @@ TEST(Text, SuggestsOnlyWhatIsClose) {
 TEST(Json, RefusesDeepNestingButNotBracketsInStrings) {
   EXPECT_TRUE(test::fails_with(ErrorKind::Corrupt, "nested", [] { parse_json(std::string(100'000, '[')); }));
   EXPECT_EQ(parse_json("\"\\\"" + std::string(1000, '[') + "\"").get<std::string>().size(), 1001);
+}
+
+TEST(Json, ParsesTheStringsThatItEscapes) {
+  std::string text = "é";
+  for (int byte = 0; byte < 128; ++byte) {
+    text += static_cast<char>(byte);
+  }
+  std::string json;
+  append_json_string(json, text);
+  EXPECT_EQ(parse_json(json).get<std::string>(), text);
+}
+
+TEST(Hex, DecodesOnlyWholePairsOfDigits) {
+  std::string bytes = "a";
+  EXPECT_TRUE(append_from_hex("6AfF", bytes));
+  EXPECT_EQ(bytes, "aj\xFF");
+  for (const char* text : {"6", "6g", "-1", "0x6a"}) {
+    EXPECT_FALSE(append_from_hex(text, bytes)) << text;
+  }
+  const auto uuid = parse_uuid("30313233-3435-3637-3839-6a6B6c6d6e6f").value();
+  EXPECT_EQ(std::string(uuid.begin(), uuid.end()), "0123456789jklmno");
+  for (const char* text : {"", "30313233-3435-3637-38396-a6B6c6d6e6f", "30313233-3435-3637-3839-6a6B6c6d6e6g"}) {
+    EXPECT_FALSE(parse_uuid(text)) << text;
+  }
+}
+
+TEST(IsoTime, TakesExpandedYearsOnlyWhenAsked) {
+  for (const auto& [text, days] : {std::pair{"+5881580-07-11", INT32_MAX}, {"-5877641-06-23", INT32_MIN}}) {
+    EXPECT_EQ(parse_instant(text, Years::Expanded).value().days(), days);
+    EXPECT_FALSE(parse_instant(text));
+  }
+  EXPECT_FALSE(parse_instant("+40100-02-29", Years::Expanded));
+  EXPECT_EQ(parse_instant("+294247-01-10T04:00:54.775807", Years::Expanded).value().micros(), INT64_MAX);
+  EXPECT_FALSE(parse_instant("+294247-01-10T04:00:54.775808", Years::Expanded).value().micros());
+}
+
+TEST(IsoTime, TakesOffTheZonesOffset) {
+  const Instant instant = parse_instant("1970-01-01T00:00:01.5-01:30").value();
+  EXPECT_EQ(instant.offset_seconds, -5400);
+  EXPECT_EQ(instant.micros(), 5'401'500'000);
 }
 
 }  // namespace

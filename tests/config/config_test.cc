@@ -230,7 +230,7 @@ TEST_F(ConfigTest, FixturesKeepTheSpellingOfValues) {
   const FixtureStep& step = pipeline.tests[0].steps[0];
   EXPECT_EQ(step.given[0].second.json_lines,
             R"({"a":1.10,"b":"1","c":"007","d":true,"e":"yes","f":null,"g":"NULL","h":null,)"
-            R"("i":[-1e5,{"j":"\"\u000a"}],"null":"+1"})"
+            R"("i":[-1e5,{"j":"\"\n"}],"null":"+1"})"
             "\n");
   EXPECT_EQ(step.expect[0].first, "a.t");
   EXPECT_EQ(pipeline.tests[1].steps[0].given[0].second.file, here_ + "/in.csv");

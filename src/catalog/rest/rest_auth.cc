@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "base/base64.h"
 #include "base/text.h"
 #include "catalog/common.h"
 #include "catalog/rest/aws_service.h"
 #include "catalog/rest/rest_reply.h"
 #include "remote/aws/sts.h"
+#include "remote/base64.h"
 #include "remote/url.h"
 
 namespace floeline::catalog {
@@ -87,9 +87,9 @@ RestAuth::RestAuth(const Context& context, const iceberg::Properties& properties
     : context_(context), http_(context, http_options) {
   const std::string type = to_lower(first_property_of(properties, {"auth.type", "rest.auth.type"}));
   if (type == "basic") {
-    basic_ = to_base64(fmt::format("{}:{}",
-                                   first_property_of(properties, {"auth.basic.username", "rest.auth.basic.username"}),
-                                   first_property_of(properties, {"auth.basic.password", "rest.auth.basic.password"})));
+    basic_ = remote::to_base64(
+        fmt::format("{}:{}", first_property_of(properties, {"auth.basic.username", "rest.auth.basic.username"}),
+                    first_property_of(properties, {"auth.basic.password", "rest.auth.basic.password"})));
   } else if (type.empty() || type == "oauth2" || type == "legacyoauth2" || type == "sigv4") {
     token_ = header_value(property_of(properties, "token"), "token");
     was_given_token_ = !token_.empty();
@@ -128,7 +128,7 @@ RestAuth::OAuthClient RestAuth::oauth_client(const iceberg::Properties& properti
   client.headers["content-type"] = "application/x-www-form-urlencoded";
   if (is_nested) {
     const std::string secret(trim(property_of(properties, "auth.oauth2.client-secret")));
-    client.secrets = {secret, to_base64(property_of(properties, "auth.oauth2.client-id") + ":" + secret)};
+    client.secrets = {secret, remote::to_base64(property_of(properties, "auth.oauth2.client-id") + ":" + secret)};
     client.headers["authorization"] = "Basic " + client.secrets.back();
     add("scope", property_of(properties, "auth.oauth2.scope"));
   } else {

@@ -1,8 +1,5 @@
 #include "data/columns/exact_cast.h"
 
-#include <array>
-#include <charconv>
-
 #include <arrow/array/array_binary.h>
 #include <arrow/array/util.h>
 #include <arrow/compute/cast.h>
@@ -11,6 +8,7 @@
 #include <arrow/util/value_parsing.h>
 
 #include "base/bytes.h"
+#include "base/hex.h"
 #include "base/text.h"
 #include "data/columns/array_parts.h"
 #include "data/columns/arrow_types.h"
@@ -23,7 +21,6 @@ namespace {
 using iceberg::Int128;
 using iceberg::Type;
 using iceberg::TypeId;
-using Uuid = std::array<std::uint8_t, 16>;
 
 constexpr std::int64_t kSecondsPerDay = 86'400;
 
@@ -64,7 +61,8 @@ int scale_of(const arrow::DataType& type) {
   return type.id() == arrow::Type::DATE64 ? 3 : 0;
 }
 
-/// Seconds since the epoch, from ISO 8601 text. Each unit takes more decimal places and fewer years.
+/// Seconds since the epoch, from text that Arrow's own cast accepts. Nanoseconds are tried second, since they allow
+/// more decimal places but fewer years.
 std::optional<ExactNumber> parse_instant(std::string_view text) {
   for (const auto unit : {arrow::TimeUnit::MICRO, arrow::TimeUnit::NANO}) {
     std::int64_t count = 0;
@@ -81,26 +79,6 @@ std::optional<ExactNumber> parse_time(std::string_view text) {
   std::int64_t nanos = 0;
   return arrow::internal::ParseValue(type, text.data(), text.size(), &nanos) ? std::optional(ExactNumber{nanos, 9})
                                                                              : std::nullopt;
-}
-
-std::optional<Uuid> parse_uuid(std::string_view text) {
-  if (text.size() != 36) {
-    return std::nullopt;
-  }
-  Uuid uuid;
-  const char* next = text.data();
-  for (std::size_t i = 0; i < uuid.size(); ++i, next += 2) {
-    if (i == 4 || i == 6 || i == 8 || i == 10) {
-      if (*next != '-') {
-        return std::nullopt;
-      }
-      ++next;
-    }
-    if (std::from_chars(next, next + 2, uuid[i], 16).ptr != next + 2) {
-      return std::nullopt;
-    }
-  }
-  return uuid;
 }
 
 std::optional<bool> parse_boolean(std::string_view text) {

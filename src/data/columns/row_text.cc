@@ -10,6 +10,7 @@
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>
 
+#include "base/json/json_string.h"
 #include "base/text.h"
 #include "data/columns/arrow_types.h"
 #include "exec/arrow_status.h"
@@ -92,21 +93,7 @@ std::string cell(const arrow::Array& column, std::int64_t row) {
 
 }  // namespace
 
-void append_json_string(std::string& out, std::string_view text) {
-  out += '"';
-  for (const char c : text) {
-    if (c == '"' || c == '\\') {
-      out += {'\\', c};
-    } else if (c == '\n') {
-      out += "\\n";
-    } else if (c >= 0 && c < ' ') {
-      fmt::format_to(std::back_inserter(out), "\\u{:04x}", static_cast<int>(c));
-    } else {
-      out += c;
-    }
-  }
-  out += '"';
-}
+void append_json_string(std::string& out, std::string_view text) { floeline::append_json_string(out, text); }
 
 void append_text(std::string& out, const arrow::Array& column, std::int64_t row) {
   if (column.IsNull(row)) {

@@ -8,10 +8,11 @@
 #include <arrow/util/utf8.h>
 
 #include "base/bytes.h"
+#include "base/hex.h"
+#include "base/iso_time.h"
 #include "base/json/json_number.h"
 #include "base/text.h"
 #include "data/columns/exact_number.h"
-#include "formats/text/iso_time.h"
 
 namespace floeline::formats {
 namespace {
@@ -85,33 +86,9 @@ std::optional<std::int64_t> timestamp_of(TypeId id, std::string_view text) {
   return id == TypeId::Timestamp || id == TypeId::TimestampTz ? instant->micros() : instant->nanos();
 }
 
-bool append_hex(std::string_view text, std::string& out) {
-  for (; text.size() >= 2; text.remove_prefix(2)) {
-    unsigned char byte = 0;
-    if (std::from_chars(text.data(), text.data() + 2, byte, 16).ptr != text.data() + 2) {
-      return false;
-    }
-    out += static_cast<char>(byte);
-  }
-  return text.empty();
-}
-
 bool append_binary(const iceberg::Type& type, std::string_view text, std::string& out) {
   text.remove_prefix(text.starts_with("0x") || text.starts_with("\\x") ? 2 : 0);
-  return (type.id != TypeId::Fixed || std::ssize(text) == std::int64_t{2} * type.length) && append_hex(text, out);
-}
-
-bool append_uuid(std::string_view text, std::string& out) {
-  if (text.size() != 36) {
-    return text.size() == 32 && append_hex(text, out);
-  }
-  for (const std::size_t digits : {8, 4, 4, 4}) {
-    if (text[digits] != '-' || !append_hex(text.substr(0, digits), out)) {
-      return false;
-    }
-    text.remove_prefix(digits + 1);
-  }
-  return append_hex(text, out);
+  return (type.id != TypeId::Fixed || std::ssize(text) == std::int64_t{2} * type.length) && append_from_hex(text, out);
 }
 
 Candidates numbers_holding(std::string_view text) {
@@ -175,7 +152,7 @@ bool append_value(const iceberg::Type& type, std::string_view text, std::string&
     case TypeId::TimestampTzNs:
       return append(timestamp_of(type.id, text), out);
     case TypeId::Uuid:
-      return append_uuid(text, out);
+      return text.size() == 32 ? append_from_hex(text, out) : append(parse_uuid(text), out);
     case TypeId::Fixed:
     case TypeId::Binary:
     case TypeId::Geometry:

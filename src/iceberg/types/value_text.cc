@@ -1,134 +1,85 @@
 #include "iceberg/types/value_text.h"
 
 #include <algorithm>
-#include <charconv>
+#include <utility>
 
 #include <fmt/format.h>
 
+#include "base/hex.h"
+#include "base/iso_time.h"
 #include "base/text.h"
 #include "iceberg/types/calendar.h"
 
 namespace floeline::iceberg {
 namespace {
 
-// Takes pieces from the front of a text, and remembers whether any was missing.
-class Scanner {
- public:
-  explicit Scanner(std::string_view text) : rest_(text) {}
+std::optional<Value> date_from_text(std::string_view text) {
+  const auto instant = parse_instant(text, Years::Expanded);
+  const bool is_date = instant && instant->form == Instant::Form::Date && std::in_range<std::int32_t>(instant->days());
+  return is_date ? std::optional<Value>(instant->days()) : std::nullopt;
+}
 
-  bool skip(char c) {
-    const bool found = rest_.starts_with(c);
-    rest_.remove_prefix(found ? 1 : 0);
-    return found;
+std::optional<Value> timestamp_from_text(TypeId id, std::string_view text) {
+  const auto instant = parse_instant(text, Years::Expanded);
+  if (!instant || instant->form == Instant::Form::Date ||
+      (instant->form == Instant::Form::Zoned && !has_time_zone(id))) {
+    return std::nullopt;
   }
+  return counts_nanoseconds(id) ? instant->nanos() : instant->micros();
+}
 
-  int sign() {
-    if (skip('-')) {
-      return -1;
+/// Takes the sign off the front of the text, and gives 1 or -1.
+int take_sign(std::string_view& text) {
+  const bool is_negative = text.starts_with('-');
+  text.remove_prefix(is_negative || text.starts_with('+') ? 1 : 0);
+  return is_negative ? -1 : 1;
+}
+
+bool is_digits(std::string_view text) {
+  return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+std::optional<Value> decimal_from_text(const Type& type, std::string_view text) {
+  const int sign = take_sign(text);
+  std::int64_t shift = type.scale;
+  // Java writes small values with an exponent, such as 1E-10.
+  if (const std::size_t mark = text.find_first_of("Ee"); mark != std::string_view::npos) {
+    std::string_view rest = text.substr(mark + 1);
+    const int exponent_sign = take_sign(rest);
+    const auto exponent = parse_integer(rest);
+    if (!is_digits(rest) || !exponent || *exponent > 1000) {
+      return std::nullopt;
     }
-    skip('+');
-    return 1;
+    shift += exponent_sign * *exponent;
+    text = text.substr(0, mark);
   }
-
-  std::string_view digits() {
-    const std::string_view digits = rest_.substr(0, rest_.find_first_not_of("0123456789"));
-    rest_.remove_prefix(digits.size());
-    return digits;
+  std::string digits(text);
+  if (const std::size_t point = digits.find('.'); point != std::string::npos) {
+    digits.erase(point, 1);
+    shift -= static_cast<std::int64_t>(digits.size() - point);
   }
-
-  std::int64_t number(std::int64_t greatest) {
-    const auto number = parse_integer(digits());
-    return require(number && *number <= greatest) ? *number : 0;
-  }
-
-  std::int64_t number_after(char separator, std::int64_t greatest) {
-    require(skip(separator));
-    return number(greatest);
-  }
-
-  bool require(bool holds) {
-    failed_ |= !holds;
-    return holds;
-  }
-
-  [[nodiscard]] bool at_end() const { return rest_.empty(); }
-  [[nodiscard]] bool matched() const { return !failed_ && at_end(); }
-
- private:
-  std::string_view rest_;
-  bool failed_ = false;
-};
-
-std::int64_t scan_date(Scanner& in) {
-  const int sign = in.sign();
-  const CivilDate date{sign * in.number(9'999'999), in.number_after('-', 12), in.number_after('-', 31)};
-  const std::int64_t days = days_from_civil(date);
-  in.require(civil_from_days(static_cast<std::int32_t>(days)) == date);
-  return days;
-}
-
-std::int64_t scan_time(Scanner& in, TypeId id) {
-  std::int64_t seconds = in.number(23) * kSecondsPerHour;
-  seconds += in.number_after(':', 59) * 60;
-  seconds += in.skip(':') ? in.number(59) : 0;
-  std::int64_t unit = ticks_per_second(id);
-  std::int64_t ticks = seconds * unit;
-  for (const char digit : in.skip('.') ? in.digits() : "") {
-    unit /= 10;
-    in.require(unit > 0 || digit == '0');
-    ticks += (digit - '0') * unit;
-  }
-  return ticks;
-}
-
-std::int64_t scan_timestamp(Scanner& in, TypeId id) {
-  Int128 ticks = Int128{scan_date(in)} * kSecondsPerDay * ticks_per_second(id);
-  in.require(in.skip('T') || in.skip(' '));
-  ticks += scan_time(in, id);
-  if (has_time_zone(id) && !in.at_end() && !in.skip('Z')) {
-    const int sign = in.sign();
-    ticks -= sign * scan_time(in, id);
-  }
-  in.require(ticks >= INT64_MIN && ticks <= INT64_MAX);
-  return static_cast<std::int64_t>(ticks);
-}
-
-// Java writes small values with an exponent, such as 1E-10.
-Int128 scan_decimal(Scanner& in, const Type& type) {
-  const int sign = in.sign();
-  std::string digits(in.digits());
-  const std::string_view fraction = in.skip('.') ? in.digits() : "";
-  digits += fraction;
-  in.require(!digits.empty());
-  std::int64_t shift = type.scale - std::ssize(fraction);
-  if (in.skip('E') || in.skip('e')) {
-    const int exponent_sign = in.sign();
-    shift += exponent_sign * in.number(1000);
+  if (!is_digits(digits)) {
+    return std::nullopt;
   }
   for (; shift < 0 && digits.ends_with('0'); ++shift) {
     digits.pop_back();
   }
   digits.append(std::max<std::int64_t>(shift, 0), '0');
   digits.erase(0, digits.find_first_not_of('0'));
+  if ((shift < 0 && !digits.empty()) || std::ssize(digits) > type.precision) {
+    return std::nullopt;
+  }
   Int128 unscaled = 0;
-  if (in.require((shift >= 0 || digits.empty()) && std::ssize(digits) <= type.precision)) {
-    for (const char digit : digits) {
-      unscaled = unscaled * 10 + (digit - '0');
-    }
+  for (const char digit : digits) {
+    unscaled = unscaled * 10 + (digit - '0');
   }
   return sign * unscaled;
 }
 
-std::optional<Value> from_hex(std::string_view hex, std::optional<std::size_t> size) {
+std::optional<Value> bytes_from_hex(std::string_view hex, std::optional<std::size_t> size) {
   std::string bytes;
-  for (; hex.size() >= 2; hex.remove_prefix(2)) {
-    unsigned char byte = 0;
-    if (std::from_chars(hex.data(), hex.data() + 2, byte, 16).ptr != hex.data() + 2) {
-      return std::nullopt;
-    }
-    bytes += static_cast<char>(byte);
-  }
-  return hex.empty() && bytes.size() == size.value_or(bytes.size()) ? std::optional<Value>(bytes) : std::nullopt;
+  const bool fits = append_from_hex(hex, bytes) && bytes.size() == size.value_or(bytes.size());
+  return fits ? std::optional<Value>(bytes) : std::nullopt;
 }
 
 std::string format_date(std::int64_t days) {
@@ -176,25 +127,23 @@ std::string format_year(std::int64_t year) {
 }
 
 std::optional<Value> value_from_text(const Type& type, std::string_view text) {
-  Scanner in(text);
-  const auto if_matched = [&](const Value& value) { return in.matched() ? std::optional(value) : std::nullopt; };
   switch (type.id) {
     case TypeId::String:
       return std::string(text);
     case TypeId::Binary:
-      return from_hex(text, std::nullopt);
+      return bytes_from_hex(text, std::nullopt);
     case TypeId::Fixed:
-      return from_hex(text, type.length);
+      return bytes_from_hex(text, type.length);
     case TypeId::Uuid:
-      return from_hex(join(split(text, '-'), ""), 16);
+      return bytes_from_hex(join(split(text, '-'), ""), 16);
     case TypeId::Decimal:
-      return if_matched(scan_decimal(in, type));
+      return decimal_from_text(type, text);
     case TypeId::Date:
-      return if_matched(scan_date(in));
+      return date_from_text(text);
     case TypeId::Time:
-      return if_matched(scan_time(in, type.id));
+      return parse_time_micros(text);
     default:
-      return is_timestamp(type.id) ? if_matched(scan_timestamp(in, type.id)) : std::nullopt;
+      return is_timestamp(type.id) ? timestamp_from_text(type.id, text) : std::nullopt;
   }
 }
 

@@ -1,8 +1,8 @@
-#include "formats/text/iso_time.h"
+#include "base/iso_time.h"
 
 #include <chrono>
 
-namespace floeline::formats {
+namespace floeline {
 namespace {
 
 constexpr std::int64_t kNanosPerSecond = 1'000'000'000;
@@ -31,6 +31,15 @@ class Cursor {
     return value;
   }
 
+  int expanded_year() {
+    const bool is_negative = !skip('+') && skip('-');
+    int year = number(4, 9999);
+    while (at_digit() && year < 1'000'000) {
+      year = year * 10 + take_digit();
+    }
+    return is_negative ? -year : year;
+  }
+
   std::int64_t fraction_nanos() {
     require(at_digit());
     std::int64_t nanos = 0;
@@ -55,13 +64,16 @@ class Cursor {
   bool valid_ = true;
 };
 
-void add_date(Cursor& cursor, Instant& instant) {
-  const std::chrono::year year(cursor.number(4, 9999));
+void add_date(Cursor& cursor, Years years, Instant& instant) {
+  // std::chrono::year ends at 32767, but the calendar repeats every 400 years.
+  constexpr std::int64_t kSecondsPer400Years = std::int64_t{146'097} * 86'400;
+  const int year = years == Years::Expanded ? cursor.expanded_year() : cursor.number(4, 9999);
   cursor.require(cursor.skip('-'));
   const int month = cursor.number(2, 12);
   cursor.require(cursor.skip('-'));
-  const std::chrono::year_month_day date = year / month / cursor.number(2, 31);
+  const std::chrono::year_month_day date = std::chrono::year(year % 400) / month / cursor.number(2, 31);
   cursor.require(date.ok());
+  instant.seconds += year / 400 * kSecondsPer400Years;
   instant.seconds += std::chrono::sys_seconds(std::chrono::sys_days(date)).time_since_epoch().count();
 }
 
@@ -86,28 +98,31 @@ int offset_seconds(Cursor& cursor) {
   return sign * (hours * 3600 + minutes * 60);
 }
 
-}  // namespace
-
-std::optional<std::int64_t> Instant::micros() const {
-  return nanos_of_second % 1000 == 0 ? std::optional(seconds * 1'000'000 + nanos_of_second / 1000) : std::nullopt;
-}
-
-std::optional<std::int64_t> Instant::nanos() const {
-  const __int128 count = static_cast<__int128>(seconds) * kNanosPerSecond + nanos_of_second;
+std::optional<std::int64_t> ticks_of(std::int64_t seconds, std::int64_t ticks_per_second, std::int64_t fraction) {
+  const __int128 count = static_cast<__int128>(seconds) * ticks_per_second + fraction;
   return count == static_cast<std::int64_t>(count) ? std::optional(static_cast<std::int64_t>(count)) : std::nullopt;
 }
 
-std::optional<Instant> parse_instant(std::string_view text) {
+}  // namespace
+
+std::optional<std::int64_t> Instant::micros() const {
+  return nanos_of_second % 1000 == 0 ? ticks_of(seconds, 1'000'000, nanos_of_second / 1000) : std::nullopt;
+}
+
+std::optional<std::int64_t> Instant::nanos() const { return ticks_of(seconds, kNanosPerSecond, nanos_of_second); }
+
+std::optional<Instant> parse_instant(std::string_view text, Years years) {
   Cursor cursor(text);
   Instant instant;
-  add_date(cursor, instant);
+  add_date(cursor, years, instant);
   if (cursor.skip('T') || cursor.skip('t') || cursor.skip(' ')) {
     instant.form = Instant::Form::Local;
     add_time(cursor, instant);
     if (!cursor.at_end()) {
       instant.form = Instant::Form::Zoned;
       cursor.skip(' ');
-      instant.seconds -= offset_seconds(cursor);
+      instant.offset_seconds = offset_seconds(cursor);
+      instant.seconds -= instant.offset_seconds;
     }
   }
   return cursor.succeeded() ? std::optional(instant) : std::nullopt;
@@ -120,4 +135,4 @@ std::optional<std::int64_t> parse_time_micros(std::string_view text) {
   return cursor.succeeded() ? instant.micros() : std::nullopt;
 }
 
-}  // namespace floeline::formats
+}  // namespace floeline
