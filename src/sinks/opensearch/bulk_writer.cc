@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/fenced.h"
+#include "base/json/json_string.h"
 #include "base/text.h"
 #include "remote/aws/aws.h"
 #include "remote/url.h"
@@ -45,7 +46,7 @@ void BulkWriter::add(const Change& change) {
   }
   Bulk& bulk = waiting_.back();
   Buffer id;
-  append_quoted(id, document_id(change.key));
+  append_json_string(id, document_id(change.key));
   // With `external_gte` a replay succeeds, so a conflict always means a write by someone else.
   fmt::format_to(std::back_inserter(bulk.lines), R"({{"{}":{{"_id":{},"version":{},"version_type":"external_gte"}}}})",
                  change.after.empty() ? "delete" : "index", id.view(), terms_.version);

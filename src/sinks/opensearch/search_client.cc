@@ -5,9 +5,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/base64.h"
 #include "base/text.h"
 #include "remote/aws/aws.h"
+#include "remote/base64.h"
 #include "remote/url.h"
 
 namespace floeline::sinks {
@@ -23,11 +23,12 @@ Authorizer with_authorization(std::string value) {
 
 Authorizer authorizer_for(const Context& context, const config::OpenSearchSink& config) {
   if (const auto* basic = std::get_if<config::BasicAuth>(&config.auth)) {
-    return with_authorization("Basic " + to_base64(basic->username + ":" + basic->password));
+    return with_authorization("Basic " + remote::to_base64(basic->username + ":" + basic->password));
   }
   if (const auto* api_key = std::get_if<config::ApiKeyAuth>(&config.auth)) {
     // It is issued both as `id:key` and encoded.
-    return with_authorization("ApiKey " + (api_key->key.contains(':') ? to_base64(api_key->key) : api_key->key));
+    return with_authorization("ApiKey " +
+                              (api_key->key.contains(':') ? remote::to_base64(api_key->key) : api_key->key));
   }
   const auto* sigv4 = std::get_if<config::SigV4Auth>(&config.auth);
   if (sigv4 == nullptr) {

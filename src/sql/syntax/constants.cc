@@ -1,11 +1,11 @@
 #include "sql/syntax/constants.h"
 
-#include <charconv>
-#include <chrono>
 #include <cmath>
 
 #include <nlohmann/json.hpp>
 
+#include "base/hex.h"
+#include "base/iso_time.h"
 #include "base/text.h"
 #include "sql/syntax/syntax.h"
 
@@ -84,73 +84,19 @@ Converted to_floating(const Json& expression, bool single) {
   return !single || fits ? Converted(value) : std::nullopt;
 }
 
-/// Takes text of the shape of `pattern`, in which 0 stands for any digit, off the front.
-std::optional<std::string_view> take(std::string_view& text, std::string_view pattern) {
-  for (std::size_t i = 0; i < pattern.size(); ++i) {
-    if (i == text.size() || (pattern[i] == '0' ? text[i] < '0' || text[i] > '9' : text[i] != pattern[i])) {
-      return std::nullopt;
-    }
-  }
-  const std::string_view taken = text.substr(0, pattern.size());
-  text.remove_prefix(pattern.size());
-  return taken;
-}
-
-int digits(std::string_view text, std::size_t start, std::size_t count) {
-  int value = 0;
-  std::from_chars(text.data() + start, text.data() + start + count, value);
-  return value;
-}
-
-std::optional<std::int64_t> take_days(std::string_view& text) {
-  const auto date = take(text, "0000-00-00");
-  if (!date) {
-    return std::nullopt;
-  }
-  const auto day = std::chrono::year(digits(*date, 0, 4)) / digits(*date, 5, 2) / digits(*date, 8, 2);
-  return day.ok() ? std::optional(std::chrono::sys_days(day).time_since_epoch().count()) : std::nullopt;
+Converted to_date(std::string_view text) {
+  const std::optional<Instant> instant = parse_instant(text);
+  return instant && instant->form == Instant::Form::Date ? Converted(instant->days()) : std::nullopt;
 }
 
 /// ISO 8601 in UTC. Other spellings and zones are left to DuckDB.
-Converted to_timestamp(std::string_view text, std::int64_t ticks_per_second) {
-  const std::optional<std::int64_t> days = take_days(text);
-  if (!days) {
-    return std::nullopt;
-  }
-  Int128 ticks = Int128{*days} * 86'400 * ticks_per_second;
-  if (take(text, " ") || take(text, "T")) {
-    const auto time = take(text, "00:00:00");
-    if (!time) {
-      return std::nullopt;
-    }
-    ticks += (digits(*time, 0, 2) * 3600 + digits(*time, 3, 2) * 60 + digits(*time, 6, 2)) * ticks_per_second;
-    for (std::int64_t unit = take(text, ".") ? ticks_per_second / 10 : 0; unit > 0; unit /= 10) {
-      ticks += digits(take(text, "0").value_or("0"), 0, 1) * unit;
-    }
-  }
-  const bool in_utc = text.empty() || text == "Z" || text == "+00" || text == "+00:00";
-  return in_utc && ticks == static_cast<std::int64_t>(ticks) ? Converted(static_cast<std::int64_t>(ticks))
-                                                             : std::nullopt;
+std::optional<Instant> to_utc_instant(std::string_view text) {
+  const std::optional<Instant> instant = parse_instant(text);
+  return instant && instant->offset_seconds == 0 ? instant : std::nullopt;
 }
 
 Converted to_uuid(std::string_view text) {
-  if (text.size() != 36) {
-    return std::nullopt;
-  }
-  std::string bytes;
-  for (std::size_t i = 0; i < text.size(); i += 2) {
-    const bool follows_dash = i == 8 || i == 13 || i == 18 || i == 23;
-    if (follows_dash && text[i] != '-') {
-      return std::nullopt;
-    }
-    i += follows_dash ? 1 : 0;
-    std::uint8_t byte = 0;
-    if (std::from_chars(text.data() + i, text.data() + i + 2, byte, 16).ptr != text.data() + i + 2) {
-      return std::nullopt;
-    }
-    bytes.push_back(static_cast<char>(byte));
-  }
-  return bytes;
+  return parse_uuid(text).transform([](const auto& bytes) { return std::string(bytes.begin(), bytes.end()); });
 }
 
 /// `cast` is the type that the text is cast to, or empty for a bare string, which takes the column's type.
@@ -163,18 +109,16 @@ Converted from_text(std::string_view text, std::string_view cast, TypeId type) {
       return is("VARCHAR") ? Converted(std::string(text)) : std::nullopt;
     case TypeId::Uuid:
       return is("UUID") ? to_uuid(text) : std::nullopt;
-    case TypeId::Date: {
-      const std::optional<std::int64_t> days = take_days(text);
-      return is("DATE") && days && text.empty() ? Converted(*days) : std::nullopt;
-    }
+    case TypeId::Date:
+      return is("DATE") ? to_date(text) : std::nullopt;
     case TypeId::Timestamp:
     case TypeId::TimestampTz:
       return is("TIMESTAMP") || is("TIMESTAMP WITH TIME ZONE") || (is("DATE") && text.size() == 10)
-                 ? to_timestamp(text, 1'000'000)
+                 ? to_utc_instant(text).and_then(&Instant::micros)
                  : std::nullopt;
     case TypeId::TimestampNs:
     case TypeId::TimestampTzNs:
-      return is("TIMESTAMP_NS") ? to_timestamp(text, 1'000'000'000) : std::nullopt;
+      return is("TIMESTAMP_NS") ? to_utc_instant(text).and_then(&Instant::nanos) : std::nullopt;
     default:
       return std::nullopt;
   }
