@@ -149,7 +149,7 @@ HttpClient::HttpClient(const Context& context, HttpOptions options)
 HttpClient::~HttpClient() = default;
 
 HttpResponse HttpClient::send(const HttpRequest& request, const HttpPolicy& policy) {
-  const std::string host(split_url(request.url).host);
+  const std::string host = split_url(request.url).host;
   std::int64_t spent_ms = 0;
   int sent_tries = 0;
   for (int tries = 1;; ++tries) {

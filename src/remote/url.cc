@@ -1,53 +1,51 @@
 #include "remote/url.h"
 
-#include <algorithm>
-#include <cctype>
-#include <charconv>
+#include <memory>
 
+#include <curl/curl.h>
 #include <fmt/format.h>
 
 #include "base/text.h"
 
 namespace floeline::remote {
+namespace {
+
+using CurlText = std::unique_ptr<char, decltype(&curl_free)>;
+
+std::string url_part(const CURLU* url, CURLUPart which) {
+  CurlText part(nullptr, curl_free);
+  curl_url_get(url, which, std::out_ptr(part), 0);
+  return part ? part.get() : "";
+}
+
+}  // namespace
 
 std::string percent_encode(std::string_view text, std::string_view kept) {
   std::string encoded;
-  for (const char character : text) {
-    const auto byte = static_cast<unsigned char>(character);
-    const bool is_unreserved = (byte < 0x80 && std::isalnum(byte) != 0) || std::string_view("-._~").contains(character);
-    encoded += is_unreserved || kept.contains(character) ? std::string(1, character) : fmt::format("%{:02X}", byte);
+  for (const char byte : text) {
+    encoded += kept.contains(byte) ? std::string{byte} : CurlText(curl_easy_escape(nullptr, &byte, 1), curl_free).get();
   }
   return encoded;
 }
 
 std::string percent_decode(std::string_view text) {
-  std::string decoded;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    unsigned char byte = 0;
-    const bool is_escape = text[i] == '%' && i + 2 < text.size() &&
-                           std::from_chars(&text[i + 1], text.data() + i + 3, byte, 16).ptr == text.data() + i + 3;
-    decoded += is_escape ? static_cast<char>(byte) : text[i];
-    i += is_escape ? 2 : 0;
-  }
-  return decoded;
+  int length = 0;
+  // Given a length of 0, libcurl looks for a terminator, which a view lacks.
+  const CurlText decoded(curl_easy_unescape(nullptr, std::string(text).c_str(), static_cast<int>(text.size()), &length),
+                         curl_free);
+  return {decoded.get(), static_cast<std::size_t>(length)};
 }
 
 UrlParts split_url(std::string_view url) {
-  const auto take_until = [&](std::string_view stops) {
-    const std::string_view taken = url.substr(0, url.find_first_of(stops));
-    url.remove_prefix(taken.size());
-    return taken;
-  };
-  UrlParts parts;
-  if (const std::size_t end = url.find("://"); end != std::string_view::npos) {
-    parts.scheme = url.substr(0, end);
-    url.remove_prefix(end + 3);
+  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), curl_url_cleanup);
+  curl_url_set(parsed.get(), CURLUPART_URL, std::string(url).c_str(), CURLU_NON_SUPPORT_SCHEME | CURLU_ALLOW_SPACE);
+  const std::string scheme = url_part(parsed.get(), CURLUPART_SCHEME);
+  // libcurl forgives a wrong number of slashes, and would take "api" for the host of http:///api.
+  if (!url.starts_with(scheme + "://") || url.starts_with(scheme + ":///")) {
+    return {};
   }
-  parts.host = take_until("/?");
-  parts.host.remove_prefix(parts.host.rfind('@') + 1);
-  parts.path = take_until("?");
-  parts.query = url.substr(std::min<std::size_t>(1, url.size()));
-  return parts;
+  const std::string port = url_part(parsed.get(), CURLUPART_PORT);
+  return {.scheme = scheme, .host = url_part(parsed.get(), CURLUPART_HOST) + (port.empty() ? "" : ":" + port)};
 }
 
 std::string printable_url(std::string_view url) {

@@ -11,15 +11,13 @@ std::string percent_encode(std::string_view text, std::string_view kept = "");
 /// Leaves a `%` that starts no escape as it is.
 std::string percent_decode(std::string_view text);
 
-/// Views of the parts of `scheme://user@host/path?query`.
 struct UrlParts {
-  std::string_view scheme;
-  /// With the port.
-  std::string_view host;
-  std::string_view path;
-  std::string_view query;
+  std::string scheme;
+  /// With the port, if the URL gives one.
+  std::string host;
 };
 
+/// The start of `scheme://user@host/path?query`, as libcurl reads it. Both parts are empty if it is not such a URL.
 UrlParts split_url(std::string_view url);
 
 /// The URL for a message: without its user, password and query, which may be secret.

@@ -1,5 +1,6 @@
 #include "remote/http.h"
 
+#include "remote/base64.h"
 #include "remote/scripted_server.h"
 #include "remote/url.h"
 
@@ -120,6 +121,27 @@ TEST(Url, DecodesWhatItEncodes) {
     EXPECT_EQ(percent_decode(percent_encode(text)), text);
   }
   EXPECT_EQ(percent_decode("%4 %zz %-1 %4"), "%4 %zz %-1 %4");
+  EXPECT_EQ(percent_decode(std::string_view("abc").substr(0, 0)), "");
+  EXPECT_EQ(percent_encode("a-._~ /:é", "/"), "a-._~%20/%3A%C3%A9");
+}
+
+TEST(Url, GivesItsSchemeAndHost) {
+  for (const auto& [url, scheme, host] :
+       {std::tuple{"https://user:secret@store.test:443/a?b", "https", "store.test:443"},
+        {"http://[::1]:9000", "http", "[::1]:9000"},
+        {"s3://a_b--table-s3/c d/é", "s3", "a_b--table-s3"},
+        {"store.test:9000", "", ""},
+        {"http:/store.test", "", ""},
+        {"http:///api", "", ""}}) {
+    EXPECT_EQ(split_url(url).scheme, scheme) << url;
+    EXPECT_EQ(split_url(url).host, host) << url;
+  }
+}
+
+TEST(Base64, PadsItsLastGroup) {
+  EXPECT_EQ(to_base64(""), "");
+  EXPECT_EQ(to_base64("f"), "Zg==");
+  EXPECT_EQ(to_base64({"\0\xFB\xFF\xFF\0", 5}), "APv//wA=");
 }
 
 }  // namespace

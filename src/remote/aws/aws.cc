@@ -9,16 +9,19 @@
 #include <aws/core/config/ConfigAndCredentialsCacheManager.h>
 
 #include "base/text.h"
+#include "remote/aws/sdk.h"
 #include "remote/aws/sts.h"
 #include "remote/environment.h"
 
 namespace floeline::remote {
 namespace {
 
-/// It starts threads and reads files, so only a job that needs it pays for it. It is never shut down, since its
-/// objects may be in use until the process ends.
+/// The SDK starts threads and reads files, so it is started only on first use. It is never shut down, since its objects
+/// may be in use until the process ends.
 void start_aws_sdk() {
   static std::once_flag started;
+  // InitAPI() initialises the signing library too, which two threads must not do at once.
+  start_aws_signing();
   std::call_once(started, [] { Aws::InitAPI(Aws::SDKOptions()); });
 }
 

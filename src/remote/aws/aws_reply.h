@@ -1,6 +1,6 @@
 #pragma once
 
-// What S3 and STS reply: flat XML with no attributes on the elements that matter.
+// Reads the XML in which S3 and STS reply.
 
 #include <vector>
 
@@ -8,13 +8,18 @@
 
 namespace floeline::remote {
 
-/// The content of each `<name>` element, still escaped.
-std::vector<std::string_view> xml_elements(std::string_view xml, std::string_view name);
+struct XmlElement {
+  std::string name;
+  /// Unescaped. Empty if the element has children.
+  std::string text;
+  std::vector<XmlElement> children;
 
-/// The text of the first `<name>` element, or "" if there is none.
-std::string xml_text(std::string_view xml, std::string_view name);
+  /// The text of the first element below this one that has the name, at any depth. "" if there is none.
+  [[nodiscard]] std::string text_of(std::string_view wanted) const;
+};
 
-std::string xml_escape(std::string_view text);
+/// The document, whose child is its root element. It has no child if the text is not XML.
+XmlElement parse_xml(const std::string& xml);
 
 /// "2027-01-15T08:00:00.123Z" as milliseconds since the epoch.
 std::optional<std::int64_t> parse_utc_time_ms(std::string_view text);

@@ -12,12 +12,13 @@ constexpr std::int64_t kRenewalMarginMs = std::int64_t{5} * 60'000;
 constexpr std::int64_t kRenewalPauseMs = 10'000;
 constexpr std::int64_t kMaxTokenBytes = std::int64_t{1} << 20;
 
-/// How a caller shows who it is: with a token, or by signing.
+/// How the caller authenticates to STS: with a web identity token, or by signing with credentials.
 struct StsProof {
   std::string token;
   std::optional<AwsCredentials> credentials;
 };
 
+/// The SDK's core has no client for AssumeRole, and its web identity provider hides why STS refused a token.
 class RoleSession {
  public:
   RoleSession(const Context& context, AwsRole role, std::function<StsProof()> prove)
@@ -59,28 +60,29 @@ class RoleSession {
         sign(request, *proof.credentials, {.service = "sts", .region = role_.region}, context_.clock.now_ms());
       }
     };
-    const auto may_pass = [](const HttpResponse& reply) {
-      const std::string code = xml_text(reply.body, "Code");
+    const auto is_transient = [](const HttpResponse& reply) {
+      const std::string code = parse_xml(reply.body).text_of("Code");
       return is_passing_failure(reply) || code == "Throttling" || code == "IDPCommunicationError";
     };
     const HttpResponse reply = http_.send({.method = "POST",
                                            .url = url,
                                            .headers = {{"content-type", "application/x-www-form-urlencoded"}},
                                            .body = body},
-                                          {.authorize = authorize, .should_retry = may_pass});
+                                          {.authorize = authorize, .should_retry = is_transient});
 
-    const auto expires_at_ms = parse_utc_time_ms(xml_text(reply.body, "Expiration"));
+    const XmlElement granted = parse_xml(reply.body);
+    const auto expires_at_ms = parse_utc_time_ms(granted.text_of("Expiration"));
     if (!reply.is_success() || !expires_at_ms) {
       const AwsCredentials caller = proof.credentials.value_or(AwsCredentials());
-      throw Error(may_pass(reply) ? ErrorKind::Transient : ErrorKind::Config, "Cannot assume the role {} at {}: {}",
+      throw Error(is_transient(reply) ? ErrorKind::Transient : ErrorKind::Config, "Cannot assume the role {} at {}: {}",
                   printable(role_.arn, 400), printable_url(url),
                   describe_aws_failure(reply, {proof.token, caller.secret_access_key, caller.session_token}))
           .with_hint("Check {}, the role's trust policy, and that STS can be reached (AWS_ENDPOINT_URL_STS).",
                      proof.credentials ? "s3.role-arn" : "AWS_ROLE_ARN, AWS_WEB_IDENTITY_TOKEN_FILE");
     }
-    credentials_ = {.access_key_id = xml_text(reply.body, "AccessKeyId"),
-                    .secret_access_key = xml_text(reply.body, "SecretAccessKey"),
-                    .session_token = xml_text(reply.body, "SessionToken")};
+    credentials_ = {.access_key_id = granted.text_of("AccessKeyId"),
+                    .secret_access_key = granted.text_of("SecretAccessKey"),
+                    .session_token = granted.text_of("SessionToken")};
     expires_at_ms_ = *expires_at_ms;
   }
 

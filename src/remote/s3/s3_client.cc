@@ -30,10 +30,10 @@ bool has_failed(const S3Request& request, const HttpResponse& response) {
 }
 
 std::string error_code(const S3Request& request, const HttpResponse& response) {
-  return has_failed(request, response) ? xml_text(response.body, "Code") : "";
+  return has_failed(request, response) ? parse_xml(response.body).text_of("Code") : "";
 }
 
-bool may_pass(const S3Request& request, const HttpResponse& response) {
+bool is_transient(const S3Request& request, const HttpResponse& response) {
   const std::string code = error_code(request, response);
   return is_passing_failure(response) || (response.is_success() && has_failed(request, response) && code.empty()) ||
          is_any_of(code, {"InternalError", "SlowDown", "ServiceUnavailable", "RequestTimeout", "IncompleteBody",
@@ -48,7 +48,7 @@ bool says_expired(std::string_view code) {
 /// The bucket's region if the response says that it is not `tried`, or else "".
 std::string other_region(const HttpResponse& response, const std::string& tried) {
   std::string region = header_of(response, "x-amz-bucket-region");
-  region = region.empty() ? xml_text(response.body, "Region") : region;
+  region = region.empty() ? parse_xml(response.body).text_of("Region") : region;
   const bool may_be_misdirected = response.status / 100 == 3 || response.status == 400;
   return may_be_misdirected && region != tried && consists_of(region, kHostCharacters) ? region : "";
 }
@@ -129,7 +129,7 @@ std::string S3Client::bucket_url(const std::string& bucket, const std::string& r
   std::string url = settings_.endpoint.empty() ? aws_endpoint("s3", region) : settings_.endpoint;
   // A dot in the bucket's name would not match the certificate.
   if (settings_.is_virtual_hosted.value_or(settings_.endpoint.empty()) && consists_of(bucket, kHostCharacters)) {
-    const std::string_view host = split_url(url).host;
+    const std::string host = split_url(url).host;
     const bool is_address = host.starts_with('[') || consists_of(host, "0123456789.:");
     if (!is_address) {
       return url.insert(url.find("://") + 3, bucket + ".");
@@ -170,7 +170,7 @@ HttpResponse S3Client::send(const S3Object& object, S3Request request) {
     HttpResponse response =
         http_.send({.method = request.method, .url = url, .headers = request.headers, .body = request.body},
                    {.authorize = authorize,
-                    .should_retry = [&](const HttpResponse& reply) { return may_pass(request, reply); },
+                    .should_retry = [&](const HttpResponse& reply) { return is_transient(request, reply); },
                     .tries = &terms_of(request.action, context_.events).count,
                     .cancelled = request.cancelled,
                     .is_cleanup = request.is_cleanup});
@@ -209,7 +209,7 @@ Error S3Client::explain(const S3Object& object, const S3Request& request, const 
         .with_hint("Check s3.endpoint (or AWS_ENDPOINT_URL), s3.region and the network{}, then run it again.",
                    response.failure.contains("SSL") ? ", and name a private authority in AWS_CA_BUNDLE" : "");
   }
-  if (may_pass(request, response) || code == "NoSuchUpload") {
+  if (is_transient(request, response) || code == "NoSuchUpload") {
     return failure(ErrorKind::Transient).with_hint("The store is busy or failing. Run it again.");
   }
   if (const std::string actual = other_region(response, region); !actual.empty()) {

@@ -91,17 +91,20 @@ Error odd_listing(const S3Object& folder) {
       .with_hint("Check that s3.endpoint is an S3 API.");
 }
 
-void visit_page(const S3Object& folder, std::string_view page,
+void visit_page(const S3Object& folder, const XmlElement& page,
                 const std::function<void(const io::ListedFile&)>& visit) {
-  const bool is_encoded = xml_text(page, "EncodingType") == "url";
-  for (const std::string_view entry : xml_elements(page, "Contents")) {
-    std::string key = xml_text(entry, "Key");
+  const bool is_encoded = page.text_of("EncodingType") == "url";
+  for (const XmlElement& entry : page.children) {
+    if (entry.name != "Contents") {
+      continue;
+    }
+    std::string key = entry.text_of("Key");
     if (is_encoded) {
       std::ranges::replace(key, '+', ' ');
       key = percent_decode(key);
     }
-    const auto size_bytes = parse_integer(xml_text(entry, "Size"));
-    const auto modified_ms = parse_utc_time_ms(xml_text(entry, "LastModified"));
+    const auto size_bytes = parse_integer(entry.text_of("Size"));
+    const auto modified_ms = parse_utc_time_ms(entry.text_of("LastModified"));
     if (!key.starts_with(folder.key) || !size_bytes || !modified_ms) {
       throw odd_listing(folder);
     }
@@ -215,19 +218,18 @@ void S3Storage::list(const std::string& folder, const std::function<void(const i
   const S3Object root(folder.ends_with('/') ? folder : folder + "/");
   const std::string query = "encoding-type=url&list-type=2&prefix=" + percent_encode(root.key);
   for (std::string token;;) {
-    const std::string page =
-        client_
-            ->send(root, {.action = S3Request::Action::List,
-                          .query = token.empty() ? query : query + "&continuation-token=" + percent_encode(token)})
-            .body;
-    if (!page.contains("</ListBucketResult>")) {
+    const std::string page_query = token.empty() ? query : query + "&continuation-token=" + percent_encode(token);
+    const XmlElement reply =
+        parse_xml(client_->send(root, {.action = S3Request::Action::List, .query = page_query}).body);
+    if (reply.children.empty() || reply.children.front().name != "ListBucketResult") {
       throw odd_listing(root);
     }
+    const XmlElement& page = reply.children.front();
     visit_page(root, page, visit);
-    if (xml_text(page, "IsTruncated") != "true") {
+    if (page.text_of("IsTruncated") != "true") {
       return;
     }
-    const std::string previous = std::exchange(token, xml_text(page, "NextContinuationToken"));
+    const std::string previous = std::exchange(token, page.text_of("NextContinuationToken"));
     if (token.empty() || token == previous) {
       throw odd_listing(root);
     }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <aws/core/utils/xml/XmlSerializer.h>
+
 #include "base/text.h"
 #include "remote/aws/aws_reply.h"
 #include "remote/url.h"
@@ -78,7 +80,7 @@ class S3Upload final : public io::OutputFile {
 
   void begin() {
     const HttpResponse reply = send({.method = "POST", .query = "uploads=", .headers = client_->write_headers()});
-    const std::string id = xml_text(reply.body, "UploadId");
+    const std::string id = parse_xml(reply.body).text_of("UploadId");
     if (id.empty()) {
       throw odd_reply("UploadId");
     }
@@ -122,12 +124,15 @@ class S3Upload final : public io::OutputFile {
   }
 
   void complete() {
-    std::string body = R"(<CompleteMultipartUpload xmlns="http://s3.amazonaws.com/doc/2006-03-01/">)";
+    const auto document = Aws::Utils::Xml::XmlDocument::CreateWithRootNode("CompleteMultipartUpload");
+    document.GetRootElement().SetAttributeValue("xmlns", "http://s3.amazonaws.com/doc/2006-03-01/");
     for (std::size_t i = 0; i < parts_.size(); ++i) {
       parts_[i].job->finish();
-      body += fmt::format("<Part><PartNumber>{}</PartNumber><ETag>{}</ETag></Part>", i + 1, xml_escape(parts_[i].etag));
+      Aws::Utils::Xml::XmlNode part = document.GetRootElement().CreateChildElement("Part");
+      part.CreateChildElement("PartNumber").SetText(std::to_string(i + 1));
+      part.CreateChildElement("ETag").SetText(parts_[i].etag);
     }
-    body += "</CompleteMultipartUpload>";
+    const std::string body = document.ConvertToString();
     const HttpResponse reply = send({.method = "POST",
                                      .query = upload_query_,
                                      .headers = {{"content-type", "application/xml"}},

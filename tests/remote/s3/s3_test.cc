@@ -173,6 +173,21 @@ TEST(S3, ListsPageByPage) {
   EXPECT_TRUE(fails_with(ErrorKind::Config, "listing", [&] { s3.storage->list("s3://bucket/t", visit); }));
 }
 
+TEST(S3, NeverTakesABrokenListingForAnEmptyOne) {
+  for (const char* body : {"", "<ListBucketResult><Contents>", "<html></html>"}) {
+    const ScriptedS3 s3({ok(body)});
+    EXPECT_TRUE(fails_with(ErrorKind::Config, "listing", [&] { s3.storage->list("s3://bucket/t", {}); })) << body;
+  }
+}
+
+TEST(Signature, RefusesWhatCannotBeSignedAndKeepsSecrets) {
+  HttpRequest request{.url = "https://store.test/a?secret=%zz"};
+  const SigningScope scope{.service = "s3", .region = "us-east-1"};
+  EXPECT_TRUE(fails_with(ErrorKind::Config, "https://store.test/a: ", [&] { sign(request, {"k", "s"}, scope, 0); }));
+  request.url = "https://store.test/a";
+  EXPECT_TRUE(fails_with(ErrorKind::Config, "credentials", [&] { sign(request, {"k", ""}, scope, 0); }));
+}
+
 TEST(Sts, RenewsARoleBeforeItExpiresAndOutlastsAFailedRenewal) {
   const auto granted = [](std::string_view key, std::string_view time) {
     return ok(fmt::format("<AccessKeyId>{}</AccessKeyId><Expiration>2027-01-15T{}Z</Expiration>", key, time));
