@@ -32,14 +32,10 @@ class MovedFiles {
     if (!location.starts_with('/') && !location.starts_with("file:") && !location.starts_with("s3")) {
       return location;
     }
-    const std::string normal = normal_location(location) + "/";
     for (const catalog::Move& move : moves_) {
-      const std::string from = normal_location(move.from) + "/";
-      const std::string to = normal_location(move.to) + "/";
-      // A copy may lie within its original.
-      if (normal.starts_with(from) && !(normal.starts_with(to) && to.size() > from.size())) {
-        return fmt::format("{}{}{}", move.to.starts_with('/') ? "file://" : "", move.to,
-                           normal.substr(from.size() - 1, normal.size() - from.size()));
+      const catalog::Move normal{.from = normal_location(move.from), .to = normal_location(move.to)};
+      if (const auto rest = normal.moved_part(normal_location(location))) {
+        return fmt::format("{}{}{}", move.to.starts_with('/') ? "file://" : "", move.to, *rest);
       }
     }
     return location;

@@ -103,7 +103,7 @@ std::optional<Move> move_of_project(const Move& move, const std::string& project
 }
 
 /// `cp -l` leaves the copy and the original with one database.
-void part_from_hard_links(const Context& context, const std::string& path) try {
+void break_hard_links(const Context& context, const std::string& path) try {
   const fs::path file = fs::canonical(path);
   if (fs::hard_link_count(file) > 1) {
     const std::string draft = fmt::format("{}.{}.part", file.native(), context.random.uuid());
@@ -256,6 +256,12 @@ class GuardedCatalog final : public Catalog {
 
 }  // namespace
 
+std::optional<std::string> Move::moved_part(const std::string& path) const {
+  // A copy may lie within its original, and what is in the copy is at its new place already.
+  const bool is_in_copy = lies_in(path, to) && to.size() > from.size();
+  return lies_in(path, from) && !is_in_copy ? std::optional(path.substr(from.size())) : std::nullopt;
+}
+
 std::vector<MovedTable> find_moved_tables(const Context& context, const SqliteCatalogOptions& options) {
   std::vector<fs::path> roots;
   for (const std::string& place : {fs::path(options.path).parent_path().string(), options.warehouse, options.project}) {
@@ -287,7 +293,7 @@ std::optional<std::string> metadata_location_of(const Context& context, const Sq
 }
 
 void settle_database(const Context& context, const SqliteCatalogOptions& options, std::span<const Move> moves) {
-  part_from_hard_links(context, options.path);
+  break_hard_links(context, options.path);
   const auto connection = connect(context, options);
   connection->begin();
   if (const auto before = path_before(moves, options.path)) {
@@ -297,14 +303,12 @@ void settle_database(const Context& context, const SqliteCatalogOptions& options
                                          "WHERE catalog_name = ?1 AND property_key = 'location'",
                                          {options.name})) {
     const std::string path = path_if_local(row[1]).value_or(fs::path());
-    const auto move = std::ranges::find_if(moves, [&](const Move& one) {
-      return lies_in(path, one.from) && !(lies_in(path, one.to) && one.to.size() > one.from.size());
-    });
+    const auto move = std::ranges::find_if(moves, [&](const Move& one) { return one.moved_part(path).has_value(); });
     if (move != moves.end()) {
       connection->run(
           "UPDATE iceberg_namespace_properties SET property_value = ?3 "
           "WHERE catalog_name = ?1 AND namespace = ?2 AND property_key = 'location'",
-          {options.name, row[0], "file://" + move->to + path.substr(move->from.size())});
+          {options.name, row[0], "file://" + move->to + *move->moved_part(path)});
     }
   }
   if (const auto doubt = connection->commit()) {

@@ -11,6 +11,9 @@ namespace floeline::catalog {
 struct Move {
   std::string from;
   std::string to;
+
+  /// The rest of `path` after `from`: empty, or starting with a slash. Nothing if the path did not move.
+  [[nodiscard]] std::optional<std::string> moved_part(const std::string& path) const;
 };
 
 struct MovedTable {
