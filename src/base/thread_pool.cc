@@ -34,7 +34,7 @@ struct ThreadPool::Loop {
 };
 
 ThreadPool::ThreadPool(int threads) : threads_(std::max(threads, 1)), free_cores_(threads - 1) {
-  // The caller is one thread, and each has a spare.
+  // The caller counts as one thread. Each thread has a spare, which runs on its core during lend_core_during().
   for (int i = 1; threads > 1 && i < 2 * threads; ++i) {
     workers_.emplace_back([this] { serve(); });
   }
@@ -96,13 +96,15 @@ void ThreadPool::serve() {
       return;
     }
     --free_cores_;
-    // The outermost first: a task that waits for help with its own loop would let yet another task start.
+    // The outermost loop is served first, since a task that waits for help with its own loop would let yet another task
+    // start.
     work_on(*open_loops_.front(), lock);
     free_core();
   }
 }
 
-// With too many threads at work this one steps back, unless the loop would then stand still.
+// While more threads run than there are cores, this one takes no new task, unless no other thread is working on the
+// loop.
 void ThreadPool::work_on(Loop& loop, std::unique_lock<std::mutex>& lock) {
   while (loop.has_work() && (free_cores_ >= 0 || loop.running == 0)) {
     const std::size_t index = loop.started++;

@@ -52,7 +52,7 @@ std::string first_property_of(const iceberg::Properties& properties, std::initia
 std::string without_secrets(std::string message, std::span<const std::string> secrets) {
   constexpr std::string_view kMask = "***";
   constexpr std::size_t kSearchedBytes = 64 << 10;
-  // Masking a letter or two would garble the message, and so show what they were.
+  // A very short secret is not masked, since the gaps in ordinary words would reveal it.
   constexpr std::size_t kShortestSecret = 4;
   std::vector<std::string> spellings;
   for (const std::string& secret : secrets) {

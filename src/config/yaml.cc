@@ -218,8 +218,8 @@ class TreeBuilder final : public YAML::EventHandler {
   std::size_t copied_bytes_ = 0;
 };
 
-/// An older encoding is never guessed at, since a misread letter in a query would change its rows. In a comment it
-/// does no harm.
+/// Decoded here and not by yaml-cpp, which lets invalid bytes through in silence. An older encoding is never guessed
+/// at, since a misread letter in a query would change its rows. Comment lines may hold any bytes.
 std::string as_utf8(const std::string& bytes, const std::string& path) {
   const std::optional<std::string> wide = io::wide_encoding_of(bytes);
   io::TextDecoder decoder(wide.value_or("UTF-8"));

@@ -30,7 +30,7 @@ class BoundedOutput {
   BoundedOutput(std::size_t input_bytes, std::int64_t max_bytes)
       : first_bytes_(4 * input_bytes + 256), max_bytes_(max_bytes) {}
 
-  /// Never empty: one byte past the limit tells data that ends there from data that goes on.
+  /// Space for more output. It reaches one byte past the limit, which shows whether the data goes on beyond it.
   std::span<char> room() {
     if (used_ == bytes_.size()) {
       bytes_.resize(std::min(std::max(first_bytes_, 2 * used_), max_bytes_ + 1));

@@ -11,7 +11,8 @@ void look_ahead(Storage& storage, std::size_t threads, std::size_t task, std::si
   if (distant == nullptr) {
     return;
   }
-  // Each file is announced by one task, and those that start together with the first by none.
+  // The first task opens the first window of files, and each later task one more. The files of the tasks that start at
+  // once are left out.
   const std::size_t end = task + threads + kTasksAhead;
   for (std::size_t next = task == 0 ? threads : end - 1; next < std::min(end, count); ++next) {
     if (const std::string* location = location_of(next)) {

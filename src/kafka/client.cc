@@ -119,7 +119,7 @@ void Client::note_trouble(const rd_kafka_s* handle, int level, const char* facil
   if (client == nullptr || level > kWarningLevel || std::string_view(facility) != "FAIL") {
     return;
   }
-  // It begins with the name of a thread.
+  // librdkafka's message begins with the name of a thread, which is cut off.
   const std::string_view trouble = text;
   const std::size_t start = trouble.find("]: ");
   const std::scoped_lock lock(client->mutex_);

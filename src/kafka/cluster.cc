@@ -24,7 +24,7 @@ class RemoteCluster final : public Cluster {
     if (!found) {
       ask_to_create(topic, partitions, settings);
     }
-    // Brokers learn of it a moment after the controller.
+    // Brokers learn of a new topic a moment after the controller has created it.
     const std::int64_t deadline_ms = context_.clock.now_ms() + reader_.client().timeout_ms();
     while (!found && !(found = describe(topic))) {
       if (context_.clock.now_ms() > deadline_ms) {

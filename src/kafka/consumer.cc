@@ -93,7 +93,7 @@ class BrokerConsumer final : public Consumer {
 
   void poll(const std::function<void(const Record&)>& visit,
             const std::function<void(int, std::int64_t)>& passed) override {
-    // A large record ends the turn, so that the caller can stop before it holds several.
+    // A poll ends after about 1 MB, so that the caller can stop before it holds several large records.
     std::size_t bytes = 0;
     for (int count = 0; count < kRecordsPerPoll && bytes < std::size_t{1} << 20; ++count) {
       const Received message(rd_kafka_consumer_poll(client_.handle(), count == 0 ? kConsumerPollMs : 0));
@@ -172,7 +172,7 @@ class BrokerConsumer final : public Consumer {
     std::unreachable();
   }
 
-  /// With the leader epoch of each.
+  /// Gives each partition's offset and its leader epoch.
   [[nodiscard]] std::pair<Offsets, std::vector<std::int64_t>> list_offsets(Offsets offsets) const {
     std::vector<std::int64_t> epochs(offsets.size());
     const AdminOptions options(rd_kafka_AdminOptions_new(client_.handle(), RD_KAFKA_ADMIN_OP_LISTOFFSETS));

@@ -29,7 +29,7 @@ void poll_until(const Context& context, Consumer& consumer, const Visit& visit, 
   }
 }
 
-/// Without its key and value. Nothing if the partition has none from there on.
+/// The first record at or after `offset`, without its key and value. Nothing if there is none.
 std::optional<Record> first_record_from(const Context& context, Consumer& consumer, int partition,
                                         std::int64_t offset) {
   Offsets only(partition + 1, -1);
@@ -50,7 +50,8 @@ std::optional<Record> first_record_from(const Context& context, Consumer& consum
 
 std::optional<std::int64_t> find_divergence(const Context& context, Consumer& consumer, const Extent& extent,
                                             int partition, std::int64_t next, std::int64_t read_in) {
-  // Epochs only rise along a log. No record below `low` is of a later one, and every record from `high` on is.
+  // A binary search, since leader epochs only rise along a log. No record below `low` has an epoch after `read_in`, and
+  // every record from `high` on has.
   std::int64_t low = extent.earliest.at(partition);
   std::int64_t high = next;
   std::optional<std::int64_t> diverged;

@@ -46,7 +46,7 @@ TokenSource take_msk_iam(const Context& context, Connection& connection) {
   const std::string region = region_of(connection.brokers);
   const std::string url = remote::aws_endpoint("kafka", region) + "/?Action=kafka-cluster%3AConnect";
   const remote::AwsCredentialSource credentials = remote::default_aws_credentials(context);
-  // librdkafka would only time out for want of them.
+  // Fails now if there are no credentials. librdkafka would only time out, and not say why.
   std::ignore = credentials();
   return [&context, region, url, credentials] {
     const std::int64_t now_ms = context.clock.now_ms();

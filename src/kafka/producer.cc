@@ -10,7 +10,7 @@ namespace floeline::kafka {
 namespace {
 
 constexpr int kCallWaitMs = 200;
-/// A record counts as queued until its report is taken, so waits for the queue are short.
+/// A record counts as queued until its delivery report is read, so waits on the queue are short, to read reports often.
 constexpr int kQueueWaitMs = 2;
 constexpr int kAbortWaitMs = 500;
 
@@ -51,7 +51,7 @@ bool means_fenced(rd_kafka_resp_err_t code) {
     case RD_KAFKA_RESP_ERR_UNKNOWN_PRODUCER_ID:
     case RD_KAFKA_RESP_ERR_INVALID_TXN_STATE:
     case RD_KAFKA_RESP_ERR_OUT_OF_ORDER_SEQUENCE_NUMBER:
-    // The transaction was lost for a reason that librdkafka tells only to an abort.
+    // The transaction was lost, and librdkafka would give the reason only when asked to abort it.
     case RD_KAFKA_RESP_ERR__PURGE_QUEUE:
     case RD_KAFKA_RESP_ERR__PURGE_INFLIGHT:
     case RD_KAFKA_RESP_ERR__STATE:
@@ -74,12 +74,13 @@ Producer::Producer(const Context& context, const Connection& connection, const s
                {"queue.buffering.max.messages", "30000"},
                {"retry.backoff.ms", "20"},
                {"queue.buffering.max.kbytes", "65536"},
-               // So that only the topic's own limit counts.
+               // High, so that only the topic's own limit on a record's size applies.
                {"message.max.bytes", "1000000000"}},
               {{"enable.idempotence", "true"},
                {"acks", "all"},
                {"partitioner", "murmur2_random"},
-               // Records are then freed by the thread that made them, and not by the one that sends, which is busier.
+               // With a report for each record, the producing thread frees it, rather than librdkafka's busier sending
+               // thread.
                {"delivery.report.only.error", "false"},
                {"enabled_events", std::to_string(RD_KAFKA_EVENT_DR)}}),
       reports_(rd_kafka_queue_get_main(client_.handle())),
@@ -148,7 +149,7 @@ void Producer::produce(const std::string& topic, std::optional<int> partition, s
 }
 
 void Producer::commit() {
-  // Apart from the commit, since librdkafka will not abort once that has been called and is unfinished.
+  // Flushed first, since librdkafka cannot abort a transaction once its commit has begun.
   complete("write records", [&](int) {
     const rd_kafka_resp_err_t code = rd_kafka_flush(client_.handle(), kQueueWaitMs);
     return code == RD_KAFKA_RESP_ERR_NO_ERROR ? nullptr : rd_kafka_error_new(code, nullptr);
@@ -167,8 +168,8 @@ void Producer::complete(std::string_view doing, const std::function<rd_kafka_err
       progress_ms = context_.clock.now_ms();
     }
     const rd_kafka_resp_err_t code = rd_kafka_error_code(failure.get());
-    const bool may_pass = code == RD_KAFKA_RESP_ERR__TIMED_OUT || rd_kafka_error_is_retriable(failure.get()) != 0;
-    if (!may_pass || context_.clock.now_ms() - progress_ms > client_.timeout_ms()) {
+    const bool is_transient = code == RD_KAFKA_RESP_ERR__TIMED_OUT || rd_kafka_error_is_retriable(failure.get()) != 0;
+    if (!is_transient || context_.clock.now_ms() - progress_ms > client_.timeout_ms()) {
       fail(code, doing);
     }
   }

@@ -29,7 +29,7 @@ class Fetch {
   int partition_;
 };
 
-/// While a topic is being created, or a broker restarts.
+/// A partition has no leader while its topic is being created, or while a broker restarts.
 bool is_between_leaders(rd_kafka_resp_err_t code) {
   return code == RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION || code == RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE ||
          code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART || code == RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE;
@@ -114,7 +114,7 @@ std::optional<std::string> TopicReader::last_value(const std::string& topic, Ope
   constexpr std::int64_t kWidening = 8;
   const std::int64_t end = offset_of(topic, 0, RD_KAFKA_OFFSET_SPEC_LATEST, open);
   std::optional<std::string> last;
-  // An offset from before the first that the topic still has is taken for that one.
+  // `begin` may have been deleted already. The read then starts at the earliest offset that is left.
   for (std::int64_t begin = end, width = kWidening; !last && begin > 0; width *= kWidening) {
     begin = std::max<std::int64_t>(0, end - width);
     read(topic, 0, begin, end, [&](const StoredRecord& record) { last = record.value; });

@@ -10,7 +10,7 @@ namespace floeline::remote {
 namespace {
 
 constexpr long kSocketBufferBytes = 512 << 10;
-/// A claimed length is believed only so far.
+/// The most memory to reserve for a reply's Content-Length, which may be wrong.
 constexpr std::int64_t kMostReservedBytes = std::int64_t{16} << 20;
 
 using HeaderList = std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)>;
@@ -40,7 +40,7 @@ HeaderList header_list(const HttpRequest& request, bool asks_before_sending) {
     }
     add(value.empty() ? name + ";" : fmt::format("{}: {}", name, value));
   }
-  // A name with no value removes one of libcurl's own.
+  // A header with no value removes the one that libcurl would add by itself.
   if (!request.headers.contains("content-type")) {
     add("content-type:");
   }

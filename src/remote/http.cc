@@ -23,13 +23,13 @@ struct Patience {
 };
 
 constexpr Patience kPatienceAfterAnswer{.tries = 4, .duration_ms = 60'000};
-/// A server that has never answered is most likely a wrong setting. Once one is given up, whatever else was to be
-/// asked of it should not wait another minute each.
+/// A server that has never answered is most likely a wrong setting, so requests to it fail quickly. So do those to a
+/// server that was given up, which would otherwise wait another minute each.
 constexpr Patience kPatienceBeforeAnswer{.tries = 2, .duration_ms = 2'500};
 constexpr Patience kPatienceInCleanup{.tries = 1, .duration_ms = 1'000};
 constexpr std::int64_t kFirstAnswerTimeoutMs = 5'000;
 constexpr std::int64_t kCleanupTimeoutMs = 2'000;
-/// A longer body may still be draining from the socket when the wait for the answer starts.
+/// Only a request with a smaller body gets the short timeout, since a large one may still be draining from the socket.
 constexpr std::size_t kPromptBodyBytes = std::size_t{64} << 10;
 
 constexpr std::int64_t kFirstBackoffMs = 20;
@@ -44,7 +44,7 @@ std::int64_t backoff_ms(Random& random, int tries, const HttpResponse& response)
          static_cast<std::int64_t>(random.below(most / 2));
 }
 
-/// A packaged libcurl looks where Debian keeps its authorities. These are the places of Red Hat, Amazon Linux and SUSE.
+/// The packaged libcurl looks for CA certificates where Debian keeps them. Red Hat, Amazon Linux and SUSE use these.
 std::string other_systems_bundle() {
   for (const char* file : {"/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
     if (::access(file, R_OK) == 0) {
@@ -78,7 +78,7 @@ struct HttpClient::State {
     contacts[host] = contact;
   }
 
-  /// The one used last, whose connection is the least likely to have been closed.
+  /// Takes the most recently used session, whose connection is the least likely to have been closed.
   CurlSession take_session() {
     const std::scoped_lock lock(mutex);
     if (idle_sessions.empty()) {

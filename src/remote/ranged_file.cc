@@ -18,7 +18,7 @@ std::int64_t end_of(const ByteRange& range) { return range.offset + range.length
 /// The bytes of one request.
 struct Chunk {
   ByteRange range;
-  /// Not counting the gaps.
+  /// The bytes that will be read, without the gaps between the joined ranges.
   std::int64_t unread_bytes = 0;
   /// How far through its column the reader is when it needs this chunk, from 0 to 1.
   double turn = 0;
@@ -130,7 +130,8 @@ class RangedFile final : public io::InputFile {
     return next != chunks_.begin() && end_of(std::prev(next)->second->range) > offset ? std::prev(next) : next;
   }
 
-  /// Plans what the ranges hold that is neither here nor planned. They may come from a damaged footer.
+  /// Plans chunks for the parts of the ranges that are neither held nor planned yet. The ranges may come from a damaged
+  /// footer.
   void plan(std::vector<ByteRange> ranges) const {
     std::ranges::sort(ranges, {}, &ByteRange::offset);
     std::int64_t next = held_.offset == 0 ? held_.length : 0;
@@ -148,7 +149,7 @@ class RangedFile final : public io::InputFile {
       const std::int64_t end = range.offset + std::min(range.length, limit - range.offset);
       for (next = std::max(next, range.offset); next < end;) {
         if (known != chunks_.end() && known->first <= next) {
-          // So that no new chunk spans a known one.
+          // The run of wanted ranges ends here, so that no new chunk overlaps an existing one.
           close_run();
           next = std::max(next, end_of((known++)->second->range));
         } else {
@@ -191,7 +192,7 @@ class RangedFile final : public io::InputFile {
     }
   }
 
-  /// Its job must have ended.
+  /// The chunk's transfer must have ended.
   void forget(Chunk& chunk) const {
     ahead_bytes_ -= std::exchange(chunk.lease, nullptr) ? chunk.range.length : 0;
     if (const auto found = chunks_.find(chunk.range.offset); found != chunks_.end() && found->second.get() == &chunk) {

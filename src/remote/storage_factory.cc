@@ -43,7 +43,7 @@ class StorageByScheme final : public io::DistantStorage {
 
   const Context& context_;
   StorageOptions options_;
-  /// Held even if unused, so that a catalog's own storage keeps the connections of its tables' open.
+  /// Held even if unused, so that connections stay open for as long as the catalog lives, while its tables come and go.
   std::shared_ptr<SharedConnections> connections_;
   io::LocalStorage local_;
   std::mutex mutex_;

@@ -23,7 +23,7 @@ void Transfers::Job::run_unless_started() {
   } catch (...) {
     failure_ = std::current_exception();
   }
-  // What it holds is gone before anyone learns of its end.
+  // Frees the job's buffers and memory lease before any waiter wakes.
   work = nullptr;
   lock.lock();
   is_running_ = false;

@@ -51,7 +51,7 @@ UrlParts split_url(std::string_view url) {
 std::string printable_url(std::string_view url) {
   const std::size_t scheme_end = url.find("://");
   const std::size_t host = scheme_end == std::string_view::npos ? 0 : scheme_end + 3;
-  // The last one, since a password may hold an unencoded `@`, `/` or `?`.
+  // The last `@` ends the password, which may hold an unencoded `@`, `/` or `?`.
   const std::size_t at = url.rfind('@');
   const std::string_view rest = url.substr(at == std::string_view::npos || at < host ? host : at + 1);
   return printable(fmt::format("{}{}", url.substr(0, host), rest.substr(0, rest.find('?'))), 400);

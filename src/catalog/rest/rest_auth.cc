@@ -34,7 +34,7 @@ bool is_signed(const iceberg::Properties& properties) {
 
 remote::AwsCredentialSource callers_credentials(const Context& context, const iceberg::Properties& properties) {
   std::vector<std::string> groups = {"rest", "glue", "client"};
-  // Elsewhere the keys for storage are often not those of the catalog.
+  // Only S3 Tables signs with the `s3.*` keys. For other catalogs those are often meant for storage alone.
   if (property_of(properties, "type") == "s3tables") {
     groups.emplace_back("s3");
   }
@@ -200,7 +200,7 @@ std::vector<std::string> RestAuth::authorize(remote::HttpRequest& request, const
     request.headers["authorization"] = token.empty() ? "Basic " + basic_ : "Bearer " + token;
   }
   if (aws_credentials_) {
-    // The signature takes the header, so a token moves to where Iceberg's other clients put it.
+    // SigV4 needs the Authorization header, so a token moves to the header that Iceberg's other clients use for it.
     if (auto header = request.headers.extract("authorization")) {
       request.headers["original-authorization"] = header.mapped();
     }

@@ -78,7 +78,7 @@ class RestCatalog final : public Catalog {
                              .body = dump_json(iceberg::creation_json(*prepared.metadata)),
                              .token = tables_.token_of(name)});
     }
-    // Whatever else was answered, the UUID tells whose table it is.
+    // Whatever the reply was, the table's UUID shows whether this request created it.
     const std::optional<iceberg::Table> table = reply.is_success() ? tables_.committed(name, reply) : find(name);
     if (table && table->metadata->uuid == prepared.metadata->uuid) {
       if (!std::ranges::contains(table->metadata->schemas, prepared.metadata->schema()) ||
@@ -150,7 +150,7 @@ class RestCatalog final : public Catalog {
     return client_->send({.path = client_->namespace_path(name) + "/tables", .body = dump_json(request)});
   }
 
-  // Another table has the name. This one has a place in that one's folder, and create() will conflict.
+  // Another table already has the name. Ours is prepared in that table's folder, and create() will report the conflict.
   iceberg::Table beside_rival(const TableName& name, iceberg::TableMetadata wanted, const RestReply& reply) {
     std::optional<iceberg::Table> table = find(name);
     if (!table) {

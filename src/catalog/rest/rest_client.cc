@@ -202,7 +202,7 @@ RestReply RestClient::send(const RestRequest& request) {
     if (server.key_lifetime_ms > 0) {
       const std::int64_t now_ms = context_.clock.now_ms();
       http.headers["idempotency-key"] = idempotency_key(now_ms, context_.random);
-      // Half, so that a try that starts in time also arrives in time.
+      // Only half of the key's lifetime is used, so that the last retry arrives before the key expires.
       resend_until_ms = std::max(resend_until_ms, now_ms + (server.key_lifetime_ms / 2));
     }
   }
@@ -213,7 +213,7 @@ std::vector<Json> RestClient::list(const std::string& path, const char* key, boo
   const std::string action = fmt::format("list {}", printable(path, 200));
   std::vector<Json> items;
   std::set<std::string> tokens;
-  // The empty token asks for the first page, and ends the last.
+  // An empty token asks for the first page. The last page gives an empty token too, which ends the loop.
   for (std::string token; tokens.insert(token).second;) {
     const RestReply reply = send(
         {.path = fmt::format("{}{}pageToken={}", path, path.contains('?') ? '&' : '?', remote::percent_encode(token))});

@@ -84,7 +84,7 @@ std::optional<CommitResult> RestCommitter::try_on_newest(TableCommit& commit) {
     return conflicted(commit.name, "The table does not exist");
   }
   const iceberg::TableMetadata& metadata = *table->metadata;
-  // Something on the way may have sent the request twice.
+  // A proxy may have sent the request twice, so that our own commit is there already.
   if (const auto* added = first_update<iceberg::AddSnapshot>(commit);
       added != nullptr && metadata.snapshots.contains(added->snapshot.id)) {
     return unknown_outcome(commit.name, fmt::format("Snapshot {} exists already", added->snapshot.id));
@@ -129,7 +129,7 @@ CommitResult RestCommitter::after_success(std::span<const TableCommit> commits, 
     if (!table) {
       return unknown_outcome(commit.name, "The table was dropped");
     }
-    // It landed, but not as it was meant, so the caller must look.
+    // The commit landed, but perhaps with another schema id than ours. The caller must then reload the table and check.
     if (const iceberg::Schema* schema = schema_added_by(commit);
         schema != nullptr && id_that_servers_give(*table->metadata, *schema) != schema->id) {
       return unknown_outcome(commit.name, fmt::format("Schema {} got another id", schema->id));
@@ -141,12 +141,12 @@ CommitResult RestCommitter::after_success(std::span<const TableCommit> commits, 
 
 std::optional<CommitResult> RestCommitter::after_failure(std::span<TableCommit> commits, const RestReply& reply) {
   const TableName& first = commits.front().name;
-  // Even a 409, since what it conflicts with may be its own earlier try.
+  // Even a 409 leaves the outcome unknown, since the commit may conflict with its own earlier try.
   if (reply.is_in_doubt) {
     return unknown_outcome(first, reply.message);
   }
   // Servers report some conflicts as invalid requests, such as a sequence number that was taken, and some answer 409 to
-  // a race that broke no requirement. Each has its own words, so the commit is tried here instead.
+  // a race that broke no requirement. Their messages differ, so the commit is applied locally to find out.
   bool is_shorter = false;
   if (has_status(reply, {400, 404, 409, 422})) {
     for (TableCommit& commit : commits) {

@@ -14,7 +14,7 @@ constexpr std::int64_t kLongestKeyMarginMs = 300'000;
 // Requests that were under way together are refused together, and one renewal serves them all.
 constexpr std::int64_t kShortestRenewalGapMs = 1'000;
 
-// Properties by the prefix of the locations that they are for. Those of `config` are for all.
+// Storage properties, by the prefix of the locations that they apply to. Those from the reply's `config` apply to all.
 using Grants = std::map<std::string, iceberg::Properties>;
 
 // s3a:// and s3n:// name the same objects as s3://, and a prefix may be the bare scheme.
@@ -37,10 +37,10 @@ Grants read_grants(iceberg::JsonObject& answer) {
   return grants;
 }
 
-// The one with keys whose prefix is the longest, or null.
+// The grant that has keys and the longest prefix of the location, or null.
 const iceberg::Properties* grant_for(const Grants& grants, const std::string& location) {
   const std::string plain = with_plain_scheme(location);
-  // Of two prefixes of one text, the longer sorts later.
+  // Searched backwards, since the longer of two matching prefixes sorts later.
   const auto found = std::find_if(grants.rbegin(), grants.rend(), [&](const auto& grant) {
     return plain.starts_with(grant.first) && grant.second.contains("s3.access-key-id");
   });
@@ -74,7 +74,8 @@ class VendedCredentials {
         if (were_refused || now_ms >= expires_ms) {
           throw;
         }
-        // The old ones still work, and a table that is only staged cannot be asked about.
+        // The old credentials still work, so the renewal is tried again later. It always fails for a table that is only
+        // staged.
         next_renewal_ms_ = now_ms + ((expires_ms - now_ms) / 4);
       }
       grant = grant_for(grants_, location);

@@ -34,7 +34,7 @@ bool is_there(const fs::path& path) {
   return fs::exists(path, ignored);
 }
 
-/// Through links and mounts too.
+/// Also true if the two paths reach one file through links or mounts.
 bool is_same_place(const fs::path& left, const fs::path& right) {
   std::error_code ignored;
   return fs::equivalent(left, right, ignored);
@@ -73,7 +73,8 @@ bool is_copy_of(const fs::path& folder, const fs::path& recorded) {
   return false;
 }
 
-/// Looks for ever longer endings of the recorded folder under each place that a copy would have taken along.
+/// Looks for the table's folder under each root, by ever longer suffixes of its recorded path: `metadata`, then
+/// `table/metadata`, and so on.
 std::optional<Move> find_move(std::span<const fs::path> roots, const fs::path& recorded) {
   const fs::path folder = recorded.parent_path();
   for (const fs::path& root : roots) {
@@ -91,7 +92,7 @@ std::optional<Move> find_move(std::span<const fs::path> roots, const fs::path& r
   return std::nullopt;
 }
 
-/// The move of the project around the folder, if that had the same place in it before.
+/// The move of the whole project, if the moved folder has the same path within the project as it had before.
 std::optional<Move> move_of_project(const Move& move, const std::string& project) {
   if (project.empty() || project == move.to || !lies_in(move.to, project)) {
     return std::nullopt;
@@ -102,7 +103,7 @@ std::optional<Move> move_of_project(const Move& move, const std::string& project
              : std::nullopt;
 }
 
-/// `cp -l` leaves the copy and the original with one database.
+/// After `cp -l` the copy and the original share one database file. This gives the copy its own.
 void break_hard_links(const Context& context, const std::string& path) try {
   const fs::path file = fs::canonical(path);
   if (fs::hard_link_count(file) > 1) {
@@ -182,7 +183,8 @@ class GuardedCatalog final : public Catalog {
     std::optional<Error> shared;
   };
 
-  /// Without a name, for any table. The catalog is looked over once, and again for as long as a table is refused.
+  /// What is wrong with the table, or without a name with any table. The catalog is scanned once, and again on each
+  /// call for a table that was found moved, since it may have been relocated meanwhile.
   Findings findings_for(const std::optional<TableName>& name) {
     const std::scoped_lock lock(mutex_);
     const auto is_meant = [&](const MovedTable& table) { return !name || table.name == *name; };
@@ -212,7 +214,8 @@ class GuardedCatalog final : public Catalog {
     return findings;
   }
 
-  /// A table outside the project, as on S3, is not copied with it.
+  /// Finds the tables whose files the original catalog still uses. A table outside the project, as on S3, is not copied
+  /// with it.
   void find_shared() {
     const auto folder_of = [](const std::string& location) { return location.substr(0, location.rfind('/')); };
     shared_.clear();
@@ -250,7 +253,7 @@ class GuardedCatalog final : public Catalog {
   std::mutex mutex_;
   bool has_looked_ = false;
   std::vector<MovedTable> moved_;
-  /// With the database of the original.
+  /// The tables whose files are shared, each with the path of the original's database.
   std::map<TableName, std::string> shared_;
 };
 

@@ -134,7 +134,7 @@ std::expected<SqlConnection::Rows, std::string> PostgresConnection::execute(std:
     return rows_of(result.get());
   }
   const std::string state = field_of(result.get(), PG_DIAG_SQLSTATE);
-  // Classes 08 and 57P end the session.
+  // Errors of the SQLSTATE classes 08 and 57P end the session.
   if (PQstatus(handle_.get()) != CONNECTION_OK || state.empty() || state.starts_with("08") ||
       state.starts_with("57P")) {
     return lost(PQerrorMessage(handle_.get()));
@@ -177,7 +177,7 @@ void PostgresConnection::begin() {
   run("BEGIN ISOLATION LEVEL READ COMMITTED", {});
   is_in_transaction_ = true;
   try {
-    // The second frees the locks of a client that has vanished without closing its connection.
+    // The idle timeout frees the locks of a client that has vanished without closing its connection.
     run("SELECT set_config('lock_timeout', ?1, true), set_config('idle_in_transaction_session_timeout', '5min', true)",
         {std::to_string(options_.patience_ms)});
   } catch (const Error&) {

@@ -8,7 +8,7 @@
 namespace floeline::catalog {
 namespace {
 
-// With iceberg_type, which may be null: clients that do not know the column neither read nor fill it.
+// The column iceberg_type may be null, since older clients neither read nor fill it.
 constexpr const char* kCreateTables = R"(CREATE TABLE IF NOT EXISTS iceberg_tables (
   catalog_name VARCHAR(255) NOT NULL,
   table_namespace VARCHAR(255) NOT NULL,

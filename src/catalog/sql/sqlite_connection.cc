@@ -56,7 +56,7 @@ void SqliteConnection::open() {
   handle_.reset(handle);
   if (status == SQLITE_OK) {
     sqlite3_busy_handler(handle, wait_for_lock, this);
-    // A commit is the removal of the journal, and only EXTRA makes that removal durable.
+    // SQLite commits by removing its journal, and only synchronous = EXTRA makes that removal durable.
     status = sqlite3_exec(handle, "PRAGMA synchronous = EXTRA", nullptr, nullptr, nullptr);
   }
   if (status != SQLITE_OK) {

@@ -59,7 +59,7 @@ AwsCredentialSource sdk_chain(const std::optional<std::string>& profile) {
     if (provider->GetAWSCredentials().IsEmpty()) {
       continue;
     }
-    // The job keeps to this provider, so that a failed renewal cannot change who it is.
+    // Only this provider is used from now on, so that a failed renewal cannot switch to another identity.
     return [provider] {
       const Aws::Auth::AWSCredentials found = provider->GetAWSCredentials();
       if (found.IsEmpty()) {
@@ -71,8 +71,8 @@ AwsCredentialSource sdk_chain(const std::optional<std::string>& profile) {
   throw no_credentials(profile);
 }
 
-/// The two commonest cases need no SDK. Its web identity provider also keeps STS's reason for a refusal to itself,
-/// and then goes on to the instance's role, which is not the one that was asked for.
+/// Keys in the environment and web identity are handled without the SDK's chain. Its web identity provider hides why
+/// STS refused a token, and then falls back to the instance's role, which is not the one that was asked for.
 AwsCredentialSource choose_credentials(const Context& context, const std::optional<std::string>& profile) {
   const auto key = first_variable({"AWS_ACCESS_KEY_ID"});
   const auto secret = first_variable({"AWS_SECRET_ACCESS_KEY"});

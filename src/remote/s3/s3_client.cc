@@ -23,7 +23,8 @@ bool is_any_of(std::string_view code, std::initializer_list<std::string_view> co
   return std::ranges::contains(codes, code);
 }
 
-/// S3 may send 200 at once to a POST, and only then find that it failed. Other successes carry users' bytes.
+/// S3 may answer a POST with 200 and then report an error in the body. Other successful bodies are users' data, so they
+/// are not searched for one.
 bool has_failed(const S3Request& request, const HttpResponse& response) {
   return !response.is_success() ||
          (request.method == "POST" && (response.body.contains("<Error>") || trim(response.body).empty()));
@@ -40,7 +41,7 @@ bool is_transient(const S3Request& request, const HttpResponse& response) {
                           "OperationAborted", "ConditionalRequestConflict", "KMS.ThrottlingException"});
 }
 
-/// MinIO forgets an expired session's key altogether.
+/// InvalidAccessKeyId counts too, because MinIO forgets the key of an expired session.
 bool says_expired(std::string_view code) {
   return is_any_of(code, {"ExpiredToken", "TokenRefreshRequired", "InvalidToken", "InvalidAccessKeyId"});
 }

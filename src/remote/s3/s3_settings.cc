@@ -94,7 +94,7 @@ std::string checked_endpoint(const Properties& properties) {
   return endpoint;
 }
 
-/// Keys come whole from one family of properties, since a token of another would not fit them.
+/// The key, the secret and the token all come from `s3.*` or all from `client.*`, since a mixture would not work.
 std::optional<AwsCredentials> fixed_credentials(const Properties& properties) {
   for (const std::string family : {"s3", "client"}) {
     const auto key = first_property(properties, {family + ".access-key-id"});

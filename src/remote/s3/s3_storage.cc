@@ -14,7 +14,7 @@ namespace {
 constexpr std::int64_t kOpeningTailBytes = std::int64_t{256} << 10;
 constexpr std::int64_t kOpeningHeadBytes = std::int64_t{1} << 20;
 constexpr std::size_t kMostEarlyOpens = 128;
-/// Tells our own write from another's with the same bytes.
+/// Holds a random id, which tells our own write from another writer's with the same bytes.
 constexpr const char* kWriterHeader = "x-amz-meta-floeline-write";
 
 bool is_read_from_its_end(std::string_view key) { return key.ends_with(".parquet") || key.ends_with(".puffin"); }

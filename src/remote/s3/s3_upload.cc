@@ -12,7 +12,7 @@ namespace floeline::remote {
 namespace {
 
 constexpr std::int64_t kFirstPartBytes = std::int64_t{8} << 20;
-/// Parts double this often, so that S3's 10,000 reach its largest object.
+/// The part size doubles after this many parts, so that S3's limit of 10,000 parts still allows its largest object.
 constexpr std::size_t kPartsOfOneSize = 1000;
 
 class S3Upload final : public io::OutputFile {
@@ -151,7 +151,7 @@ class S3Upload final : public io::OutputFile {
     return reply.is_success() && parse_integer(header_of(reply, "content-length")) == size_;
   }
 
-  /// Parts that are left are billed, and no listing of files shows them.
+  /// The parts of an unfinished upload are billed until it is aborted, and no listing of files shows them.
   void abort() {
     try {
       client_->send(object_, {.action = S3Request::Action::Remove,
