@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/base64.h"
 #include "base/text.h"
 #include "remote/aws/presign.h"
+#include "remote/base64.h"
 
 namespace floeline::kafka {
 namespace {
@@ -25,7 +25,7 @@ std::string region_of(const std::string& brokers) {
 }
 
 std::string to_base64url(std::string_view bytes) {
-  std::string text = to_base64(bytes);
+  std::string text = remote::to_base64(bytes);
   std::ranges::replace(text, '+', '-');
   std::ranges::replace(text, '/', '_');
   std::erase(text, '=');
@@ -46,7 +46,7 @@ TokenSource take_msk_iam(const Context& context, Connection& connection) {
   const std::string region = region_of(connection.brokers);
   const std::string url = remote::aws_endpoint("kafka", region) + "/?Action=kafka-cluster%3AConnect";
   const remote::AwsCredentialSource credentials = remote::default_aws_credentials(context);
-  // librdkafka would only time out for want of them.
+  // Fails now if there are no credentials. librdkafka would only time out, and not say why.
   std::ignore = credentials();
   return [&context, region, url, credentials] {
     const std::int64_t now_ms = context.clock.now_ms();

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <aws/core/utils/xml/XmlSerializer.h>
+
 #include "base/text.h"
 #include "remote/aws/aws_reply.h"
 #include "remote/url.h"
@@ -10,7 +12,7 @@ namespace floeline::remote {
 namespace {
 
 constexpr std::int64_t kFirstPartBytes = std::int64_t{8} << 20;
-/// Parts double this often, so that S3's 10,000 reach its largest object.
+/// The part size doubles after this many parts, so that S3's limit of 10,000 parts still allows its largest object.
 constexpr std::size_t kPartsOfOneSize = 1000;
 
 class S3Upload final : public io::OutputFile {
@@ -78,7 +80,7 @@ class S3Upload final : public io::OutputFile {
 
   void begin() {
     const HttpResponse reply = send({.method = "POST", .query = "uploads=", .headers = client_->write_headers()});
-    const std::string id = xml_text(reply.body, "UploadId");
+    const std::string id = parse_xml(reply.body).text_of("UploadId");
     if (id.empty()) {
       throw odd_reply("UploadId");
     }
@@ -122,12 +124,15 @@ class S3Upload final : public io::OutputFile {
   }
 
   void complete() {
-    std::string body = R"(<CompleteMultipartUpload xmlns="http://s3.amazonaws.com/doc/2006-03-01/">)";
+    const auto document = Aws::Utils::Xml::XmlDocument::CreateWithRootNode("CompleteMultipartUpload");
+    document.GetRootElement().SetAttributeValue("xmlns", "http://s3.amazonaws.com/doc/2006-03-01/");
     for (std::size_t i = 0; i < parts_.size(); ++i) {
       parts_[i].job->finish();
-      body += fmt::format("<Part><PartNumber>{}</PartNumber><ETag>{}</ETag></Part>", i + 1, xml_escape(parts_[i].etag));
+      Aws::Utils::Xml::XmlNode part = document.GetRootElement().CreateChildElement("Part");
+      part.CreateChildElement("PartNumber").SetText(std::to_string(i + 1));
+      part.CreateChildElement("ETag").SetText(parts_[i].etag);
     }
-    body += "</CompleteMultipartUpload>";
+    const std::string body = document.ConvertToString();
     const HttpResponse reply = send({.method = "POST",
                                      .query = upload_query_,
                                      .headers = {{"content-type", "application/xml"}},
@@ -146,7 +151,7 @@ class S3Upload final : public io::OutputFile {
     return reply.is_success() && parse_integer(header_of(reply, "content-length")) == size_;
   }
 
-  /// Parts that are left are billed, and no listing of files shows them.
+  /// The parts of an unfinished upload are billed until it is aborted, and no listing of files shows them.
   void abort() {
     try {
       client_->send(object_, {.action = S3Request::Action::Remove,
