@@ -182,6 +182,8 @@ TEST_F(SessionTest, ErrorsHaveTheirKindAndDuckDbsWords) {
       {"SELECT ?", ErrorKind::Config, "parameters"},
       {"SELECT '1'::BIT AS bits", ErrorKind::Unsupported, "column bits"},
       {"SELECT c::INT FROM videos", ErrorKind::Input, "Could not convert"},
+      {"SELECT c::INT FROM videos", ErrorKind::Input, "use TRY_CAST"},
+      {"FROM videos LIMIT 'a'", ErrorKind::Config, "Could not convert"},
       {"SELECT if(i < 3000000, i, error('late')) FROM range(4000000) t(i)", ErrorKind::Input, "late"},
       {"SELECT (1::HUGEINT << 126) + (1::HUGEINT << 125)", ErrorKind::Input, "38 digits"},
   };

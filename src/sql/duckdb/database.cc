@@ -117,6 +117,7 @@ Statement Database::prepare(const std::string& sql) {
   scans_.start_query(order_);
   Statement statement;
   if (duckdb_prepare(connection_.get(), sql.c_str(), statement.address()) != DuckDBSuccess) {
+    // The C API gives no type for these errors. No row has been read, so the fault is in the query's text.
     fail(ErrorKind::Config, duckdb_prepare_error(statement.get()));
   }
   return statement;
@@ -219,15 +220,17 @@ void Database::check(Result& result) {
     throw Error(ErrorKind::Transient, "{}", readable(split(message, '\n').front()))
         .with_hint("Raise --memory-limit or lower --threads, and check that the spill folder has room.");
   }
+  if (type == DUCKDB_ERROR_CONVERSION) {
+    scans_.rethrow_failure();
+    throw Error(ErrorKind::Input, "{}", readable(message))
+        .with_hint("Correct the value, filter its row out, or use TRY_CAST to make it NULL.");
+  }
   fail(kind_of(type), message);
 }
 
 void Database::fail(ErrorKind kind, const char* message) {
   scans_.rethrow_failure();
   const Error error(kind, "{}", readable(message == nullptr ? "DuckDB failed without a reason" : message));
-  if (error.message().starts_with("Conversion Error")) {
-    throw error.with_hint("Correct the value, filter its row out, or use TRY_CAST to make it NULL.");
-  }
   throw kind == ErrorKind::Config ? error.with_hint("Check the names and the syntax. SQL is in DuckDB's dialect.")
                                   : error;
 }
