@@ -4,7 +4,6 @@
 #include <map>
 
 #include "base/error.h"
-#include "data/columns/row_text.h"
 #include "formats/debezium/debezium.h"
 #include "iceberg/types/calendar.h"
 #include "iceberg/types/value.h"
@@ -14,10 +13,10 @@ namespace {
 
 using iceberg::TypeId;
 
-/// What an integer counts.
+/// The unit of a date, time or timestamp that is sent as an integer.
 struct TimeUnit {
   TypeId type;
-  /// The type's own ticks in one unit.
+  /// How many of the Iceberg type's units make one of these.
   std::int64_t ticks = 1;
 };
 
@@ -128,7 +127,7 @@ std::optional<iceberg::Type> column_type_of(const avro::Type& given, int format_
   std::unreachable();
 }
 
-/// Of a big-endian number, least first.
+/// The decimal digits of a big-endian number, least significant first.
 std::string decimal_digits_of(std::vector<std::uint8_t> magnitude) {
   std::string digits;
   while (std::ranges::any_of(magnitude, [](std::uint8_t byte) { return byte != 0; })) {
@@ -143,9 +142,9 @@ std::string decimal_digits_of(std::vector<std::uint8_t> magnitude) {
   return digits;
 }
 
-/// Which of PostgreSQL's infinities Debezium means by a count, or nothing.
+/// "infinity" or "-infinity" if Debezium sends this number for that value of PostgreSQL. Otherwise empty.
 std::string_view infinity_in(TypeId type, iceberg::Int128 ticks) {
-  // Those of dates have wrapped around, in one way in a snapshot and in another in the log.
+  // Infinite dates overflow in Debezium, to one number in a snapshot and to another in the log.
   if (type == TypeId::Date) {
     return ticks == -622'191'234 || ticks == -2'147'472'692   ? "infinity"
            : ticks == -625'821'272 || ticks == -2'147'472'691 ? "-infinity"
@@ -155,7 +154,7 @@ std::string_view infinity_in(TypeId type, iceberg::Int128 ticks) {
   return ticks > kBeyondAnyMicros ? "infinity" : ticks < -kBeyondAnyMicros ? "-infinity" : "";
 }
 
-/// As a time of day is spelt, with any number of hours.
+/// A duration as HH:MM:SS, with any number of hours.
 std::string span_text(iceberg::Int128 nanos) {
   constexpr std::int64_t kSecond = 1'000'000'000;
   const iceberg::Int128 length = nanos < 0 ? -nanos : nanos;
@@ -179,43 +178,36 @@ std::vector<iceberg::Field> columns_of_record(const avro::Type& record, int form
   return columns;
 }
 
-void append_integer_json(std::string& out, const avro::Type& type, std::int64_t value) {
+std::optional<std::string> temporal_text(const avro::Type& type, std::int64_t value) {
   const TimeUnit* unit = time_unit_of(type);
   if (unit == nullptr) {
-    fmt::format_to(std::back_inserter(out), "{}", value);
-    return;
+    return std::nullopt;
   }
   const iceberg::Int128 ticks = iceberg::Int128{value} * unit->ticks;
   if (unit->type == TypeId::Time) {
-    out.append("\"").append(span_text(type.logical_type == kNanoTime ? ticks : ticks * 1000)).append("\"");
-    return;
+    return span_text(type.logical_type == kNanoTime ? ticks : ticks * 1000);
   }
   if (const auto finite = nearest_finite(infinity_in(unit->type, ticks), unit->type)) {
-    out.append("\"").append(*finite).append("\"");
-    return;
+    return std::string(*finite);
   }
   if (unit->type == TypeId::Date ? ticks != static_cast<std::int32_t>(ticks)
                                  : ticks != static_cast<std::int64_t>(ticks)) {
     throw Error(ErrorKind::Corrupt, "{} as {} does not fit {}", value, type.logical_type,
                 iceberg::to_string({.id = unit->type}));
   }
-  out.append("\"").append(iceberg::to_display({.id = unit->type}, static_cast<std::int64_t>(ticks))).append("\"");
+  return iceberg::to_display({.id = unit->type}, static_cast<std::int64_t>(ticks));
 }
 
-void append_text_json(std::string& out, const avro::Type& type, std::string_view text) {
-  data::append_json_string(
-      out, text.ends_with("infinity") ? nearest_finite(text, text_column_type(type)).value_or(text) : text);
+std::string_view finite_text(const avro::Type& type, std::string_view text) {
+  return text.ends_with("infinity") ? nearest_finite(text, text_column_type(type)).value_or(text) : text;
 }
 
-void append_bytes_json(std::string& out, const avro::Type& type, std::string_view bytes) {
-  if (is_decimal_type(type)) {
-    append_decimal_json(out, bytes, type.scale);
-  } else {
-    out.append("\"").append(iceberg::to_display({.id = TypeId::Binary}, std::string(bytes))).append("\"");
-  }
+std::string bytes_text(const avro::Type& type, std::string_view bytes) {
+  return is_decimal_type(type) ? decimal_text(bytes, type.scale)
+                               : iceberg::to_display({.id = TypeId::Binary}, std::string(bytes));
 }
 
-void append_decimal_json(std::string& out, std::string_view unscaled, std::int64_t scale) {
+std::string decimal_text(std::string_view unscaled, std::int64_t scale) {
   constexpr std::int64_t kMostDigits = 1000;
   if (unscaled.empty() || std::ssize(unscaled) > kMostDigits / 2 || scale < -kMostDigits || scale > kMostDigits) {
     throw Error(ErrorKind::Corrupt, "a decimal has no bytes, or more than about {} digits", kMostDigits);
@@ -234,7 +226,8 @@ void append_decimal_json(std::string& out, std::string_view unscaled, std::int64
   digits.insert(0, digits.empty() ? 0 : std::max<std::int64_t>(0, -scale), '0');
   digits.resize(std::max(std::ssize(digits), std::max<std::int64_t>(0, scale) + 1), '0');
   digits.insert(std::max<std::int64_t>(0, scale), scale > 0 ? "." : "");
-  out.append(is_negative ? "\"-" : "\"").append(digits.rbegin(), digits.rend()).append("\"");
+  digits += is_negative ? "-" : "";
+  return {digits.rbegin(), digits.rend()};
 }
 
 }  // namespace floeline::formats

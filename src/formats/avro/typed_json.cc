@@ -7,106 +7,22 @@
 #include <arrow/result.h>
 #include <arrow/util/base64.h>
 
-#include "avro/decoder.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "data/columns/row_text.h"
 #include "formats/avro/logical_types.h"
+#include "formats/text/text_values.h"
 
 namespace floeline::formats {
 namespace {
 
-void start_member(std::string& out, std::string_view key) {
-  out += out.back() == '{' ? "" : ",";
-  data::append_json_string(out, key);
-  out += ':';
+using JsonKind = JsonValue::Kind;
+
+std::string_view checked_utf8(std::string_view text) {
+  if (!is_utf8(text)) {
+    throw Error(ErrorKind::Corrupt, "not valid UTF-8");
+  }
+  return text;
 }
-
-void start_element(std::string& out) { out += out.back() == '[' ? "" : ","; }
-
-class AvroSpeller {
- public:
-  AvroSpeller(std::string_view bytes, std::int64_t max_bytes) : decoder_(bytes), max_bytes_(max_bytes) {}
-
-  std::string whole(const avro::Type& type) {
-    spell(type);
-    if (decoder_.remaining_bytes() > 0) {
-      throw Error(ErrorKind::Corrupt, "{} follow the Avro value", format_count(decoder_.remaining_bytes(), "byte"));
-    }
-    return std::move(out_);
-  }
-
- private:
-  void spell(const avro::Type& given) {
-    using enum avro::Kind;
-    if (std::ssize(out_) > max_bytes_) {
-      throw Error(ErrorKind::Corrupt, "the Avro value unfolds to more than {}", format_bytes(max_bytes_));
-    }
-    switch (const avro::Type& type = decoder_.read_branch(given); type.kind) {
-      case Null:
-        out_ += "null";
-        break;
-      case Boolean:
-        out_ += decoder_.read_boolean() ? "true" : "false";
-        break;
-      case Int:
-      case Long:
-        append_integer_json(out_, type, decoder_.read_long());
-        break;
-      case Float:
-        spell_floating(decoder_.read_float());
-        break;
-      case Double:
-        spell_floating(decoder_.read_double());
-        break;
-      case Bytes:
-      case Fixed:
-        append_bytes_json(out_, type,
-                          type.kind == Bytes ? decoder_.read_bytes() : decoder_.read_fixed(type.size_bytes));
-        break;
-      case String:
-      case Enum:
-        append_text_json(out_, type, type.kind == String ? decoder_.read_bytes() : decoder_.read_symbol(type));
-        break;
-      case Record:
-        spell_record(type);
-        break;
-      case Array:
-      case Map:
-        out_ += type.kind == Array ? '[' : '{';
-        decoder_.for_each_item(type, [&] {
-          type.kind == Array ? start_element(out_) : start_member(out_, decoder_.read_bytes());
-          spell(*type.items);
-        });
-        out_ += type.kind == Array ? ']' : '}';
-        break;
-      case Union:
-        spell(type);
-    }
-  }
-
-  void spell_floating(std::floating_point auto value) {
-    out_ += std::isfinite(value) ? fmt::to_string(value) : fmt::format("\"{}\"", value);
-  }
-
-  void spell_record(const avro::Type& type) {
-    if (type.logical_type == kVariableScaleDecimal) {
-      const std::int32_t scale = decoder_.read_int();
-      append_decimal_json(out_, decoder_.read_bytes(), scale);
-      return;
-    }
-    out_ += '{';
-    for (const avro::Field& field : type.fields) {
-      start_member(out_, field.name);
-      spell(*field.type);
-    }
-    out_ += '}';
-  }
-
-  avro::Decoder decoder_;
-  std::int64_t max_bytes_;
-  std::string out_;
-};
 
 std::string from_base64(std::string_view text) {
   arrow::Result<std::string> bytes = arrow::util::base64_decode(text);
@@ -123,44 +39,144 @@ std::int64_t integer_in(std::string_view text) {
   throw Error(ErrorKind::Corrupt, "'{}' is not an integer, as its schema says", printable(text));
 }
 
-void spell_connect(std::string& out, const avro::Type& type, const JsonValue& value);
-
-void spell_connect_items(std::string& out, const avro::Type& type, const JsonValue& container) {
+/// `place` is the child's position in its container, which is usually its field's too.
+const avro::Type& type_of_child(const avro::Type& type, std::string_view key, std::size_t place) {
   static const avro::Type untyped;
-  const bool is_array = container.kind == JsonValue::Kind::Array;
-  out += is_array ? '[' : '{';
-  std::size_t place = 0;
-  for (const JsonValue* item = container.first(); item != container.after(); item = item->after(), ++place) {
-    is_array ? start_element(out) : start_member(out, item->key);
-    const auto field = place < type.fields.size() && type.fields[place].name == item->key
-                           ? type.fields.begin() + static_cast<std::ptrdiff_t>(place)
-                           : std::ranges::find(type.fields, item->key, &avro::Field::name);
-    spell_connect(out, type.items ? *type.items : field != type.fields.end() ? *field->type : untyped, *item);
-  }
-  out += is_array ? ']' : '}';
-}
-
-void spell_connect(std::string& out, const avro::Type& type, const JsonValue& value) {
-  using enum JsonValue::Kind;
-  if (value.kind == Object && type.logical_type == kVariableScaleDecimal) {
-    // With decimal.format=NUMERIC too, its bytes are base64.
-    append_decimal_json(out, from_base64(member_text(&value, "value")), integer_in(member_text(&value, "scale")));
-  } else if (value.kind == Object || value.kind == Array) {
-    spell_connect_items(out, type, value);
-  } else if (value.kind == String) {
-    type.kind == avro::Kind::Bytes ? append_bytes_json(out, type, from_base64(value.text))
-                                   : append_text_json(out, type, value.text);
-  } else if (value.kind == Number && (type.kind == avro::Kind::Int || type.kind == avro::Kind::Long)) {
-    append_integer_json(out, type, integer_in(value.text));
-  } else {
-    out += value.text;
-  }
+  const auto field = place < type.fields.size() && type.fields[place].name == key
+                         ? type.fields.begin() + static_cast<std::ptrdiff_t>(place)
+                         : std::ranges::find(type.fields, key, &avro::Field::name);
+  return type.items ? *type.items : field != type.fields.end() ? *field->type : untyped;
 }
 
 }  // namespace
 
-std::string avro_to_json(const avro::Type& type, std::string_view bytes, std::int64_t max_json_bytes) {
-  return AvroSpeller(bytes, max_json_bytes).whole(type);
+void TypedDecoder::clear() {
+  values_.clear();
+  texts_.clear();
+  json_bytes_ = 0;
+}
+
+void TypedDecoder::add(JsonKind kind, std::string_view key, std::string_view text) {
+  values_.push_back({.kind = kind, .key = key, .text = text});
+  // With a comma, and a key's quotes and colon.
+  json_bytes_ += std::ssize(text) + 1 + (key.empty() ? 0 : std::ssize(key) + 3);
+}
+
+void TypedDecoder::add_integer(std::string_view key, const avro::Type& type, std::int64_t value) {
+  std::optional<std::string> time = temporal_text(type, value);
+  add(time ? JsonKind::String : JsonKind::Number, key, keep(time ? std::move(*time) : fmt::to_string(value)));
+}
+
+void TypedDecoder::add_floating(std::string_view key, std::floating_point auto value) {
+  add(std::isfinite(value) ? JsonKind::Number : JsonKind::String, key, keep(fmt::to_string(value)));
+}
+
+const JsonValue& TypedDecoder::add_container(JsonKind kind, std::string_view key, const auto& add_children) {
+  const std::size_t index = values_.size();
+  add(kind, key, "");
+  add_children();
+  values_[index].extent = values_.size() - index;
+  values_[index].json_store = &texts_;
+  return values_[index];
+}
+
+const JsonValue* TypedDecoder::decode_avro(const avro::Type& type, std::string_view bytes,
+                                           std::int64_t max_json_bytes) {
+  clear();
+  avro_ = avro::Decoder(bytes);
+  max_json_bytes_ = max_json_bytes;
+  add_avro("", type, 1);
+  if (avro_.remaining_bytes() > 0) {
+    throw Error(ErrorKind::Corrupt, "{} follow the Avro value", format_count(avro_.remaining_bytes(), "byte"));
+  }
+  return values_.data();
+}
+
+void TypedDecoder::add_avro(std::string_view key, const avro::Type& given, int depth) {
+  using enum avro::Kind;
+  if (json_bytes_ > max_json_bytes_) {
+    throw Error(ErrorKind::Corrupt, "the Avro value unfolds to more than {}", format_bytes(max_json_bytes_));
+  }
+  switch (const avro::Type& type = avro_.read_branch(given); type.kind) {
+    case Null:
+      return add(JsonKind::Null, key, "null");
+    case Boolean:
+      return add(JsonKind::Boolean, key, avro_.read_boolean() ? "true" : "false");
+    case Int:
+    case Long:
+      return add_integer(key, type, avro_.read_long());
+    case Float:
+      return add_floating(key, avro_.read_float());
+    case Double:
+      return add_floating(key, avro_.read_double());
+    case Bytes:
+      return add(JsonKind::String, key, keep(bytes_text(type, avro_.read_bytes())));
+    case Fixed:
+      return add(JsonKind::String, key, keep(bytes_text(type, avro_.read_fixed(type.size_bytes))));
+    case String:
+      return add(JsonKind::String, key, finite_text(type, checked_utf8(avro_.read_bytes())));
+    case Enum:
+      return add(JsonKind::String, key, finite_text(type, avro_.read_symbol(type)));
+    case Union:
+      return add_avro(key, type, depth);
+    case Record:
+    case Array:
+    case Map:
+      return add_avro_container(key, type, depth);
+  }
+}
+
+void TypedDecoder::add_avro_container(std::string_view key, const avro::Type& type, int depth) {
+  using enum avro::Kind;
+  if (type.kind == Record && type.logical_type == kVariableScaleDecimal) {
+    const std::int32_t scale = avro_.read_int();
+    return add(JsonKind::String, key, keep(decimal_text(avro_.read_bytes(), scale)));
+  }
+  if (depth > JsonParser::kMaxDepth) {
+    throw Error(ErrorKind::Corrupt, "values are nested more than {} deep", JsonParser::kMaxDepth);
+  }
+  const JsonValue& container = add_container(type.kind == Array ? JsonKind::Array : JsonKind::Object, key, [&] {
+    if (type.kind == Record) {
+      std::ranges::for_each(type.fields,
+                            [&](const avro::Field& field) { add_avro(field.name, *field.type, depth + 1); });
+    } else {
+      avro_.for_each_item(
+          type, [&] { add_avro(type.kind == Map ? checked_utf8(avro_.read_bytes()) : "", *type.items, depth + 1); });
+    }
+  });
+  if (const auto repeated = type.kind == Array ? std::nullopt : container.repeated_key(keys_)) {
+    throw Error(ErrorKind::Corrupt, "the key '{}' appears twice", printable(*repeated));
+  }
+}
+
+const JsonValue* TypedDecoder::decode_connect(const avro::Type& type, const JsonValue& payload) {
+  clear();
+  add_connect(type, payload);
+  return values_.data();
+}
+
+void TypedDecoder::add_connect(const avro::Type& type, const JsonValue& value) {
+  using enum JsonValue::Kind;
+  if (value.kind == Object && type.logical_type == kVariableScaleDecimal) {
+    // With decimal.format=NUMERIC too, its bytes are base64.
+    const std::int64_t scale = integer_in(member_text(&value, "scale"));
+    add(String, value.key, keep(decimal_text(from_base64(member_text(&value, "value")), scale)));
+  } else if (value.kind == Object || value.kind == Array) {
+    add_container(value.kind, value.key, [&] {
+      std::size_t place = 0;
+      for (const JsonValue* child = value.first(); child != value.after(); child = child->after()) {
+        add_connect(type_of_child(type, child->key, place++), *child);
+      }
+    });
+  } else if (value.kind == String) {
+    add(String, value.key,
+        type.kind == avro::Kind::Bytes ? keep(bytes_text(type, from_base64(value.text)))
+                                       : finite_text(type, value.text));
+  } else if (value.kind == Number && (type.kind == avro::Kind::Int || type.kind == avro::Kind::Long)) {
+    add_integer(value.key, type, integer_in(value.text));
+  } else {
+    values_.push_back(value);
+  }
 }
 
 avro::TypePtr parse_connect_schema(const JsonValue& schema) {
@@ -198,12 +214,6 @@ avro::TypePtr parse_connect_schema(const JsonValue& schema) {
   return type;
 }
 
-std::string connect_to_json(const avro::Type& type, const JsonValue& payload) {
-  std::string out;
-  spell_connect(out, type, payload);
-  return out;
-}
-
 const JsonValue* find_member(const JsonValue* object, std::string_view key) {
   if (object != nullptr && object->kind == JsonValue::Kind::Object) {
     for (const JsonValue* member = object->first(); member != object->after(); member = member->after()) {
@@ -217,7 +227,7 @@ const JsonValue* find_member(const JsonValue* object, std::string_view key) {
 
 std::string_view member_text(const JsonValue* object, std::string_view key) {
   const JsonValue* member = find_member(object, key);
-  return member == nullptr || member->kind == JsonValue::Kind::Null ? "" : member->text;
+  return member == nullptr || member->kind == JsonValue::Kind::Null ? "" : member->full_text();
 }
 
 }  // namespace floeline::formats

@@ -53,9 +53,10 @@ void mark_envelope(const JsonValue& envelope, EventMark& mark) {
 bool is_filler(const JsonValue& value) {
   constexpr auto kFillers = std::to_array<std::string_view>({"false", "{}", "[]"});
   // Zeros, in a number or a time of day, perhaps after the epoch's date.
-  const std::string_view rest = value.text.substr(value.text.starts_with("1970-01-01") ? 10 : 0);
-  return value.kind == JsonValue::Kind::Null || std::ranges::contains(kFillers, value.text) ||
-         rest.find_first_not_of(rest.size() < value.text.size() ? "0.:+ TZ" : "0.:") == std::string_view::npos;
+  const std::string_view text = value.full_text();
+  const std::string_view rest = text.substr(text.starts_with("1970-01-01") ? 10 : 0);
+  return value.kind == JsonValue::Kind::Null || std::ranges::contains(kFillers, text) ||
+         rest.find_first_not_of(rest.size() < text.size() ? "0.:+ TZ" : "0.:") == std::string_view::npos;
 }
 
 bool has_no_placeholder(const iceberg::Type& column, const avro::Type* sent) {

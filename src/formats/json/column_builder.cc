@@ -120,12 +120,12 @@ bool ColumnBuilder::append(const JsonValue& value) {
     return append_null();
   }
   if (!type().is_nested()) {
-    // Digits would pass for hexadecimal.
+    // A binary column would take the digits of a number for hexadecimal.
     const bool takes_numbers = type().id == TypeId::String || type().id == TypeId::Boolean || is_numeric(type());
-    return value.kind == Kind::Number && !takes_numbers ? misfit(value.text) : append_text(value.text);
+    return value.kind == Kind::Number && !takes_numbers ? misfit(value.text) : append_text(value.full_text());
   }
   if (value.kind != (type().id == TypeId::List ? Kind::Array : Kind::Object)) {
-    return misfit(value.text);
+    return misfit(value.full_text());
   }
   return type().id == TypeId::Struct ? append_members(value) : append_items(value);
 }

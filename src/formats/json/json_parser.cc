@@ -1,19 +1,54 @@
 #include "formats/json/json_parser.h"
 
 #include <algorithm>
-#include <vector>
 
 #include <fmt/format.h>
 #include <simdjson.h>
 
 #include "base/json/json_number.h"
 #include "base/text.h"
+#include "data/columns/row_text.h"
 #include "formats/text/text_values.h"
 
 namespace floeline::formats {
 
 namespace ondemand = simdjson::ondemand;
 using Kind = JsonValue::Kind;
+
+std::string JsonValue::to_json() const {
+  std::string json;
+  if (kind == Kind::String) {
+    data::append_json_string(json, text);
+    return json;
+  }
+  if (json_store == nullptr) {
+    return std::string(text);
+  }
+  json = kind == Kind::Object ? "{" : "[";
+  for (const JsonValue* child = first(); child != after(); child = child->after()) {
+    json += child == first() ? "" : ",";
+    if (kind == Kind::Object) {
+      data::append_json_string(json, child->key);
+      json += ':';
+    }
+    json += child->to_json();
+  }
+  json += kind == Kind::Object ? '}' : ']';
+  return json;
+}
+
+std::optional<std::string_view> JsonValue::repeated_key(std::vector<std::string_view>& scratch) const {
+  scratch.clear();
+  for (const JsonValue* member = first(); member != after(); member = member->after()) {
+    scratch.push_back(member->key);
+  }
+  // Comparing lengths first avoids most comparisons of bytes.
+  std::ranges::sort(scratch, [](std::string_view left, std::string_view right) {
+    return left.size() != right.size() ? left.size() < right.size() : left < right;
+  });
+  const auto repeated = std::ranges::adjacent_find(scratch);
+  return repeated == scratch.end() ? std::nullopt : std::optional(*repeated);
+}
 
 /// simdjson's on-demand parser checks only what is visited, so this visits everything. Numbers stay text.
 class JsonParser::State {
@@ -81,7 +116,8 @@ class JsonParser::State {
       end = padded_.data() + padded_.size();
     }
     values_[index] = {is_object ? Kind::Object : Kind::Array, key, trim({token.data(), end}), values_.size() - index};
-    return !is_object || has_distinct_keys(values_[index]);
+    const auto repeated = is_object ? values_[index].repeated_key(keys_) : std::nullopt;
+    return !repeated || fail(fmt::format("the key '{}' appears twice", printable(*repeated)));
   }
 
   bool read_word(std::string_view word, JsonValue& value) {
@@ -124,19 +160,6 @@ class JsonParser::State {
       }
     }
     return true;
-  }
-
-  bool has_distinct_keys(const JsonValue& object) {
-    keys_.clear();
-    for (const JsonValue* member = object.first(); member != object.after(); member = member->after()) {
-      keys_.push_back(member->key);
-    }
-    // Lengths settle most comparisons.
-    std::ranges::sort(keys_, [](std::string_view left, std::string_view right) {
-      return left.size() != right.size() ? left.size() < right.size() : left < right;
-    });
-    const auto repeated = std::ranges::adjacent_find(keys_);
-    return repeated == keys_.end() || fail(fmt::format("the key '{}' appears twice", printable(*repeated)));
   }
 
   ondemand::parser parser_;

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace floeline::formats {
 
@@ -14,10 +17,20 @@ struct JsonValue {
   Kind kind = Kind::Null;
   /// Its key in the object around it.
   std::string_view key;
-  /// A string's content. For the rest, their spelling.
+  /// A string's content, or any other value's JSON. Empty if `json_store` is set.
   std::string_view text;
-  /// The array's entries that it takes, its own included.
+  /// How many entries of the array it takes, its own included.
   std::size_t extent = 1;
+  /// Set for a container that was not parsed from JSON. Its JSON is seldom needed, so it is written here on demand.
+  std::deque<std::string>* json_store = nullptr;
+
+  /// `text`, for such a container too.
+  [[nodiscard]] std::string_view full_text() const {
+    return json_store == nullptr ? text : json_store->emplace_back(to_json());
+  }
+  [[nodiscard]] std::string to_json() const;
+  /// A key that this object has twice. `scratch` saves an allocation for each call.
+  [[nodiscard]] std::optional<std::string_view> repeated_key(std::vector<std::string_view>& scratch) const;
 
   /// Children are visited as `for (child = first(); child != after(); child = child->after())`.
   [[nodiscard]] const JsonValue* first() const { return this + 1; }

@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "data/columns/change_type.h"
 #include "data/columns/row_text.h"
-#include "formats/avro/typed_json.h"
 #include "formats/text/text_values.h"
 
 namespace floeline::formats {
@@ -72,7 +71,7 @@ std::expected<RecordEvent, std::string> EventDecoder::decode(const kafka::Record
 std::expected<std::string, std::string> EventDecoder::key_text(std::string_view key) {
   return or_reason([&] {
     if (is_framed(key)) {
-      return unframe(key).first;
+      return key_decoder().read(key).value->to_json();
     }
     if (!is_utf8(key)) {
       throw Error(ErrorKind::Corrupt, "its key is not text; declare _key: binary under columns");
@@ -119,8 +118,7 @@ const std::vector<std::string>& EventDecoder::key_fields(const kafka::Record& re
   key_fields_.clear();
   key_fields_seen_with_ = event.type;
   if (record.key && (is_framed(*record.key) || record.key->starts_with('{'))) {
-    keys_ = keys_ ? std::move(keys_) : std::make_unique<EventDecoder>(options_);
-    const JsonValue* key = or_reason([&] { return keys_->read(*record.key).value; }).value_or(nullptr);
+    const JsonValue* key = or_reason([&] { return key_decoder().read(*record.key).value; }).value_or(nullptr);
     if (is_json_object(key)) {
       for (const JsonValue* member = key->first(); member != key->after(); member = member->after()) {
         key_fields_.emplace_back(member->key);
@@ -140,7 +138,7 @@ void EventDecoder::follow_identifier(const kafka::Record& record, RecordEvent& e
   for (const JsonValue* member = event.row->first(); member != event.row->after(); member = member->after()) {
     if (identifies(member->key)) {
       const JsonValue* old = find_member(before, member->key);
-      has_changed |= old != nullptr && old->kind != JsonValue::Kind::Null && old->text != member->text;
+      has_changed |= old != nullptr && old->kind != JsonValue::Kind::Null && old->full_text() != member->full_text();
       if (!key.empty() && !std::ranges::contains(key, member->key)) {
         outside_key = member->key;
         knows_old |= old != nullptr && !is_filler(*old);
@@ -190,16 +188,17 @@ bool EventDecoder::gives_identifier(const JsonValue& key) const {
 }
 
 EventDecoder::Document EventDecoder::read_key(const kafka::Record& record) {
-  std::string text(record.key.value_or(""));
+  std::string_view text = record.key.value_or("");
   bool is_string = false;
   if (is_framed(text) || text.starts_with('{')) {
     const Document document = read(text);
     if (is_json_object(document.value)) {
       return document;
     }
-    text = document.value->text;
+    text = document.value->full_text();
     is_string = document.value->kind == JsonValue::Kind::String;
-  } else if (const JsonValue* quoted = text.starts_with('"') ? parser_.parse("[" + text + "]", problem_) : nullptr;
+  } else if (const JsonValue* quoted =
+                 text.starts_with('"') ? parser_.parse(fmt::format("[{}]", text), problem_) : nullptr;
              quoted != nullptr && quoted->extent == 2) {
     text = quoted->first()->text;
     is_string = true;
@@ -223,20 +222,21 @@ bool EventDecoder::is_framed(std::string_view bytes) const {
          bytes.front() == '\0';
 }
 
-std::pair<std::string, avro::TypePtr> EventDecoder::unframe(std::string_view bytes) const {
-  constexpr std::int64_t kRoomForNames = std::int64_t{1} << 20;
-  const avro::TypePtr type = options_.registry->schema(std::byteswap(load<std::uint32_t>(bytes.data() + 1)));
-  return {avro_to_json(*type, bytes.substr(kFrameBytes), (options_.columns.max_record_bytes * 2) + kRoomForNames),
-          type};
+EventDecoder& EventDecoder::key_decoder() {
+  if (!keys_) {
+    keys_ = std::make_unique<EventDecoder>(options_);
+  }
+  return *keys_;
 }
 
 EventDecoder::Document EventDecoder::read(std::string_view bytes) {
   if (!is_framed(bytes)) {
     return unwrap_connect(parse(bytes));
   }
-  const auto [json, type] = unframe(bytes);
-  // A key may be a bare value, which the parser takes only within something.
-  return {.value = json.starts_with('{') ? parse(json) : parse("[" + json + "]")->first(), .type = type};
+  constexpr std::int64_t kRoomForNames = std::int64_t{1} << 20;
+  const std::int64_t max_json_bytes = (options_.columns.max_record_bytes * 2) + kRoomForNames;
+  const avro::TypePtr type = options_.registry->schema(std::byteswap(load<std::uint32_t>(bytes.data() + 1)));
+  return {.value = typed_.decode_avro(*type, bytes.substr(kFrameBytes), max_json_bytes), .type = type};
 }
 
 /// Kafka Connect's JSON converter wraps each value, unless its schemas are turned off.
@@ -254,7 +254,7 @@ EventDecoder::Document EventDecoder::unwrap_connect(const JsonValue* value) {
     connect_type_ = parse_connect_schema(*schema);
     connect_schema_ = schema->text;
   }
-  return {.value = is_json_object(payload) ? parse(connect_to_json(*connect_type_, *payload)) : payload,
+  return {.value = is_json_object(payload) ? typed_.decode_connect(*connect_type_, *payload) : payload,
           .type = connect_type_};
 }
 

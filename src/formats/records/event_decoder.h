@@ -3,6 +3,7 @@
 #include <expected>
 
 #include "formats/avro/schema_registry.h"
+#include "formats/avro/typed_json.h"
 #include "formats/debezium/debezium.h"
 #include "formats/files.h"
 #include "formats/json/json_parser.h"
@@ -71,17 +72,19 @@ class EventDecoder {
   void follow_identifier(const kafka::Record& record, RecordEvent& event);
   /// None if the key has no fields that can be read.
   const std::vector<std::string>& key_fields(const kafka::Record& record, const RecordEvent& event);
+  /// The result may point into `bytes`.
   Document read(std::string_view bytes);
   [[nodiscard]] bool gives_identifier(const JsonValue& key) const;
   /// As an object.
   Document read_key(const kafka::Record& record);
   Document unwrap_connect(const JsonValue* value);
   [[nodiscard]] bool is_framed(std::string_view bytes) const;
-  [[nodiscard]] std::pair<std::string, avro::TypePtr> unframe(std::string_view bytes) const;
+  EventDecoder& key_decoder();
   const JsonValue* parse(std::string_view text);
 
   const RecordOptions& options_;
   JsonParser parser_;
+  TypedDecoder typed_;
   std::string problem_;
   /// The last one, which the next record most likely repeats.
   std::string connect_schema_;

@@ -27,7 +27,7 @@ Fingerprint identifier_in(const EventDecoder& decoder, const JsonValue& row, con
   for (const JsonValue* member = row.first(); member != row.after(); member = member->after()) {
     if (decoder.identifies(member->key)) {
       // A sum, since a key may have its fields in another order than a row.
-      const Fingerprint part = fingerprint(member->text, hash_key(member->key));
+      const Fingerprint part = fingerprint(member->full_text(), hash_key(member->key));
       sum = {.low = sum.value_or(Fingerprint{}).low + part.low, .high = sum.value_or(Fingerprint{}).high + part.high};
     }
   }
@@ -159,8 +159,9 @@ class RecordLayout::RowMaker {
     mark.row = identifier_in(decoder, *event.row, record);
     mark.old_row = event.replaced == nullptr ? mark.row : identifier_in(decoder, *event.replaced, record);
     // With the row before it, Debezium fills in what an update has left alone.
-    const bool is_partial =
-        mark.op == Update ? member_text(event.envelope, "before").empty() : mark.op == Create && record.is_key_change;
+    const JsonValue* before = find_member(event.envelope, "before");
+    const bool is_partial = mark.op == Update ? before == nullptr || before->kind == JsonValue::Kind::Null
+                                              : mark.op == Create && record.is_key_change;
     if (is_partial && is_from_postgres(event)) {
       mark.may_lack_values = note_doubtful_nulls(event, decoded.unavailable.by_null);
     }
@@ -255,7 +256,7 @@ class RecordLayout::RowMaker {
     event.change_type = member.text;
     return std::ranges::contains(data::kChangeTypeNames, member.text) ||
            refuse(fmt::format("{} is '{}', not INSERT, DELETE, UPDATE_BEFORE or UPDATE_AFTER", member.key,
-                              printable(member.text)));
+                              printable(member.full_text())));
   }
 
   static std::string null_reason(const RecordEvent& event, const std::string& column) {

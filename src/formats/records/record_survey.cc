@@ -91,7 +91,7 @@ void RecordSurvey::see(const RecordOptions& options, const RecordChunk& chunk, c
     }
     const bool has_fillers = is_debezium_delete(options, *event);
     for (const JsonValue* member = event->row->first(); member != event->row->after(); member = member->after()) {
-      if (has_fillers && member->text.empty()) {
+      if (has_fillers && member->kind == JsonValue::Kind::String && member->text.empty()) {
         shape.mention(member->key);
       } else if ((!member->key.starts_with('_') || !is_offered(options, member->key)) &&
                  find_member(member, data::kUnavailableText) == nullptr) {
