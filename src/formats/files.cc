@@ -201,7 +201,7 @@ class FileRows final : public FileRowSource {
     return all;
   }
 
-  /// Beside files with rows, a bare header adds only columns that are declared. False if no file names its columns.
+  /// A header with no rows adds only its declared columns, unless all files are empty. False if no file has a header.
   bool mention_headers(RowShape& shape, const FileOptions& options) const {
     const iceberg::Schema declared{.fields = options.declared};
     bool found = false;
@@ -241,7 +241,7 @@ class FileRows final : public FileRowSource {
     return std::move(found.fields);
   }
 
-  /// The first bad row says best what is wrong.
+  /// The first bad row gives the most useful message.
   [[noreturn]] void refuse_without_columns(const Context& context) const {
     std::optional<BadRow> first;
     const Layout layout(context, {.on_bad_row = [&](BadRow row) { first = first ? std::move(first) : std::move(row); }},

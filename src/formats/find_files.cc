@@ -14,7 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Nothing for what is not a folder. One that cannot be listed is an error, or its files would be skipped silently.
+/// Empty if the path is no folder. A folder that cannot be listed is an error, or its files would be skipped silently.
 std::vector<fs::directory_entry> entries_of(const fs::path& folder) {
   const fs::path listed = folder.empty() ? "." : folder;
   return fs::is_directory(listed) ? std::vector(fs::directory_iterator(listed), {})
@@ -81,7 +81,7 @@ std::vector<std::string> find_files(const std::string& folder, const std::string
 }
 
 Fingerprint content_fingerprint(ThreadPool& pool, const std::string& path) {
-  // Ledgers store the result, so the size of a piece must never change.
+  // Tables store the fingerprints of loaded files, so the size of a piece must never change.
   constexpr std::int64_t kPieceBytes = std::int64_t{8} << 20;
   constexpr std::int64_t kReadBytes = std::int64_t{256} << 10;
   // Opening a pipe would otherwise wait for a writer.

@@ -163,7 +163,7 @@ class ParquetFile final : public SourceFile {
 
  private:
   [[nodiscard]] std::unique_ptr<parquet::arrow::FileReader> open_reader() const {
-    // Most pages are larger, and so are not copied through it.
+    // The buffer is small, so that most pages are read directly and not copied through it.
     constexpr std::int64_t kReadBytes = std::int64_t{32} << 10;
     parquet::ReaderProperties file_properties;
     file_properties.enable_buffered_stream();
@@ -222,7 +222,7 @@ class ParquetFile final : public SourceFile {
            (field.required && may_hold_null(split, column));
   }
 
-  /// Columns that nobody asked for are read if they can make a row bad, and all of them if it would be kept.
+  /// Also reads the columns that can make a row bad, and every column if bad rows are quarantined.
   [[nodiscard]] Projection project(const ParquetSplit& split, const Layout& layout, std::vector<int> columns) const {
     Projection projection;
     std::vector<bool> built(layout.fields().size());
@@ -256,7 +256,7 @@ class ParquetFile final : public SourceFile {
   std::string path_;
   std::shared_ptr<parquet::FileMetaData> metadata_;
   exec::SchemaPtr schema_;
-  /// Parquet's columns within each of the schema's.
+  /// For each top-level column, its leaf columns in Parquet.
   std::vector<std::vector<int>> leaves_;
   std::vector<iceberg::Field> typed_columns_;
   std::vector<ParquetSplit> splits_;

@@ -34,7 +34,7 @@ Magic magic_of(const std::string& path) {
   return magic;
 }
 
-/// In lower case, and looking through that of a compression.
+/// In lower case, and ignoring a suffix such as `.gz`.
 std::string extension_of(const std::string& path) {
   const std::filesystem::path name = to_lower(path);
   const std::string extension = name.extension();

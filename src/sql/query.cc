@@ -36,7 +36,7 @@ std::vector<const Json*> conditional_parts(const Json& node) {
   return parts;
 }
 
-/// There, DuckDB 1.5.1 gives TRY() the values of other rows, or crashes.
+/// In an expression that it evaluates for only some rows, DuckDB 1.5.1 gives TRY() other rows' values, or crashes.
 void refuse_conditional_try(const Json& node) {
   for (const Json* part : conditional_parts(node)) {
     if (contains_directly(*part, [](const Json& inner) { return type_of(inner) == "OPERATOR_TRY"; })) {

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t kMostReferences = 1000;
 
-/// Connect's Avro converter keeps Debezium's units under a name of its own.
+/// Connect's Avro converter puts Debezium's logical types under `connect.name` or `connect.type`.
 void adopt_connect_names(Json& node) {
   if (node.is_object() && node.contains("connect.name") && !node.contains("logicalType")) {
     node["logicalType"] = Json(node["connect.name"]);
@@ -78,7 +78,7 @@ void SchemaRegistry::add_with_references(const Json& entry, Json& schemas, std::
       add_with_references(referred, schemas, visited);
     }
   }
-  // Each is a field of one record, in which the later ones can name the earlier.
+  // The schemas become the fields of one record, so that each can refer to the types of those before it.
   schemas.push_back(
       {{"name", fmt::format("schema{}", schemas.size())}, {"type", parse_json(entry.at("schema").get<std::string>())}});
 }

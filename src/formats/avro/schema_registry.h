@@ -20,7 +20,7 @@ class SchemaRegistry {
  private:
   /// Null if the registry says that there is no such schema.
   Json get(const std::string& path);
-  /// The same, but it looks again, and among the schemas that are soft-deleted, before it believes that.
+  /// Like get(), but retries for a moment, and also looks among soft-deleted schemas.
   Json find(const std::string& path);
   void add_with_references(const Json& entry, Json& schemas, std::set<std::string>& visited);
 
@@ -29,7 +29,7 @@ class SchemaRegistry {
   remote::HttpClient client_;
   std::mutex mutex_;
   std::map<std::uint32_t, avro::TypePtr> schemas_;
-  /// The paths that it has waited for in vain.
+  /// The paths that stayed missing through the retries, and are not waited for again.
   std::set<std::string> missed_;
 };
 

@@ -130,8 +130,8 @@ class HeadRecords {
     return records[place].values() >= 2 && records[place].may_be_names() && names_all_below(place);
   }
 
-  /// Looking like a header is not enough, since a row of words does too. It takes two more signs of three: an empty
-  /// line above it, much less in the lines above, and a column of numbers or dates below.
+  /// A row of words looks like a header too. So a header under a title also needs two of three signs: an empty line
+  /// above it, far fewer values in the lines above, and a column of numbers or dates below.
   [[nodiscard]] std::optional<std::size_t> header_under_title() const {
     for (std::size_t place = 1; place < std::min(records.size(), kMostTitleRecords); ++place) {
       const HeadRecord& header = records[place];
@@ -237,8 +237,8 @@ class HeaderSearch {
     return header_at(*best, best_place);
   }
 
-  /// A title has fewer fields than every line below it. Where it might as well be a header above ragged rows, or above
-  /// one column of values such as `a|b`, it takes a space to make it a title.
+  /// Throws if the first line is a title, which has fewer fields than every line below it. If it could also be a header
+  /// above ragged rows, or above one column of values such as `a|b`, it is a title only if it contains a space.
   void refuse_title(std::span<const HeadRecords> readings) const {
     const HeadRecord& first = readings.front().records.front();
     const bool has_one_field = first.field_count == 1;
@@ -258,7 +258,8 @@ class HeaderSearch {
     }
   }
 
-  /// Years may well name columns, but hardly the first, and hardly in a file that has none of its table's.
+  /// Throws if the first line is data. Numbers such as years may name columns, so it throws only if no name is a column
+  /// of the table, and either the table exists or the first name is a number or a date.
   void refuse_data(const HeadRecords& reading) const {
     const HeadRecord& first = reading.records.front();
     if (!first.flaw.empty() || first.may_be_names()) {

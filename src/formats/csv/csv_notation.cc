@@ -11,24 +11,24 @@ namespace {
 using io::DateOrder;
 using io::DecimalMark;
 
-/// Past these, reading goes on only while a column is in doubt.
+/// After this many records, sampling goes on only while a column's notation is ambiguous.
 constexpr std::int64_t kSampledRecords = 10'000;
 
 constexpr std::string_view kEitherMark = "may have a decimal mark, or a mark between thousands";
 constexpr std::string_view kDecimalOptions = "--decimal point or --decimal comma (decimal:";
 
-struct Sighting {
+struct SampleValue {
   std::string text;
   std::int64_t line = 0;
 };
 
-/// What a column's values say for each of two readings: the point or the comma, the day or the month first.
+/// The evidence for each of two ways to read a column: decimal point or comma, or day or month first.
 struct Readings {
   std::int64_t values = 0;
   /// The first value that has only this reading.
-  std::array<std::optional<Sighting>, 2> only;
+  std::array<std::optional<SampleValue>, 2> only;
   /// The first that has both, with different results.
-  std::optional<Sighting> doubtful;
+  std::optional<SampleValue> ambiguous;
   bool needs_respelling = false;
 
   /// `respell` takes a reading and gives the plain spelling, or false. False if the value has neither reading.
@@ -40,14 +40,14 @@ struct Readings {
     }
     ++values;
     needs_respelling |= !fits[0] || (plain[0] != trim(text) && narrow(kNumbers | kInstants, trim(text)) == 0);
-    std::optional<Sighting>& first = fits[0] != fits[1] ? only.at(fits[1] ? 1 : 0) : doubtful;
+    std::optional<SampleValue>& first = fits[0] != fits[1] ? only.at(fits[1] ? 1 : 0) : ambiguous;
     if (!first && (fits[0] != fits[1] || plain[0] != plain[1])) {
       first = {.text = std::string(text), .line = line};
     }
     return true;
   }
 
-  /// The one that its first telling value has. Values that have only the other are then not numbers or dates.
+  /// The reading of the first value that has only one. Values that have only the other are then not numbers or dates.
   [[nodiscard]] std::optional<int> shown() const {
     if (only[0] && only[1]) {
       return only[0]->line < only[1]->line ? 0 : 1;
@@ -56,7 +56,7 @@ struct Readings {
   }
 
   /// Its values contradict each other, and some would be read wrongly whichever were right.
-  [[nodiscard]] bool is_mixed() const { return only[0] && only[1] && doubtful; }
+  [[nodiscard]] bool is_mixed() const { return only[0] && only[1] && ambiguous; }
 
   std::array<std::string, 2> plain;
 };
@@ -68,7 +68,7 @@ struct ColumnValues {
   Readings numbers;
   Readings instants;
   std::int64_t other_values = 0;
-  Sighting first_other;
+  SampleValue first_other;
 
   void see(std::string_view text, std::int64_t line) {
     if ((kind == Kind::Instant || !numbers.see(text, line, respell_number)) &&
@@ -148,7 +148,7 @@ class NotationSurvey {
 
   [[nodiscard]] bool is_unsettled(const ColumnValues& values) const {
     const auto is_open = [](const Readings& readings) { return readings.needs_respelling && !readings.shown(); };
-    return (values.holds_numbers() && !options_.text.decimal && is_open(values.numbers) && values.numbers.doubtful) ||
+    return (values.holds_numbers() && !options_.text.decimal && is_open(values.numbers) && values.numbers.ambiguous) ||
            (values.holds_instants() && !options_.text.date_order && is_open(values.instants));
   }
 
@@ -171,10 +171,10 @@ class NotationSurvey {
     const std::optional<int> file = shown_by_file(&ColumnValues::numbers);
     const bool is_new = values.kind == ColumnValues::Kind::Inferred;
     if (!is_new && numbers.shown() == 1 && numbers.is_mixed()) {
-      throw doubt(column, values, *numbers.doubtful, kEitherMark, kDecimalOptions);
+      throw doubt(column, values, *numbers.ambiguous, kEitherMark, kDecimalOptions);
     }
     if (numbers.shown() == 1) {
-      const Sighting& value = *numbers.only[1];
+      const SampleValue& value = *numbers.only[1];
       // Addresses and telephone numbers are grouped like this too. Among commas, "1,2" may as well be a list.
       if (is_new && !value.text.contains(',')) {
         return has_decimal_commas() ? std::optional(DecimalMark::Comma) : std::nullopt;
@@ -186,8 +186,8 @@ class NotationSurvey {
     }
     // Points stay decimal points, unless other columns have decimal commas, or semicolons hint that they could.
     const bool doubts_points = has_decimal_commas() || (header_.dialect.separator == ';' && !file);
-    if (!numbers.shown() && numbers.doubtful && (numbers.doubtful->text.contains(',') ? !file : doubts_points)) {
-      throw doubt(column, values, *numbers.doubtful, kEitherMark, kDecimalOptions);
+    if (!numbers.shown() && numbers.ambiguous && (numbers.ambiguous->text.contains(',') ? !file : doubts_points)) {
+      throw doubt(column, values, *numbers.ambiguous, kEitherMark, kDecimalOptions);
     }
     if (!numbers.shown() && has_decimal_commas()) {
       return DecimalMark::Comma;
@@ -207,16 +207,16 @@ class NotationSurvey {
       return options_.text.date_order;
     }
     const std::optional<int> reading = instants.shown().or_else([&] { return shown_by_file(&ColumnValues::instants); });
-    // Those who write dates with points put the day first.
-    if ((!reading && instants.doubtful && instants.doubtful->text.find('.') > 2) ||
+    // A date written with points, such as 01.02.2024, always has the day first.
+    if ((!reading && instants.ambiguous && instants.ambiguous->text.find('.') > 2) ||
         (instants.is_mixed() && values.kind == ColumnValues::Kind::Instant)) {
-      throw doubt(column, values, *instants.doubtful, "may have the day or the month first",
+      throw doubt(column, values, *instants.ambiguous, "may have the day or the month first",
                   "--date-order dmy or --date-order mdy (date_order:");
     }
     return static_cast<DateOrder>(reading.value_or(0));
   }
 
-  [[nodiscard]] Error doubt(const CsvColumn& column, const ColumnValues& values, const Sighting& value,
+  [[nodiscard]] Error doubt(const CsvColumn& column, const ColumnValues& values, const SampleValue& value,
                             std::string_view readings, std::string_view options) const {
     const std::string as_text =
         fmt::format(", or keep it as text with --column {}", shell_word(printable(column.name) + ":string"));
@@ -226,7 +226,7 @@ class NotationSurvey {
   }
 
   void warn_of_stray_text(const CsvColumn& column, const ColumnValues& values) const {
-    const Sighting& stray = values.first_other;
+    const SampleValue& stray = values.first_other;
     if (values.kind == ColumnValues::Kind::Inferred && values.numbers.values > values.other_values &&
         !options_.text.as_is) {
       context_.events.warn(

@@ -132,7 +132,7 @@ void CsvReader::take_broken_record(const Scan& scan) {
     take_line(dialect_.newline);
   }
 
-  // Each broken record may have been followed far ahead, which must not add up to quadratic time.
+  // An unclosed quote makes the parser look far ahead. Many of them must not add up to quadratic time.
   constexpr std::int64_t kMostPasses = 16;
   const auto reach = static_cast<std::int64_t>(scan.reach);
   rescanned_bytes_ += reach;

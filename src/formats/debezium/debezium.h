@@ -1,6 +1,6 @@
 #pragma once
 
-// What Debezium's records say beside their rows, and the values in them that are no values.
+// The metadata in Debezium's envelopes, and the placeholders that it sends in place of real values.
 
 #include "avro/schema.h"
 #include "base/hash.h"
@@ -28,17 +28,17 @@ struct EventMark {
   EventTime time;
   /// `source.lsn`, which the delete and the create of a key change share.
   std::int64_t change_lsn = 0;
-  /// Stands for the connector and the source table.
+  /// A hash of the connector's name and the source table's.
   std::uint64_t origin = 0;
   /// Of the row's identifier, and of the one that an update has replaced.
   Fingerprint row;
   Fingerprint old_row;
   std::int32_t partition = 0;
   Op op = Op::Other;
-  /// How many it has become.
+  /// How many rows the record gave.
   std::uint8_t rows = 0;
   bool is_key_change = false;
-  /// The record's key does not settle the identifier, so one row's events may lie in several partitions.
+  /// The record's key does not determine the identifier, so one row's events may lie in several partitions.
   bool strays_from_key = false;
   /// It has a placeholder, or a NULL that may stand for one.
   bool lacks_values = false;
@@ -48,7 +48,7 @@ struct EventMark {
 /// Fills in what the envelope says: the operation, the time and the origin.
 void mark_envelope(const JsonValue& envelope, EventMark& mark);
 
-/// Whether it is what Debezium puts in a NOT NULL column of a row of which it has only the key.
+/// Whether it is a zero or empty value. Debezium puts those in NOT NULL columns when it knows only a row's key.
 bool is_filler(const JsonValue& value);
 
 /// Whether Debezium, having no placeholder of this type, sends NULL for an unchanged TOAST value. `sent` may be null.

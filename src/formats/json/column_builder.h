@@ -16,7 +16,7 @@ struct Problem {
   std::string hint;
 };
 
-/// What building a row has to tell.
+/// The problems and warnings that the builders of one row report.
 struct RowNotes {
   struct PaddedNumber {
     /// The top-level column, and the path to the number.
@@ -25,7 +25,7 @@ struct RowNotes {
     std::string text;
   };
 
-  /// Given: the columns in which a number with leading zeros does not fit.
+  /// Set by the caller: the columns in which a number with leading zeros does not fit.
   std::vector<std::string> unpadded_columns;
   Problem problem;
   /// Each builder's first number with leading zeros.

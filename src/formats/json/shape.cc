@@ -34,9 +34,9 @@ std::optional<Type> wider_type_for(Type type, std::string_view text) {
 
 }  // namespace
 
-Shape::Shape(const Field& known, Freedom freedom) : known_(known), freedom_(freedom) {
+Shape::Shape(const Field& known, AllowedChanges allowed_changes) : known_(known), allowed_changes_(allowed_changes) {
   const TypeId id = known.type.id;
-  if (id == TypeId::Unknown && freedom.may_promote) {
+  if (id == TypeId::Unknown && allowed_changes.may_promote) {
     *this = Shape();
     return;
   }
@@ -45,7 +45,7 @@ Shape::Shape(const Field& known, Freedom freedom) : known_(known), freedom_(free
           : id == TypeId::Map  ? Kind::Map
                                : Kind::Scalar;
   for (const Field& child : std::exchange(known_->type.fields, {})) {
-    add_member(child.name, Shape(child, freedom));
+    add_member(child.name, Shape(child, allowed_changes));
   }
 }
 
@@ -54,9 +54,9 @@ bool Shape::needs_values() const {
     return candidates_ != 0;
   }
   const TypeId id = known_->type.id;
-  return freedom_.may_promote &&
-         (id == TypeId::Int || id == TypeId::Float || id == TypeId::Decimal ||
-          (id == TypeId::Long && freedom_.may_take_fractions) || (id == TypeId::Date && freedom_.format_version >= 3));
+  return allowed_changes_.may_promote && (id == TypeId::Int || id == TypeId::Float || id == TypeId::Decimal ||
+                                          (id == TypeId::Long && allowed_changes_.may_take_fractions) ||
+                                          (id == TypeId::Date && allowed_changes_.format_version >= 3));
 }
 
 bool Shape::admit(Kind kind) {
@@ -116,7 +116,7 @@ void Shape::see_members(const JsonValue& object) {
   std::size_t guess = 0;
   for (const JsonValue* member = object.first(); member != object.after(); member = member->after()) {
     std::optional<std::size_t> position = names_.find(member->key, guess);
-    if (!position && freedom_.may_add_members && !member->key.empty() && children_.size() < kMaxColumns) {
+    if (!position && allowed_changes_.may_add_members && !member->key.empty() && children_.size() < kMaxColumns) {
       position = add_member(member->key, Shape());
     }
     const bool repeated =
@@ -146,8 +146,8 @@ void Shape::merge(const Shape& other) {
     merge_members(other);
   } else if (!known_) {
     candidates_ &= other.candidates_;
-  } else if (iceberg::is_promotion(known_->type, other.known_->type, freedom_.format_version) ||
-             (freedom_.may_take_fractions && other.known_->type.id == TypeId::Double)) {
+  } else if (iceberg::is_promotion(known_->type, other.known_->type, allowed_changes_.format_version) ||
+             (allowed_changes_.may_take_fractions && other.known_->type.id == TypeId::Double)) {
     known_->type = other.known_->type;
   }
 }
@@ -194,10 +194,10 @@ std::optional<Field> Shape::to_typed_field(const std::string& name) const {
   return kind_ == Kind::Scalar || !field.type.fields.empty() ? std::optional(field) : std::nullopt;
 }
 
-void RowShape::expect(const Field& field, Freedom freedom) {
+void RowShape::expect(const Field& field, AllowedChanges allowed_changes) {
   const auto position = row_.names_.find(field.name);
   if (!position || row_.names_.names()[*position] != field.name) {
-    row_.add_member(field.name, Shape(field, freedom));
+    row_.add_member(field.name, Shape(field, allowed_changes));
   }
 }
 

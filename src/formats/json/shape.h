@@ -10,7 +10,7 @@ namespace floeline::formats {
 constexpr std::size_t kMaxColumns = 10'000;
 
 /// How far values may change a type that is already known.
-struct Freedom {
+struct AllowedChanges {
   bool may_add_members = false;
   bool may_promote = false;
   /// A long may become a double, which no table allows.
@@ -20,13 +20,13 @@ struct Freedom {
 
 /// What a column's values show about its type. A row is a struct of them.
 ///
-/// A known type only widens, as far as its Freedom allows. Any other is inferred, and is string when nothing else holds
+/// A known type only widens, within its AllowedChanges. Any other is inferred, and is string when nothing else holds
 /// every value: JSON that is an object here and a number there is kept as its text.
 class Shape {
  public:
-  /// To be inferred.
+  /// For a column whose type is to be inferred.
   Shape() = default;
-  Shape(const iceberg::Field& known, Freedom freedom);
+  Shape(const iceberg::Field& known, AllowedChanges allowed_changes);
 
   /// False once no value could change it.
   [[nodiscard]] bool needs_values() const;
@@ -59,7 +59,7 @@ class Shape {
 
   Kind kind_ = Kind::Unseen;
   std::optional<iceberg::Field> known_;
-  Freedom freedom_{.may_add_members = true};
+  AllowedChanges allowed_changes_{.may_add_members = true};
   Candidates candidates_ = kAnyType;
   /// A struct's members, a list's element, or a map's key and value.
   std::vector<Shape> children_;
@@ -73,7 +73,7 @@ class Shape {
 class RowShape {
  public:
   /// Gives a column its type and spelling, should it appear. The first call for a name decides.
-  void expect(const iceberg::Field& field, Freedom freedom);
+  void expect(const iceberg::Field& field, AllowedChanges allowed_changes);
 
   /// Notes that the column appears, and gives its position. Throws Input past kMaxColumns.
   std::size_t mention(std::string_view name);
@@ -81,7 +81,7 @@ class RowShape {
   void merge(const RowShape& other);
 
   [[nodiscard]] std::vector<iceberg::Field> fields() const;
-  /// As in Evidence.
+  /// See Evidence::typed and Evidence::untyped.
   [[nodiscard]] std::vector<iceberg::Field> typed_fields() const;
   [[nodiscard]] std::vector<std::string> untyped_names() const;
 

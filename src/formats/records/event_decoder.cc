@@ -163,7 +163,7 @@ RecordEvent EventDecoder::event_of_tombstone(const kafka::Record& record) {
     throw Error(ErrorKind::Corrupt, "the record has no value, and deletes need an upsert that takes _change_type");
   }
   const Document key = read_key(record);
-  // The delete before it has named the row, by columns that the key may lack.
+  // Debezium has already sent a delete for this row, so a tombstone whose key lacks the identifier can be skipped.
   const auto is_lacking = [&](const std::string& name) { return find_member(key.value, name) == nullptr; };
   if (options_.format == RecordOptions::Format::Debezium &&
       (std::ranges::any_of(options_.columns.identifier, is_lacking) || !gives_identifier(*key.value))) {
@@ -172,7 +172,7 @@ RecordEvent EventDecoder::event_of_tombstone(const kafka::Record& record) {
   return {.row = key.value, .change_type = to_string(ChangeType::Delete), .is_tombstone = true, .type = key.type};
 }
 
-/// For an identifier that a query makes.
+/// Whether the key has the columns from which the query computes the identifier.
 bool EventDecoder::gives_identifier(const JsonValue& key) const {
   const auto is_known_column = [&](const std::string& name) {
     return std::ranges::any_of(options_.columns.earlier,
@@ -183,7 +183,7 @@ bool EventDecoder::gives_identifier(const JsonValue& key) const {
   for (const JsonValue* member = key.first(); member != key.after(); member = member->after()) {
     gives_some |= std::erase_if(wanted, [&](const auto& name) { return equals_ignoring_case(name, member->key); }) > 0;
   }
-  // The rest may be the names of other relations, or of their columns.
+  // A name that is no known column of the topic may belong to another relation, so the key need not have it.
   return gives_some && std::ranges::none_of(wanted, is_known_column);
 }
 

@@ -21,7 +21,7 @@ struct RecordOptions {
   Format format = Format::Json;
   std::shared_ptr<SchemaRegistry> registry;
   Tombstone tombstone = Tombstone::IsBad;
-  /// Types and limits, as for files. Only a row that is no delete needs the target's required columns.
+  /// Types and limits, as for files. A delete may lack the target's required columns.
   FileOptions columns;
   /// The `_` columns to add, of those in kRecordColumns.
   std::vector<std::string> offered;
@@ -31,7 +31,7 @@ struct RecordOptions {
   std::function<bool(const std::string&)> is_needed;
 };
 
-/// What a record says. It is valid until its decoder's next call.
+/// A decoded record. It points into the record's bytes, and is valid until its decoder's next call.
 struct RecordEvent {
   /// An object, or null for a record that holds no row.
   const JsonValue* row = nullptr;
@@ -45,7 +45,7 @@ struct RecordEvent {
   const JsonValue* envelope = nullptr;
   /// The row before an update that has changed its identifier.
   const JsonValue* replaced = nullptr;
-  /// As in EventMark.
+  /// See EventMark::strays_from_key.
   bool strays_from_key = false;
 };
 
@@ -75,7 +75,7 @@ class EventDecoder {
   /// The result may point into `bytes`.
   Document read(std::string_view bytes);
   [[nodiscard]] bool gives_identifier(const JsonValue& key) const;
-  /// As an object.
+  /// The key as an object, even if it is a bare value.
   Document read_key(const kafka::Record& record);
   Document unwrap_connect(const JsonValue* value);
   [[nodiscard]] bool is_framed(std::string_view bytes) const;
@@ -86,10 +86,10 @@ class EventDecoder {
   JsonParser parser_;
   TypedDecoder typed_;
   std::string problem_;
-  /// The last one, which the next record most likely repeats.
+  /// The last record's schema, which the next one most likely repeats.
   std::string connect_schema_;
   avro::TypePtr connect_type_;
-  /// Keys have a decoder of their own, since reading one would end the life of its record's value.
+  /// Keys have a decoder of their own, since reading one here would overwrite the decoded value.
   std::unique_ptr<EventDecoder> keys_;
   std::vector<std::string> key_fields_;
   avro::TypePtr key_fields_seen_with_;

@@ -11,7 +11,7 @@ namespace floeline::formats {
 
 class RecordLayout;
 
-/// What to do with some records of a partition, in the light of the others.
+/// An override for a range of a partition's records, decided after reading the whole batch.
 struct RecordEdit {
   enum class Kind : std::uint8_t { Skip, Refuse, Supply };
 
@@ -29,7 +29,7 @@ using RecordEdits = std::vector<RecordEdit>;
 /// The columns in which Debezium has left out a value.
 struct UnavailableColumns {
   std::set<std::string> by_placeholder;
-  /// Or may have: it has sent NULL, and has no placeholder of the column's type.
+  /// Debezium has no placeholder of these columns' types, so their NULL may also be a value that it left out.
   std::set<std::string> by_null;
 
   void add(const UnavailableColumns& other);
@@ -61,7 +61,7 @@ struct DecodedBatch {
   /// In the order of the rows.
   std::vector<EventMark> marks;
 
-  /// Takes in all but the chunk's rows, good and bad.
+  /// Adds everything of the chunk except `rows` and `bad`.
   void note(const DecodedRecords& chunk);
 };
 
@@ -77,7 +77,7 @@ class RecordChunk {
   }
   [[nodiscard]] bool is_full() const { return memory_bytes() >= kFullBytes; }
 
-  /// Set if they were decoded while they waited.
+  /// Set if the records were decoded ahead of the run.
   std::optional<DecodedRecords> decoded;
 
  private:

@@ -51,9 +51,9 @@ void note_placeholders(DecodedRecords& decoded) {
 }  // namespace
 
 /// Builds the rows of one chunk.
-class RecordLayout::RowMaker {
+class RecordLayout::RowBuilder {
  public:
-  explicit RowMaker(const RecordLayout& layout)
+  explicit RowBuilder(const RecordLayout& layout)
       : options_(layout.options_), own_columns_(layout.own_column_count()), rows_(layout.row_, notes_) {
     for (const iceberg::Field& field : layout.fields()) {
       names_.add(field.name);
@@ -61,13 +61,13 @@ class RecordLayout::RowMaker {
     const FileOptions& columns = options_.columns;
     for (const std::string& name : columns.not_null) {
       // Debezium's deletes need no sequence value.
-      const bool binds_deletes =
+      const bool applies_to_deletes =
           options_.format != RecordOptions::Format::Debezium || std::ranges::contains(columns.identifier, name);
-      demands_.push_back({.name = name, .column = names_.find(name), .binds_deletes = binds_deletes});
+      required_.push_back({.name = name, .column = names_.find(name), .applies_to_deletes = applies_to_deletes});
     }
     for (const iceberg::Field& field : columns.target) {
       if (field.required && !field.write_default) {
-        demands_.push_back({.name = field.name, .column = names_.find(field.name)});
+        required_.push_back({.name = field.name, .column = names_.find(field.name)});
       }
     }
     for (const std::string& name : columns.identifier) {
@@ -111,10 +111,10 @@ class RecordLayout::RowMaker {
 
  private:
   /// A column that cannot be NULL.
-  struct Demand {
+  struct RequiredColumn {
     std::string name;
     std::optional<std::size_t> column;
-    bool binds_deletes = false;
+    bool applies_to_deletes = false;
   };
 
   static bool is_delete(const RecordEvent& event) { return event.change_type == to_string(data::ChangeType::Delete); }
@@ -158,12 +158,12 @@ class RecordLayout::RowMaker {
     }
     mark.row = identifier_in(decoder, *event.row, record);
     mark.old_row = event.replaced == nullptr ? mark.row : identifier_in(decoder, *event.replaced, record);
-    // With the row before it, Debezium fills in what an update has left alone.
+    // If Debezium has the old row, it copies the unchanged values from there, so none is missing.
     const JsonValue* before = find_member(event.envelope, "before");
     const bool is_partial = mark.op == Update ? before == nullptr || before->kind == JsonValue::Kind::Null
                                               : mark.op == Create && record.is_key_change;
     if (is_partial && is_from_postgres(event)) {
-      mark.may_lack_values = note_doubtful_nulls(event, decoded.unavailable.by_null);
+      mark.may_lack_values = note_ambiguous_nulls(event, decoded.unavailable.by_null);
     }
   }
 
@@ -171,7 +171,7 @@ class RecordLayout::RowMaker {
     return member_text(event.source, "connector") == "postgresql";
   }
 
-  bool note_doubtful_nulls(const RecordEvent& event, std::set<std::string>& columns) const {
+  bool note_ambiguous_nulls(const RecordEvent& event, std::set<std::string>& columns) const {
     const std::span sent = event.type ? std::span(event.type->without_null().fields) : std::span<const avro::Field>();
     bool found = false;
     std::size_t place = 0;
@@ -217,10 +217,10 @@ class RecordLayout::RowMaker {
       }
       ++guess;
     }
-    for (const Demand& demand : demands_) {
-      if ((demand.binds_deletes || !is_delete(event)) &&
-          !(demand.column && (*demand.column >= own_columns_ || given_[*demand.column]))) {
-        return refuse(null_reason(event, demand.name));
+    for (const RequiredColumn& required : required_) {
+      if ((required.applies_to_deletes || !is_delete(event)) &&
+          !(required.column && (*required.column >= own_columns_ || given_[*required.column]))) {
+        return refuse(null_reason(event, required.name));
       }
     }
     for (std::size_t column = 0; column < own_columns_; ++column) {
@@ -269,7 +269,7 @@ class RecordLayout::RowMaker {
                        is_envelope ? "; the record looks like one for format: debezium" : "");
   }
 
-  /// After a survey, a field lacks a column only if its record was passed over for want of a key.
+  /// After a survey, a field has no column only if the survey skipped its record, as it does when a key column is NULL.
   [[nodiscard]] std::string lacking_reason(const RecordEvent& event, std::string_view key) const {
     for (const std::string& name : options_.columns.not_null) {
       if (member_text(event.row, name).empty()) {
@@ -321,7 +321,7 @@ class RecordLayout::RowMaker {
   RowNotes notes_;
   ColumnBuilder rows_;
   NameIndex names_;
-  std::vector<Demand> demands_;
+  std::vector<RequiredColumn> required_;
   std::vector<bool> given_;
   JsonParser supplied_parser_;
   /// The values that replace those of the record in hand, or null.
@@ -331,7 +331,7 @@ class RecordLayout::RowMaker {
 DecodedRecords RecordLayout::decode(const RecordChunk& chunk, const kafka::Offsets& from,
                                     const RecordEdits& edits) const {
   DecodedRecords decoded{.layout = shared_from_this()};
-  RowMaker rows(*this);
+  RowBuilder rows(*this);
   {
     // The decoder holds two copies of the largest record, so it goes before the rows are copied out.
     EventDecoder decoder(options_);

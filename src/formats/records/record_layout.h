@@ -9,9 +9,9 @@ namespace floeline::formats {
 /// The `_` columns that a topic can offer. The last two are Debezium's.
 constexpr std::array kRecordColumns = {"_partition", "_offset", "_timestamp", "_key", "_lsn", "_source_time"};
 
-/// What some records show of their columns.
+/// The columns and types inferred from some records.
 struct RecordSurvey {
-  /// Nothing is seen yet but the types that the options give.
+  /// Starts with the types that the options give.
   explicit RecordSurvey(const RecordOptions& options);
 
   /// Passes over the records below `from`, which may be empty.
@@ -23,7 +23,7 @@ struct RecordSurvey {
   std::vector<iceberg::Field> typed;
 };
 
-/// The columns of a batch of records, settled. Immutable.
+/// The final columns of a batch of records. Immutable.
 class RecordLayout : public std::enable_shared_from_this<RecordLayout> {
  public:
   /// Infers the columns from every record at or after `from`.
@@ -33,7 +33,7 @@ class RecordLayout : public std::enable_shared_from_this<RecordLayout> {
   /// The same, where `look` surveys them all under the options that it is given. It may be called more than once.
   static std::shared_ptr<const RecordLayout> survey(RecordOptions options,
                                                     const std::function<RecordSurvey(const RecordOptions&)>& look);
-  /// Of columns that a survey elsewhere has settled.
+  /// With the columns that a survey on another machine has inferred.
   static std::shared_ptr<const RecordLayout> of(RecordOptions options, std::vector<iceberg::Field> fields);
 
   /// Passes over the records below `from`, which may be empty. Throws only if the registry fails.
@@ -45,11 +45,11 @@ class RecordLayout : public std::enable_shared_from_this<RecordLayout> {
   [[nodiscard]] const std::vector<iceberg::Field>& fields() const { return row_.type.fields; }
   [[nodiscard]] std::size_t own_column_count() const { return fields().size() - options_.offered.size(); }
   [[nodiscard]] const Evidence& evidence() const { return evidence_; }
-  /// Whether later records may be tried against it. A column that is text for want of a value would take any.
+  /// Whether later batches may use it. Not if a column is text only because it has had no value, since any would fit.
   [[nodiscard]] bool is_reusable() const { return is_reusable_; }
 
  private:
-  class RowMaker;
+  class RowBuilder;
 
   RecordOptions options_;
   iceberg::Field row_;

@@ -18,7 +18,7 @@ bool is_debezium_delete(const RecordOptions& options, const RecordEvent& event) 
   return options.format == RecordOptions::Format::Debezium && event.change_type == to_string(data::ChangeType::Delete);
 }
 
-/// A record that is sure to be set aside must not give the table its columns.
+/// A record that is sure to be a bad row must not add columns to the table.
 bool may_become_row(const RecordOptions& options, const RecordEvent& event) {
   const JsonValue& row = *event.row;
   std::size_t members = 0;
@@ -37,7 +37,7 @@ bool may_become_row(const RecordOptions& options, const RecordEvent& event) {
 RowShape settled_shape(RecordOptions options, const std::function<RecordSurvey(const RecordOptions&)>& look) {
   FileOptions& columns = options.columns;
   std::erase_if(columns.declared, [&](const iceberg::Field& field) { return is_offered(options, field.name); });
-  // Schemas are found by reading, and values must be seen under their types, so a new one takes another pass.
+  // Schemas are found by reading. Values must be checked against their types, so new columns need another pass.
   for (std::size_t typed_count = 0;;) {
     auto [shape, typed] = look(options);
     std::erase_if(typed, [&](const iceberg::Field& field) { return is_offered(options, field.name); });
@@ -134,7 +134,7 @@ std::shared_ptr<const RecordLayout> RecordLayout::survey(
   auto layout = std::make_shared<RecordLayout>();
   Evidence& evidence = layout->evidence_ = {.typed = shape.typed_fields(), .untyped = shape.untyped_names()};
   std::vector<iceberg::Field> fields = shape.fields();
-  // A field that has only been null waits for a value to show its type.
+  // A field that has only been null gets no column until a value shows its type.
   std::erase_if(fields, [&](const iceberg::Field& field) {
     return std::ranges::contains(evidence.untyped, field.name) && !options.is_needed(field.name) &&
            !std::ranges::contains(options.columns.not_null, field.name);

@@ -12,9 +12,9 @@ namespace floeline::formats {
 namespace {
 
 /// Takes parts from the front of a text.
-class Speller {
+class PrefixReader {
  public:
-  explicit Speller(std::string_view text) : rest_(trim(text)) {}
+  explicit PrefixReader(std::string_view text) : rest_(trim(text)) {}
 
   [[nodiscard]] std::string_view rest() const { return rest_; }
 
@@ -57,12 +57,12 @@ std::int64_t small_number(std::string_view digits) {
   return digits.size() > 2 ? -1 : parse_integer(digits).value_or(-1);
 }
 
-bool add_plain_date(Speller& text, io::DateOrder order, std::string& plain) {
+bool add_plain_date(PrefixReader& text, io::DateOrder order, std::string& plain) {
   std::string_view year;
   std::int64_t month = 0;
   std::int64_t day = 0;
   const std::string_view first = text.digits();
-  // With the year first, points more often make a version's number.
+  // Points are not allowed after a year, since "2024.1.2" is more often a version number.
   const std::string_view mark = first.empty()       ? ""
                                 : first.size() == 4 ? text.one_of({"/", "-"})
                                                     : text.one_of({"/", "-", ".", " "});
@@ -89,7 +89,7 @@ bool add_plain_date(Speller& text, io::DateOrder order, std::string& plain) {
   return true;
 }
 
-bool add_plain_time(Speller& text, std::string& plain) {
+bool add_plain_time(PrefixReader& text, std::string& plain) {
   if (text.one_of({", ", " ", "T"}).empty()) {
     return false;
   }
@@ -114,12 +114,12 @@ bool add_plain_time(Speller& text, std::string& plain) {
 
 bool respell_number(std::string_view text, io::DecimalMark mark, std::string& plain) {
   const bool has_comma = mark == io::DecimalMark::Comma;
-  Speller number(text);
+  PrefixReader number(text);
   plain = number.one_of({"-", "\u2212"}).empty() ? "" : "-";
   const std::string_view first = number.digits();
   plain += first;
   const bool may_be_grouped = !first.empty() && first.size() <= 3 && first[0] != '0';
-  // A plain space is left out for a decimal point, where "555 123 456" is more likely a telephone's number.
+  // With a decimal point, a plain space does not group digits: "555 123 456" is more likely a telephone number.
   std::string_view grouping = has_comma ? number.one_of({".", " ", "\u00A0", "\u202F", "'", "\u2019"})
                                         : number.one_of({",", "\u00A0", "\u202F", "'", "\u2019"});
   for (; !grouping.empty(); grouping = number.one_of({grouping})) {
@@ -143,7 +143,7 @@ bool respell_number(std::string_view text, io::DecimalMark mark, std::string& pl
 }
 
 bool respell_instant(std::string_view text, io::DateOrder order, std::string& plain) {
-  Speller instant(text);
+  PrefixReader instant(text);
   return add_plain_date(instant, order, plain) && (instant.rest().empty() || add_plain_time(instant, plain)) &&
          parse_instant(plain).has_value();
 }

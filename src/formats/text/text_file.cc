@@ -123,7 +123,7 @@ class TextStream {
   iceberg::Field row_;
   RowNotes notes_;
   ColumnBuilder rows_;
-  /// Even absent values take room.
+  /// What each row takes in memory even if all its values are NULL.
   std::int64_t row_overhead_bytes_;
 };
 

@@ -104,7 +104,7 @@ std::string bind_expression(Session& session, const Json& expression, const Fram
     if (error.kind() != ErrorKind::Config) {
       throw;
     }
-    // It leans on an alias from the select list.
+    // The expression uses an alias from the select list, so it does not bind alone.
     return "";
   }
 }

@@ -62,7 +62,7 @@ std::vector<Term> key_terms(const Json& keys, const Frame& frame, Precedence pre
   return terms;
 }
 
-/// The item behind each result column, or null where that is in doubt.
+/// The select list's item for each result column, or null where that is uncertain.
 std::vector<const Item*> align(const std::vector<Item>& items, const std::vector<BoundColumn>& columns) {
   const std::size_t before = std::ranges::find(items, true, &Item::expands) - items.begin();
   const std::size_t after = std::ranges::find(items.rbegin(), items.rend(), true, &Item::expands) - items.rbegin();
@@ -198,7 +198,7 @@ void Prover::filter(Rows& rows, const Json& condition, const Frame& frame) {
         rows.facts.equate(*left, *right);
       }
     }
-    // Only here are NULL and false the same, so that IN is a semi join.
+    // IN is a semi join only as a conjunct of a filter, where NULL and false both drop the row.
     const bool is_in = text_of(*part, "subquery_type") == "ANY" && text_of(*part, "comparison_type") == "COMPARE_EQUAL";
     add_subqueries(rows, *part, frame, is_in ? part : nullptr);
   }

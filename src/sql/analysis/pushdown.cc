@@ -73,7 +73,7 @@ class Translator {
       const Field* field = resolve(condition["input"]);
       const Expression lower = compare(field, Op::GtEq, condition["lower"]);
       const Expression upper = compare(field, Op::LtEq, condition["upper"]);
-      // All three are cast to one type, so a bound that is not exact spoils the other.
+      // DuckDB casts the column and both bounds to one type, so both bounds must be exact for either to be used.
       return lower.op == Op::True || upper.op == Op::True ? Expression{} : Expression::all_of({lower, upper});
     }
     for (const Comparison& comparison : kComparisons) {

@@ -86,7 +86,7 @@ Json moved(Session& session, const Json& call, const Bound& bound, int sign) {
   return expression;
 }
 
-/// A PIVOT takes one aggregate and no more, so there each value is moved, as if all the rows were added up together.
+/// A PIVOT allows only a bare aggregate, so this shifts each input value instead, by the bound for a sum of all rows.
 Json with_moved_argument(Session& session, Json call, int sign, std::int64_t rows) {
   const std::string text = fmt::format(
       "SELECT CASE WHEN typeof(x) IN ('FLOAT', 'DOUBLE') THEN cast_to_type(TRY_CAST(x AS DOUBLE) + "

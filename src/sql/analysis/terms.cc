@@ -27,7 +27,7 @@ bool has_table(const Frame& frame, const std::string& name) {
 
 /// What a name means within one frame.
 struct Meaning {
-  /// Whether the search ends at this frame. It may end without a column, in doubt.
+  /// Whether the search ends at this frame. It ends without a column if the name is ambiguous.
   bool is_local = false;
   const Column* column = nullptr;
   /// The rest of the name's parts are members of structs.

@@ -51,7 +51,7 @@ std::int64_t unit_seconds(const Json& constant) {
   return found == units.end() ? 0 : found->second;
 }
 
-/// The granule of `call` on an operand tied to a source column, if it only widens that column or rounds it down.
+/// If `call` only widens a source column or rounds it down, the interval that it rounds to, in seconds, or 0.
 std::optional<std::int64_t> granule_after(const Json& call, const Tie& operand) {
   const std::string& type = operand.source_type;
   const std::string_view cast = text_of(member(call, "cast_type"), "id");

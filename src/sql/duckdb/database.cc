@@ -43,7 +43,7 @@ std::string readable(std::string_view message) {
   std::vector<std::string> lines;
   bool has_pointed = false;
   for (const std::string& line : split(message, '\n')) {
-    // A parser's error points twice.
+    // A parser's error quotes the line twice.
     if (line.starts_with("LINE ") && std::exchange(has_pointed, true)) {
       break;
     }
@@ -144,7 +144,7 @@ Result Database::start(const Statement& statement) {
   return result;
 }
 
-/// A thread that fails interrupts the others, and a streaming result sometimes reports only that.
+/// A thread that fails interrupts the others, and a streaming result sometimes reports only the interruption.
 bool Database::has_lost_its_error(Result& result) const {
   return duckdb_result_error(result.address()) != nullptr &&
          duckdb_result_error_type(result.address()) == DUCKDB_ERROR_INTERRUPT && !context_.stop_requested &&
@@ -186,7 +186,7 @@ void Database::cancel() noexcept {
   duckdb_query(connection_.get(), "SELECT 1", nullptr);
 }
 
-// DuckDB neither counts nor spills what some aggregates hold, such as the max() of text. Only the system knows of that.
+// DuckDB neither counts nor spills what some aggregates hold, such as max() of text, so the process's size is watched.
 std::jthread Database::watch() {
   has_outgrown_memory_ = false;
   return std::jthread([this, growth = MemoryGrowth(context_.memory)](const std::stop_token& done) {

@@ -10,7 +10,7 @@
 namespace floeline::sql {
 namespace {
 
-/// A smaller limit makes rows spill, but would be broken by the batches in flight alone.
+/// A smaller limit still makes rows spill. It is not enforced, since the batches in flight alone could exceed it.
 constexpr std::int64_t kSmallestEnforcedLimit = std::int64_t{512} << 20;
 
 /// Without mapped files, which the system can drop.

@@ -16,7 +16,7 @@ namespace {
 
 constexpr const char* kFunctionName = "floeline_rows";
 
-// A query that needs no column, such as a count, is given the first. So the first is this one, which costs nothing.
+// DuckDB reads the first column even for a query that needs none, such as a count. So the first is a cheap dummy.
 constexpr const char* kFiller = "filler";
 constexpr int kFillerPlace = -1;
 

@@ -58,7 +58,7 @@ Json parse_select(Session& session, const std::string& text) {
   }
   Json parsed = parse_tree(session.call("json_serialize_sql", text));
   if (text_of(parsed, "error_type") == "parser") {
-    // This fails too, with the line and a caret.
+    // Binding the text throws the same error, with the line and a caret.
     session.describe(text);
     throw Error(ErrorKind::Config, "{}", printable(text_of(parsed, "error_message"), 500));
   }
@@ -262,7 +262,7 @@ void TableNames::resolve(const Json& node, Visible& visible, const Json* enclosi
   }
   for (auto child = node.begin(); child != node.end(); ++child) {
     const std::string_view key = node.is_object() ? std::string_view(child.key()) : "";
-    // Keys are in order, so the anchor, "left", is done and does not see the name.
+    // Keys are sorted, so the anchor, "left", has been resolved already, without the CTE's own name.
     if (key == "right" && type_of(node) == "RECURSIVE_CTE_NODE") {
       visible.emplace_back(to_lower(text_of(node, "cte_name")), enclosing_cte);
     }
