@@ -17,13 +17,6 @@ namespace {
 
 using JsonKind = JsonValue::Kind;
 
-std::string_view checked_utf8(std::string_view text) {
-  if (!is_utf8(text)) {
-    throw Error(ErrorKind::Corrupt, "not valid UTF-8");
-  }
-  return text;
-}
-
 std::string from_base64(std::string_view text) {
   arrow::Result<std::string> bytes = arrow::util::base64_decode(text);
   if (!bytes.ok()) {
@@ -54,6 +47,7 @@ void TypedDecoder::clear() {
   values_.clear();
   texts_.clear();
   json_bytes_ = 0;
+  problem_.clear();
 }
 
 void TypedDecoder::add(JsonKind kind, std::string_view key, std::string_view text) {
@@ -89,7 +83,18 @@ const JsonValue* TypedDecoder::decode_avro(const avro::Type& type, std::string_v
   if (avro_.remaining_bytes() > 0) {
     throw Error(ErrorKind::Corrupt, "{} follow the Avro value", format_count(avro_.remaining_bytes(), "byte"));
   }
+  if (!problem_.empty()) {
+    throw Error(ErrorKind::Corrupt, "{}", problem_);
+  }
   return values_.data();
+}
+
+std::string_view TypedDecoder::read_string() {
+  const std::string_view text = avro_.read_bytes();
+  if (!is_utf8(text)) {
+    problem_ = "not valid UTF-8";
+  }
+  return text;
 }
 
 void TypedDecoder::add_avro(std::string_view key, const avro::Type& given, int depth) {
@@ -114,7 +119,7 @@ void TypedDecoder::add_avro(std::string_view key, const avro::Type& given, int d
     case Fixed:
       return add(JsonKind::String, key, keep(bytes_text(type, avro_.read_fixed(type.size_bytes))));
     case String:
-      return add(JsonKind::String, key, finite_text(type, checked_utf8(avro_.read_bytes())));
+      return add(JsonKind::String, key, finite_text(type, read_string()));
     case Enum:
       return add(JsonKind::String, key, finite_text(type, avro_.read_symbol(type)));
     case Union:
@@ -132,20 +137,19 @@ void TypedDecoder::add_avro_container(std::string_view key, const avro::Type& ty
     const std::int32_t scale = avro_.read_int();
     return add(JsonKind::String, key, keep(decimal_text(avro_.read_bytes(), scale)));
   }
-  if (depth > JsonParser::kMaxDepth) {
-    throw Error(ErrorKind::Corrupt, "values are nested more than {} deep", JsonParser::kMaxDepth);
+  if (depth > JsonParser::kMaxDepth && problem_.empty()) {
+    problem_ = fmt::format("values are nested more than {} deep", JsonParser::kMaxDepth);
   }
   const JsonValue& container = add_container(type.kind == Array ? JsonKind::Array : JsonKind::Object, key, [&] {
     if (type.kind == Record) {
       std::ranges::for_each(type.fields,
                             [&](const avro::Field& field) { add_avro(field.name, *field.type, depth + 1); });
     } else {
-      avro_.for_each_item(
-          type, [&] { add_avro(type.kind == Map ? checked_utf8(avro_.read_bytes()) : "", *type.items, depth + 1); });
+      avro_.for_each_item(type, [&] { add_avro(type.kind == Map ? read_string() : "", *type.items, depth + 1); });
     }
   });
-  if (const auto repeated = type.kind == Array ? std::nullopt : container.repeated_key(keys_)) {
-    throw Error(ErrorKind::Corrupt, "the key '{}' appears twice", printable(*repeated));
+  if (const auto repeated = type.kind != Array && problem_.empty() ? container.repeated_key(keys_) : std::nullopt) {
+    problem_ = fmt::format("the key '{}' appears twice", printable(*repeated));
   }
 }
 

@@ -25,6 +25,7 @@ class TypedDecoder {
   void add_integer(std::string_view key, const avro::Type& type, std::int64_t value);
   void add_floating(std::string_view key, std::floating_point auto value);
   const JsonValue& add_container(JsonValue::Kind kind, std::string_view key, const auto& add_children);
+  std::string_view read_string();
   void add_avro(std::string_view key, const avro::Type& given, int depth);
   void add_avro_container(std::string_view key, const avro::Type& type, int depth);
   void add_connect(const avro::Type& type, const JsonValue& value);
@@ -35,6 +36,8 @@ class TypedDecoder {
   /// The texts that are not in the input. A deque never moves them.
   std::deque<std::string> texts_;
   std::vector<std::string_view> keys_;
+  /// Why JSON could not hold the value. It is thrown last, since damaged Avro is the likelier cause and says more.
+  std::string problem_;
   std::int64_t json_bytes_ = 0;
   std::int64_t max_json_bytes_ = 0;
 };

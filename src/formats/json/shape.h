@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/json/json.h"
 #include "formats/json/json_parser.h"
 #include "formats/json/name_index.h"
 #include "formats/text/text_values.h"

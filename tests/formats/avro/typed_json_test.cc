@@ -42,7 +42,7 @@ TEST(TypedDecoderTest, RefusesAvroThatJsonCouldNotHold) {
   EXPECT_TRUE(is_refused(R"("string")", "\2\xFF", "not valid UTF-8"));
   EXPECT_TRUE(is_refused(kMap, "\2\2\xFF\0"sv, "not valid UTF-8"));
   EXPECT_TRUE(is_refused(kMap, "\4\2k\2k\0"sv, "the key 'k' appears twice"));
-  EXPECT_TRUE(is_refused(R"("int")", "\2\2", "1 byte follow"));
+  EXPECT_TRUE(is_refused(R"("string")", "\2\xFF!", "1 byte follow"));
   EXPECT_TRUE(is_refused(R"({"type": "array", "items": "null"})", "\x80\x80\x80\1\0"sv, "unfolds to more than"));
 
   std::string deep = R"("null")";
