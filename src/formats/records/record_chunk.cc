@@ -40,6 +40,7 @@ void UnavailableColumns::add(const UnavailableColumns& other) {
 void DecodedBatch::note(const DecodedRecords& chunk) {
   wants_other_columns |= chunk.wants_other_columns;
   deletes += chunk.deletes;
+  has_before_images |= chunk.has_before_images;
   warning = warning.empty() ? chunk.warning : warning;
   unavailable.add(chunk.unavailable);
   marks.append_range(chunk.marks);

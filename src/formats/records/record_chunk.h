@@ -44,6 +44,8 @@ struct DecodedRecords {
   /// Some bad record might fit if the columns were inferred afresh.
   bool wants_other_columns = false;
   std::int64_t deletes = 0;
+  /// Some row's `_change_type` is UPDATE_BEFORE.
+  bool has_before_images = false;
   std::string warning;
   UnavailableColumns unavailable;
   /// For Debezium, one for each record.
@@ -56,6 +58,7 @@ struct DecodedBatch {
   std::vector<BadRow> bad;
   bool wants_other_columns = false;
   std::int64_t deletes = 0;
+  bool has_before_images = false;
   std::string warning;
   UnavailableColumns unavailable;
   /// In the order of the rows.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <arrow/array/array_binary.h>
 #include <arrow/record_batch.h>
 
 #include "base/text.h"
@@ -46,6 +47,12 @@ void note_placeholders(DecodedRecords& decoded) {
       }
     }
   }
+}
+
+/// It looks at the rows, since `_change_type` is a record's ordinary field where the topic does not offer it.
+bool has_before_images(const arrow::RecordBatch& rows) {
+  const auto types = std::dynamic_pointer_cast<arrow::StringArray>(rows.GetColumnByName(data::kChangeTypeColumn));
+  return types && std::find(types->begin(), types->end(), to_string(data::ChangeType::UpdateBefore)) != types->end();
 }
 
 }  // namespace
@@ -345,6 +352,7 @@ DecodedRecords RecordLayout::decode(const RecordChunk& chunk, const kafka::Offse
     }
   }
   decoded.rows = rows.finish();
+  decoded.has_before_images = has_before_images(*decoded.rows);
   if (!decoded.marks.empty()) {
     note_placeholders(decoded);
   }
