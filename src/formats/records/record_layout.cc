@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <arrow/array/array_binary.h>
 #include <arrow/record_batch.h>
 
 #include "base/text.h"
@@ -27,7 +28,7 @@ Fingerprint identifier_in(const EventDecoder& decoder, const JsonValue& row, con
   for (const JsonValue* member = row.first(); member != row.after(); member = member->after()) {
     if (decoder.identifies(member->key)) {
       // A sum, since a key may have its fields in another order than a row.
-      const Fingerprint part = fingerprint(member->text, hash_key(member->key));
+      const Fingerprint part = fingerprint(member->full_text(), hash_key(member->key));
       sum = {.low = sum.value_or(Fingerprint{}).low + part.low, .high = sum.value_or(Fingerprint{}).high + part.high};
     }
   }
@@ -48,12 +49,18 @@ void note_placeholders(DecodedRecords& decoded) {
   }
 }
 
+/// It looks at the rows, since `_change_type` is a record's ordinary field where the topic does not offer it.
+bool has_before_images(const arrow::RecordBatch& rows) {
+  const auto types = std::dynamic_pointer_cast<arrow::StringArray>(rows.GetColumnByName(data::kChangeTypeColumn));
+  return types && std::find(types->begin(), types->end(), to_string(data::ChangeType::UpdateBefore)) != types->end();
+}
+
 }  // namespace
 
 /// Builds the rows of one chunk.
-class RecordLayout::RowMaker {
+class RecordLayout::RowBuilder {
  public:
-  explicit RowMaker(const RecordLayout& layout)
+  explicit RowBuilder(const RecordLayout& layout)
       : options_(layout.options_), own_columns_(layout.own_column_count()), rows_(layout.row_, notes_) {
     for (const iceberg::Field& field : layout.fields()) {
       names_.add(field.name);
@@ -61,13 +68,13 @@ class RecordLayout::RowMaker {
     const FileOptions& columns = options_.columns;
     for (const std::string& name : columns.not_null) {
       // Debezium's deletes need no sequence value.
-      const bool binds_deletes =
+      const bool applies_to_deletes =
           options_.format != RecordOptions::Format::Debezium || std::ranges::contains(columns.identifier, name);
-      demands_.push_back({.name = name, .column = names_.find(name), .binds_deletes = binds_deletes});
+      required_.push_back({.name = name, .column = names_.find(name), .applies_to_deletes = applies_to_deletes});
     }
     for (const iceberg::Field& field : columns.target) {
       if (field.required && !field.write_default) {
-        demands_.push_back({.name = field.name, .column = names_.find(field.name)});
+        required_.push_back({.name = field.name, .column = names_.find(field.name)});
       }
     }
     for (const std::string& name : columns.identifier) {
@@ -111,10 +118,10 @@ class RecordLayout::RowMaker {
 
  private:
   /// A column that cannot be NULL.
-  struct Demand {
+  struct RequiredColumn {
     std::string name;
     std::optional<std::size_t> column;
-    bool binds_deletes = false;
+    bool applies_to_deletes = false;
   };
 
   static bool is_delete(const RecordEvent& event) { return event.change_type == to_string(data::ChangeType::Delete); }
@@ -158,11 +165,12 @@ class RecordLayout::RowMaker {
     }
     mark.row = identifier_in(decoder, *event.row, record);
     mark.old_row = event.replaced == nullptr ? mark.row : identifier_in(decoder, *event.replaced, record);
-    // With the row before it, Debezium fills in what an update has left alone.
-    const bool is_partial =
-        mark.op == Update ? member_text(event.envelope, "before").empty() : mark.op == Create && record.is_key_change;
+    // If Debezium has the old row, it copies the unchanged values from there, so none is missing.
+    const JsonValue* before = find_member(event.envelope, "before");
+    const bool is_partial = mark.op == Update ? before == nullptr || before->kind == JsonValue::Kind::Null
+                                              : mark.op == Create && record.is_key_change;
     if (is_partial && is_from_postgres(event)) {
-      mark.may_lack_values = note_doubtful_nulls(event, decoded.unavailable.by_null);
+      mark.may_lack_values = note_ambiguous_nulls(event, decoded.unavailable.by_null);
     }
   }
 
@@ -170,7 +178,7 @@ class RecordLayout::RowMaker {
     return member_text(event.source, "connector") == "postgresql";
   }
 
-  bool note_doubtful_nulls(const RecordEvent& event, std::set<std::string>& columns) const {
+  bool note_ambiguous_nulls(const RecordEvent& event, std::set<std::string>& columns) const {
     const std::span sent = event.type ? std::span(event.type->without_null().fields) : std::span<const avro::Field>();
     bool found = false;
     std::size_t place = 0;
@@ -216,10 +224,10 @@ class RecordLayout::RowMaker {
       }
       ++guess;
     }
-    for (const Demand& demand : demands_) {
-      if ((demand.binds_deletes || !is_delete(event)) &&
-          !(demand.column && (*demand.column >= own_columns_ || given_[*demand.column]))) {
-        return refuse(null_reason(event, demand.name));
+    for (const RequiredColumn& required : required_) {
+      if ((required.applies_to_deletes || !is_delete(event)) &&
+          !(required.column && (*required.column >= own_columns_ || given_[*required.column]))) {
+        return refuse(null_reason(event, required.name));
       }
     }
     for (std::size_t column = 0; column < own_columns_; ++column) {
@@ -255,7 +263,7 @@ class RecordLayout::RowMaker {
     event.change_type = member.text;
     return std::ranges::contains(data::kChangeTypeNames, member.text) ||
            refuse(fmt::format("{} is '{}', not INSERT, DELETE, UPDATE_BEFORE or UPDATE_AFTER", member.key,
-                              printable(member.text)));
+                              printable(member.full_text())));
   }
 
   static std::string null_reason(const RecordEvent& event, const std::string& column) {
@@ -268,7 +276,7 @@ class RecordLayout::RowMaker {
                        is_envelope ? "; the record looks like one for format: debezium" : "");
   }
 
-  /// After a survey, a field lacks a column only if its record was passed over for want of a key.
+  /// After a survey, a field has no column only if the survey skipped its record, as it does when a key column is NULL.
   [[nodiscard]] std::string lacking_reason(const RecordEvent& event, std::string_view key) const {
     for (const std::string& name : options_.columns.not_null) {
       if (member_text(event.row, name).empty()) {
@@ -320,7 +328,7 @@ class RecordLayout::RowMaker {
   RowNotes notes_;
   ColumnBuilder rows_;
   NameIndex names_;
-  std::vector<Demand> demands_;
+  std::vector<RequiredColumn> required_;
   std::vector<bool> given_;
   JsonParser supplied_parser_;
   /// The values that replace those of the record in hand, or null.
@@ -330,7 +338,7 @@ class RecordLayout::RowMaker {
 DecodedRecords RecordLayout::decode(const RecordChunk& chunk, const kafka::Offsets& from,
                                     const RecordEdits& edits) const {
   DecodedRecords decoded{.layout = shared_from_this()};
-  RowMaker rows(*this);
+  RowBuilder rows(*this);
   {
     // The decoder holds two copies of the largest record, so it goes before the rows are copied out.
     EventDecoder decoder(options_);
@@ -344,6 +352,7 @@ DecodedRecords RecordLayout::decode(const RecordChunk& chunk, const kafka::Offse
     }
   }
   decoded.rows = rows.finish();
+  decoded.has_before_images = has_before_images(*decoded.rows);
   if (!decoded.marks.empty()) {
     note_placeholders(decoded);
   }

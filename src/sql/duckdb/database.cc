@@ -43,7 +43,7 @@ std::string readable(std::string_view message) {
   std::vector<std::string> lines;
   bool has_pointed = false;
   for (const std::string& line : split(message, '\n')) {
-    // A parser's error points twice.
+    // A parser's error quotes the line twice.
     if (line.starts_with("LINE ") && std::exchange(has_pointed, true)) {
       break;
     }
@@ -117,6 +117,7 @@ Statement Database::prepare(const std::string& sql) {
   scans_.start_query(order_);
   Statement statement;
   if (duckdb_prepare(connection_.get(), sql.c_str(), statement.address()) != DuckDBSuccess) {
+    // The C API gives no type for these errors. No row has been read, so the fault is in the query's text.
     fail(ErrorKind::Config, duckdb_prepare_error(statement.get()));
   }
   return statement;
@@ -143,7 +144,7 @@ Result Database::start(const Statement& statement) {
   return result;
 }
 
-/// A thread that fails interrupts the others, and a streaming result sometimes reports only that.
+/// A thread that fails interrupts the others, and a streaming result sometimes reports only the interruption.
 bool Database::has_lost_its_error(Result& result) const {
   return duckdb_result_error(result.address()) != nullptr &&
          duckdb_result_error_type(result.address()) == DUCKDB_ERROR_INTERRUPT && !context_.stop_requested &&
@@ -185,7 +186,7 @@ void Database::cancel() noexcept {
   duckdb_query(connection_.get(), "SELECT 1", nullptr);
 }
 
-// DuckDB neither counts nor spills what some aggregates hold, such as the max() of text. Only the system knows of that.
+// DuckDB neither counts nor spills what some aggregates hold, such as max() of text, so the process's size is watched.
 std::jthread Database::watch() {
   has_outgrown_memory_ = false;
   return std::jthread([this, growth = MemoryGrowth(context_.memory)](const std::stop_token& done) {
@@ -219,15 +220,17 @@ void Database::check(Result& result) {
     throw Error(ErrorKind::Transient, "{}", readable(split(message, '\n').front()))
         .with_hint("Raise --memory-limit or lower --threads, and check that the spill folder has room.");
   }
+  if (type == DUCKDB_ERROR_CONVERSION) {
+    scans_.rethrow_failure();
+    throw Error(ErrorKind::Input, "{}", readable(message))
+        .with_hint("Correct the value, filter its row out, or use TRY_CAST to make it NULL.");
+  }
   fail(kind_of(type), message);
 }
 
 void Database::fail(ErrorKind kind, const char* message) {
   scans_.rethrow_failure();
   const Error error(kind, "{}", readable(message == nullptr ? "DuckDB failed without a reason" : message));
-  if (error.message().starts_with("Conversion Error")) {
-    throw error.with_hint("Correct the value, filter its row out, or use TRY_CAST to make it NULL.");
-  }
   throw kind == ErrorKind::Config ? error.with_hint("Check the names and the syntax. SQL is in DuckDB's dialect.")
                                   : error;
 }
