@@ -7,14 +7,14 @@ namespace floeline::iceberg {
 enum class FileContent : std::uint8_t { Data, PositionDeletes, EqualityDeletes };
 enum class FileFormat : std::uint8_t { Parquet, Avro, Orc, Puffin };
 
-/// Whatever is missing is unknown.
+/// What a manifest records about one column of a file. A statistic that is absent is unknown.
 struct ColumnStats {
   FieldId field_id = 0;
   std::optional<std::int64_t> size_bytes;
   std::optional<std::int64_t> value_count;
   std::optional<std::int64_t> null_count;
   std::optional<std::int64_t> nan_count;
-  /// As to_bytes() gives them.
+  /// The bounds are in Iceberg's binary single-value form; see to_bytes().
   std::optional<std::string> lower_bound;
   std::optional<std::string> upper_bound;
 
@@ -40,20 +40,20 @@ struct DataFile {
   std::optional<std::int64_t> content_offset;
   std::optional<std::int64_t> content_size_bytes;
 
-  /// A file read from a manifest has these filled in, inherited or not. A new one gets them when it is committed.
+  /// These two are set, stored or inherited, in a file read from a manifest. A new file gets them at commit.
   std::optional<std::int64_t> first_row_id;
   std::int64_t data_sequence_number = 0;
 
   [[nodiscard]] bool is_deletion_vector() const { return format == FileFormat::Puffin; }
   /// The path, and for a deletion vector its offset too, since several share a file.
   [[nodiscard]] std::string identity() const;
-  /// For position deletes that all lie in one data file, that file: from `referenced_data_file` or the path's bounds.
+  /// The data file that all of these position deletes refer to, if `referenced_data_file` or the bounds name one.
   [[nodiscard]] std::optional<std::string> sole_data_file() const;
-  /// What the statistics say of a column.
+  /// The range of a column's values in this file, according to its statistics.
   [[nodiscard]] ColumnRange range_of(const Field& field) const;
-  /// Null if there are none for the column.
+  /// The column's statistics, or null if the file has none for it.
   [[nodiscard]] const ColumnStats* stats_of(FieldId id) const;
-  /// Frees their memory too.
+  /// Discards the statistics and frees their memory.
   void drop_stats() { stats = std::vector<ColumnStats>(); }
 
   bool operator==(const DataFile&) const = default;
@@ -62,11 +62,11 @@ struct DataFile {
 /// Whether the type can have bounds and partition values.
 bool has_ordered_values(const Type& type);
 
-/// A range with these stored bounds, less any that cannot be trusted.
+/// Decodes stored bounds into a range. Bounds that cannot be trusted, such as NaN, are left unknown.
 ColumnRange range_between(const Type& type, const std::optional<std::string>& lower_bound,
                           const std::optional<std::string>& upper_bound);
 
-/// Tasks and their results cross machines in this form.
+/// The JSON form in which a file travels to and from a task on another machine.
 void to_json(Json& json, const DataFile& file);
 void from_json(const Json& json, DataFile& file);
 

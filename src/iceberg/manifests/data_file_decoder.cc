@@ -43,7 +43,7 @@ FileContent parse_content(std::int64_t number) {
   return static_cast<FileContent>(number);
 }
 
-/// By the type that was written, which a promotion may have left narrower than `type`.
+/// Decodes by the Avro type that was written, which is narrower than `type` if the column was promoted since.
 Value read_partition_value(avro::Decoder& decoder, const avro::Type& written, const Type& type) {
   switch (written.kind) {
     case avro::Kind::Null:
@@ -109,7 +109,7 @@ DataFileDecoder::DataFileDecoder(const avro::Type& type, const TableMetadata& me
       if (pair.size() != 2) {
         throw Error(ErrorKind::Corrupt, "The items of '{}' are not pairs of a key and a value", map.name);
       }
-      // BigQuery gives them no ids, so the key is first unless the ids say otherwise.
+      // BigQuery gives the key and the value no field ids, so the key is first unless the ids say otherwise.
       const bool is_reversed = pair[0].id == map.value_id && pair[1].id == map.key_id;
       stats_maps_.push_back({&map, pair, &pair[is_reversed ? 1 : 0]});
     }

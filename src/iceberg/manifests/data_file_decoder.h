@@ -5,16 +5,16 @@
 
 namespace floeline::iceberg {
 
-/// For the statistics, split offsets or equality ids of one file, and the partition summaries of one manifest.
+/// Limits each list in an entry: a file's statistics, split offsets or equality ids, or a manifest's summaries.
 constexpr std::size_t kMaxItemsInEntry = 1'000'000;
 
-/// Throws Corrupt if a list of this size cannot take one more.
+/// Throws Corrupt if a list that has `size` items has reached kMaxItemsInEntry.
 void check_room_for_item(std::size_t size);
 
 /// Which columns' statistics to decode. They are most of a manifest, and skipping them is much faster.
 struct StatsSelection {
   bool all = false;
-  /// Ascending.
+  /// The columns to decode if `all` is false, in ascending order.
   std::vector<FieldId> ids;
 };
 
@@ -23,12 +23,12 @@ class DataFileDecoder {
  public:
   DataFileDecoder(const avro::Type& type, const TableMetadata& metadata, int spec_id, StatsSelection stats);
 
-  /// Nothing is inherited here.
+  /// Decodes one record. Filling in the values that it inherits is left to ManifestReader.
   DataFile read(avro::Decoder& decoder);
 
-  /// The places in the spec of the fields of Iceberg's type fixed that the file declares as Avro's.
+  /// The positions in the spec of the `fixed` partition fields that this manifest declares as Avro `fixed` too.
   [[nodiscard]] const std::vector<std::size_t>& fixed_places() const { return fixed_places_; }
-  /// Iceberg's Java library writes a length before each of their values, against Avro's rules.
+  /// Reads a length before each value of those fields, as Iceberg's Java library writes, against Avro's rules.
   void expect_lengths_before_fixed() { fixed_has_length_ = true; }
 
  private:
@@ -37,7 +37,7 @@ class DataFileDecoder {
     std::span<const avro::Field> fields;
     const avro::Field* key = nullptr;
   };
-  /// One item of one of the maps.
+  /// One count or bound of one column, as read from a statistics map.
   struct Statistic {
     FieldId column = 0;
     const StatsMap* map = nullptr;

@@ -7,7 +7,7 @@ namespace floeline::iceberg {
 /// The files that one snapshot adds and removes, data and deletes alike.
 struct FileChanges {
   std::vector<DataFile> added;
-  /// As a scan plan gave them. Deletes that refer only to a removed data file go with it, listed or not.
+  /// Files from a scan plan. Deletes that refer only to a removed data file are removed with it, listed or not.
   std::vector<DataFile> removed;
 };
 

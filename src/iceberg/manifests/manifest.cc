@@ -34,7 +34,7 @@ ColumnRange ManifestFile::partition_range(std::span<const Type> types, std::size
   }
   const Type& type = types[index];
   const FieldSummary& summary = partitions[index];
-  // Java orders UUIDs as signed numbers here, and the specification as bytes.
+  // Java orders UUIDs as signed numbers and the specification as bytes, so only equal UUID bounds are trusted.
   const bool is_ordered = type.id != TypeId::Uuid || summary.lower_bound == summary.upper_bound;
   ColumnRange range = is_ordered ? range_between(type, summary.lower_bound, summary.upper_bound) : ColumnRange{};
   range.may_hold_null = summary.contains_null;

@@ -10,7 +10,7 @@
 
 namespace floeline::iceberg {
 
-/// The values of these two are the specification's.
+/// The numeric values of both enums are fixed by the Iceberg specification.
 enum class ManifestContent : std::uint8_t { Data, Deletes };
 enum class EntryStatus : std::uint8_t { Existing, Added, Deleted };
 
@@ -22,7 +22,7 @@ struct ManifestEntry {
   EntryStatus status = EntryStatus::Added;
   /// The snapshot that added the file, or for a Deleted entry the one that removed it.
   SnapshotId snapshot_id = 0;
-  /// Early v2 writers did not record it.
+  /// Absent in entries from early v2 writers, which did not record it.
   std::optional<std::int64_t> file_sequence_number;
   DataFile file;
 };
@@ -37,7 +37,7 @@ struct FieldSummary {
   bool operator==(const FieldSummary&) const = default;
 };
 
-/// A v1 list may leave these out.
+/// The files and rows of a manifest's entries of one status. A v1 manifest list may leave them out.
 struct EntryCounts {
   std::optional<std::int64_t> files;
   std::optional<std::int64_t> rows;
@@ -51,7 +51,7 @@ struct ManifestFile {
   std::int64_t length_bytes = 0;
   int spec_id = 0;
   ManifestContent content = ManifestContent::Data;
-  /// No entry has a higher data sequence number than the first, and no live one a lower than the second.
+  /// No entry's data sequence number is above `sequence_number`, and no live entry's is below `min_sequence_number`.
   std::int64_t sequence_number = 0;
   std::int64_t min_sequence_number = 0;
   SnapshotId added_snapshot_id = 0;

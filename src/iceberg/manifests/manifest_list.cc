@@ -10,7 +10,7 @@
 namespace floeline::iceberg {
 namespace {
 
-/// Our own addition to the header. It shows a list that was cut between two blocks.
+/// A header key of Floeline's own. It lets a reader detect a list that was truncated between two Avro blocks.
 constexpr const char* kManifestCountKey = "floeline.manifest-count";
 
 std::optional<std::int64_t> integer_in(const Properties& properties, std::string_view key) {
@@ -133,14 +133,14 @@ class ManifestFileDecoder {
   std::optional<avro::Projection> summary_fields_;
 };
 
-/// Avro's libraries end a block with the record that takes it to one of these sizes, or else at the end of the file.
+/// Whether a block ended by being full: Avro libraries end one with the record that reaches either of these sizes.
 bool filled_block(std::int64_t block_bytes, std::int64_t record_bytes) {
   return std::ranges::any_of(std::array{16'000, 64'000},
                              [&](int full) { return block_bytes >= full && block_bytes - record_bytes < full; });
 }
 
-// Other engines' totals are sometimes wrong, so they refuse only a list that is empty or ends where a cut could leave
-// it.
+// Throws if the list looks truncated. Other engines' summary totals are sometimes wrong, so a shortfall against them
+// counts only if the list is empty or ends with a full block, as a truncated one would.
 void check_whole(const Snapshot& snapshot, const avro::Metadata& header, std::span<const ManifestFile> manifests,
                  bool ends_with_full_block) {
   const std::int64_t total_files = integer_in(snapshot.summary, "total-data-files").value_or(0);

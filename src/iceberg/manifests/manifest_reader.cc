@@ -12,7 +12,7 @@ EntryStatus parse_status(std::int64_t number) {
   return static_cast<EntryStatus>(number);
 }
 
-/// What keeps a live file from being used, or null.
+/// Describes what is wrong with a live file's entry. Null if the entry is valid.
 const char* flaw_of(const DataFile& file, ManifestContent content) {
   if (manifest_content_of(file) != content) {
     return content == ManifestContent::Data ? "is a delete file among data files" : "is a data file among delete files";
@@ -61,8 +61,8 @@ void ManifestReader::start(std::shared_ptr<io::InputFile> file, const TableMetad
   entries_read_ = {};
 }
 
-// Nothing in the file tells, and the wrong reading can decode too. So the whole file is tried, and its values are held
-// against the manifest list's bounds.
+// Nothing in the file says whether `fixed` values have a length before them, and the wrong guess can decode too. So
+// this reads the whole file with lengths, and checks the values against the manifest list's bounds.
 bool ManifestReader::reads_with_lengths_before_fixed() {
   files_->expect_lengths_before_fixed();
   const auto is_within_bounds = [&](std::size_t place) {
@@ -139,7 +139,7 @@ void ManifestReader::read_entry(avro::Decoder& decoder) {
 void ManifestReader::inherit(std::optional<std::int64_t> sequence_number) {
   DataFile& file = entry_.file;
   const bool is_live = entry_.status != EntryStatus::Deleted;
-  // What was written before an upgrade from v1 has the number 0, whatever its status.
+  // An entry written before an upgrade from v1 has the sequence number 0, whatever its status.
   if (entry_.status == EntryStatus::Added || manifest_.sequence_number == 0) {
     sequence_number = sequence_number.value_or(manifest_.sequence_number);
     entry_.file_sequence_number = entry_.file_sequence_number.value_or(manifest_.sequence_number);
@@ -155,7 +155,7 @@ void ManifestReader::inherit(std::optional<std::int64_t> sequence_number) {
   }
 }
 
-// A file cut between two blocks is valid Avro, so only the manifest list can tell.
+// A manifest truncated between two blocks is valid Avro, so only the manifest list's counts and length reveal it.
 void ManifestReader::check_whole() const {
   constexpr std::array<std::string_view, 3> kNouns = {"existing file", "added file", "deleted file"};
   bool is_counted = true;

@@ -11,15 +11,15 @@
 
 namespace floeline::iceberg {
 
-/// Streams the entries of a manifest of any format version, with everything they inherit filled in. Errors name the
-/// file. The arguments outlive the reader.
+/// Streams the entries of a manifest of any format version, with inherited values filled in. Errors name the file. The
+/// arguments must outlive the reader.
 class ManifestReader {
  public:
   ManifestReader(const Context& context, const Table& table, const ManifestFile& manifest, StatsSelection stats);
 
-  /// The next entry, which the caller may take, or null once the file has ended and proved whole.
+  /// The next entry, which the caller may move from. Null at the end, once the file is known not to be truncated.
   ManifestEntry* next();
-  /// What that entry takes in the file before compression.
+  /// The uncompressed size in the file of the entry that next() last returned.
   [[nodiscard]] std::int64_t entry_bytes() const { return entry_bytes_; }
 
  private:

@@ -45,7 +45,7 @@ std::string timestamp(std::string_view unit, bool is_utc) {
   return fmt::format(R"({{"type":"long","logicalType":"timestamp-{}","adjust-to-utc":{}}})", unit, is_utc);
 }
 
-/// A name may be defined only once in a schema, so it carries the field's id.
+/// Avro lets a schema define each type name only once, so the name includes the field's id.
 std::string fixed(FieldId id, int size_bytes, std::string_view attributes) {
   return fmt::format(R"({{"type":"fixed","name":"fixed_{}","size":{}{}}})", static_cast<std::uint32_t>(id), size_bytes,
                      attributes);

@@ -71,7 +71,7 @@ struct StatsMap {
   std::optional<std::string> ColumnStats::* bound = nullptr;
 };
 
-/// In the order they are written.
+/// The statistics maps, in the order in which a manifest stores them.
 constexpr std::array<StatsMap, 6> kStatsMaps = {{
     {"column_sizes", file_field::kColumnSizes, 117, 118, &ColumnStats::size_bytes},
     {"value_counts", file_field::kValueCounts, 119, 120, &ColumnStats::value_count},
@@ -84,14 +84,14 @@ constexpr std::array<StatsMap, 6> kStatsMaps = {{
 /// In the order of FileFormat.
 constexpr std::array<std::string_view, 4> kFileFormatNames = {"PARQUET", "AVRO", "ORC", "PUFFIN"};
 
-/// For format version 2 or 3. The writers encode the fields in this order.
+/// The Avro schemas, as JSON, for format version 2 or 3. The writers must encode the fields in this order.
 std::string manifest_avro_schema(int format_version, const PartitionSpec& spec, std::span<const Type> types);
 std::string manifest_list_avro_schema(int format_version);
 
 /// The size of the Avro `fixed` that holds a decimal.
 int decimal_size_bytes(int precision);
 
-/// As `write.avro.compression-codec` says. Throws Config for a codec that is not supported.
+/// The codec that `write.avro.compression-codec` names. Throws Config if it is not supported.
 avro::Codec manifest_codec(const TableMetadata& metadata);
 
 }  // namespace floeline::iceberg

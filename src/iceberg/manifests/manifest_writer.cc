@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::int64_t kDefaultTargetSizeBytes = std::int64_t{8} << 20;
 
-/// Readers bind the spec to the schema in the header, so that must have the source columns, dropped ones too.
+/// Readers bind the spec to the header's schema, so that schema needs every source column, even dropped ones.
 const Schema& schema_for_header(const TableMetadata& metadata, const Schema& schema, const PartitionSpec& spec) {
   const auto has_sources = [&](const Schema& candidate) {
     return std::ranges::all_of(spec.fields, [&](const PartitionField& field) {
@@ -166,7 +166,7 @@ void ManifestWriter::close() {
   manifest.length_bytes = container_->finish();
   container_.reset();
   for (std::size_t i = 0; i < partition_values_.size(); ++i) {
-    // A summary without bounds would say that every value is NULL, so then there are no summaries at all.
+    // A summary without bounds would say that every value is NULL, so the manifest gets no summaries at all.
     if (bounds_mislead_java(partition_types_[i], partition_values_[i].lower, partition_values_[i].upper)) {
       manifest.partitions.clear();
       return;

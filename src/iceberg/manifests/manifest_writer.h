@@ -6,7 +6,7 @@
 
 namespace floeline::iceberg {
 
-/// `commit.manifest.target-size-bytes`.
+/// The table's `commit.manifest.target-size-bytes`, or its default.
 std::int64_t manifest_target_size_bytes(const TableMetadata& metadata);
 
 /// Writes entries of one spec and kind of content, starting a new manifest whenever one reaches the target size.
@@ -17,10 +17,10 @@ std::int64_t manifest_target_size_bytes(const TableMetadata& metadata);
 /// sequence number, which is what compaction gives its files, is stored.
 class ManifestWriter {
  public:
-  /// The files are `<name>-m<n>.avro` in the table's metadata folder. The table outlives the writer.
+  /// The files are `<name>-m<n>.avro` in the table's metadata folder. The table must outlive the writer.
   ManifestWriter(const Table& table, const Schema& schema, int spec_id, ManifestContent content, std::string name);
 
-  /// Makes it write one manifest, whatever its size.
+  /// Puts all entries in one manifest, whatever its size.
   void never_split() { target_size_bytes_ = INT64_MAX; }
 
   void add(const ManifestEntry& entry);

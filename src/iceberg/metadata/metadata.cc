@@ -23,7 +23,7 @@ Error bad_property(std::string_view name, std::string_view value, std::string_vi
       .with_hint("Set it to {}.", expected);
 }
 
-// The newest type that the transform accepts: replacing a table can give an old field id any new type.
+// The source column's newest type that the transform accepts. Replacing a table can give a field id any new type.
 Type source_type(const TableMetadata& metadata, const PartitionField& field) {
   const Field* source = metadata.schema().find(field.source_id);
   const auto is_usable = [&] {

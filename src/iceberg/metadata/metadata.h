@@ -6,6 +6,8 @@
 
 namespace floeline::iceberg {
 
+// A table's metadata file in memory: its schemas, partition specs, snapshots, refs and properties.
+
 using SnapshotId = std::int64_t;
 using Properties = std::map<std::string, std::string, std::less<>>;
 
@@ -74,7 +76,7 @@ struct TableMetadata {
   /// A JSON object of what is not modelled here, such as statistics files, or empty. It is written back.
   std::string other_keys;
 
-  /// Those that take an id throw Corrupt if there is no such thing.
+  /// The overloads that take an id throw Corrupt if the table has no schema or spec with that id.
   [[nodiscard]] const Schema& schema() const { return schema(current_schema_id); }
   [[nodiscard]] const Schema& schema(int id) const;
   [[nodiscard]] const PartitionSpec& spec() const { return spec(default_spec_id); }
@@ -84,11 +86,11 @@ struct TableMetadata {
   /// These give null if there is no such snapshot, or it has expired.
   [[nodiscard]] const Snapshot* snapshot(std::optional<SnapshotId> id) const;
   [[nodiscard]] const Snapshot* head(std::string_view ref = kMainBranch) const;
-  /// `from`, its parent, and so on while they survive. Empty for null.
+  /// `from`, its parent, and so on until a snapshot has expired. Empty if `from` is null.
   [[nodiscard]] std::vector<const Snapshot*> ancestry(const Snapshot* from) const;
 
-  /// The newest schema that has the field, the current one first, or null. Specs and equality deletes can refer to
-  /// dropped columns.
+  /// The current schema if it has the field, else the newest that does, or null. Partition specs and equality deletes
+  /// can refer to dropped columns.
   [[nodiscard]] const Schema* schema_with(FieldId id) const;
   /// The result type of each of the spec's fields.
   [[nodiscard]] std::vector<Type> partition_types(const PartitionSpec& spec) const;

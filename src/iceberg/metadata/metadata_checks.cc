@@ -71,7 +71,7 @@ void check_spec(const PartitionSpec& spec) {
   }
 }
 
-// Only for the default spec and order: older ones can outlive their columns, or those columns' types.
+// Checks the default spec or sort order only, since older ones can outlive their columns or those columns' types.
 template <typename TransformedField>
 void check_sources(const std::vector<TransformedField>& fields, const Schema& schema) {
   if (fields.size() > kMaxTransformedFields) {
@@ -88,7 +88,7 @@ void check_sources(const std::vector<TransformedField>& fields, const Schema& sc
 }
 
 void check_history(const TableMetadata& metadata) {
-  // Each snapshot is marked by the first walk that reaches it. A walk that meets its own mark has gone round.
+  // Each snapshot is marked by the first walk that reaches it. A walk that meets its own mark has found a cycle.
   std::unordered_map<SnapshotId, SnapshotId> reached_from;
   reached_from.reserve(metadata.snapshots.size());
   for (const auto& [id, snapshot] : metadata.snapshots) {

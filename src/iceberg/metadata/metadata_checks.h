@@ -4,6 +4,8 @@
 
 namespace floeline::iceberg {
 
+// Validation of table metadata, both as it is read and before it is written.
+
 /// Longer partition specs and sort orders are refused.
 constexpr std::size_t kMaxTransformedFields = 1000;
 /// Sequence numbers, row ids and times in milliseconds stay within this, so that sums of them cannot overflow.

@@ -30,7 +30,7 @@ std::optional<SnapshotId> read_snapshot_id(JsonObject& object, const char* key) 
   return id == kNoSnapshot ? std::nullopt : std::optional(id);
 }
 
-// Version 1 may have a single schema and spec, under older keys. Beside the lists they only repeat the current ones.
+// Format v1 may have one schema and spec, under "schema" and "partition-spec". If the lists exist, they are used.
 void read_layout(JsonObject& object, TableMetadata& metadata) {
   Json only_schema = object.take("schema");
   for (Json& json : object.array("schemas")) {
@@ -167,7 +167,7 @@ Json json_of(const MetadataLogEntry& entry) {
   return json;
 }
 
-// Oldest first, which is how other engines list them.
+// Lists the snapshots oldest first, as other engines do.
 Json json_of(const std::map<SnapshotId, Snapshot>& snapshots) {
   std::vector<const Snapshot*> ordered;
   for (const auto& [id, snapshot] : snapshots) {

@@ -6,15 +6,17 @@
 
 namespace floeline::iceberg {
 
+// Reads and writes a table's metadata file.
+
 /// Larger metadata files are refused, before or after decompression.
 constexpr std::int64_t kMaxMetadataBytes = std::int64_t{1} << 30;
 
-/// Any format version from 1 to 3. Throws Corrupt or Unsupported.
+/// Parses metadata of format version 1 to 3. Throws Corrupt or Unsupported.
 TableMetadata parse_metadata(std::string_view json);
 TableMetadata metadata_from_json(Json json);
 std::string serialize_metadata(const TableMetadata& metadata);
 
-/// Plain or gzip, told by content. Errors name the file.
+/// Reads a metadata file, plain or gzipped, whatever its name says. Errors name the file.
 TableMetadata read_metadata(io::Storage& storage, const std::string& location);
 
 Json json_of(const Snapshot& snapshot);

@@ -12,7 +12,7 @@
 namespace floeline::iceberg {
 namespace {
 
-// Nothing if it does not parse: Java then falls back to the default too.
+// Returns nothing for an invalid mode, so that the caller falls back to the default, as Java does.
 std::optional<MetricsMode> parse_mode(std::string_view property) {
   const std::string text = to_lower(trim(property));
   for (const auto& [name, kind] : {std::pair{"none", MetricsMode::Kind::None},
@@ -65,7 +65,7 @@ std::optional<std::string> next_code_point(std::string character) {
   return character;
 }
 
-// The least text of at most its length that is above everything starting with `prefix`.
+// The smallest string, no longer than `prefix` in characters, that is above every string starting with `prefix`.
 std::optional<std::string> round_text_up(std::string_view prefix) {
   while (!prefix.empty()) {
     std::size_t start = prefix.size() - 1;

@@ -17,20 +17,21 @@ struct MetricsMode {
 
 constexpr const char* kDefaultMetricsProperty = "write.metadata.metrics.default";
 constexpr const char* kInferredMetricsProperty = "write.metadata.metrics.max-inferred-column-defaults";
-/// Followed by a column's name.
+/// A column's name follows this prefix.
 constexpr const char* kColumnMetricsPrefix = "write.metadata.metrics.column.";
 
 /// The mode of each primitive field of `schema`, from the `write.metadata.metrics.*` properties, as Java reads them.
 std::map<FieldId, MetricsMode> metrics_modes(const TableMetadata& metadata, const Schema& schema);
 
-/// The properties that keep statistics for these columns and no others. A name is found as SQL finds it, may have
-/// dots, and stands for every primitive field within it. Throws Config for one that `schema` lacks.
+/// The properties that keep statistics for these columns and no others. Names are matched as in SQL, may be dotted, and
+/// cover every primitive field nested in them. Throws Config for a name that `schema` lacks.
 Properties metrics_only_for(const Schema& schema, std::span<const std::string> columns);
 
 /// The names of the columns by which the table's rows are identified, partitioned or sorted.
 std::vector<std::string> layout_columns(const TableMetadata& metadata);
 
-/// Java orders a UUID as two signed longs. Given bounds that differ in either sign, it prunes rows that match.
+/// Whether Java would prune matching rows given these bounds. It orders a UUID as two signed longs, so UUID bounds
+/// mislead it if they differ in either sign.
 bool bounds_mislead_java(const Type& type, const Value& least, const Value& greatest);
 
 /// Sets the bounds of `stats` from a column's exact least and greatest values, as far as `mode` allows. A shortened

@@ -45,7 +45,7 @@ void extend(NameMapping& mapping, const std::vector<Field>& fields) {
   for (const Field& field : fields) {
     const auto [entry, is_new] = by_id.emplace(field.id, mapping.size());
     if (is_new) {
-      // A name may map to one id only. As in Java, it passes to the new field.
+      // A name may map to one id only. As in Java, the new field takes the name from the old one.
       if (const auto holder = by_name.find(field.name); holder != by_name.end()) {
         std::erase(mapping[holder->second].names, field.name);
       }

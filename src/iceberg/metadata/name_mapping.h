@@ -18,7 +18,7 @@ constexpr const char* kNameMappingProperty = "schema.name-mapping.default";
 /// The table's mapping, or an empty one. Throws Corrupt if it does not parse.
 NameMapping name_mapping_of(const TableMetadata& metadata);
 
-/// The property's value, with `schema`'s new fields added to `mapping`.
+/// Adds `schema`'s new fields to `mapping`, and returns the result as the value of kNameMappingProperty.
 std::string serialize_extended(NameMapping mapping, const Schema& schema);
 
 }  // namespace floeline::iceberg

@@ -11,11 +11,11 @@
 namespace floeline::iceberg {
 namespace {
 
-// Together well below the 255 bytes that a folder's name may have.
+// A name and a value together stay well below the 255 bytes that a folder's name may have.
 constexpr std::size_t kMaxPathNameBytes = 80;
 constexpr std::size_t kMaxPathValueBytes = 120;
 
-// As Java's URLEncoder.
+// Escapes text as Java's URLEncoder does, and stops once it has `max_bytes`.
 std::string form_encode(std::string_view text, std::size_t max_bytes) {
   std::string out;
   for (const char c : text) {

@@ -6,6 +6,8 @@
 
 namespace floeline::iceberg {
 
+// Partition specs, partition values and sort orders.
+
 constexpr FieldId kFirstPartitionFieldId = 1000;
 
 struct PartitionField {
@@ -24,7 +26,7 @@ struct PartitionSpec {
   std::vector<PartitionField> fields;
   OtherKeys other_keys;
 
-  /// True also when every field is void.
+  /// Whether the spec has no fields, or only void ones.
   [[nodiscard]] bool is_unpartitioned() const;
   bool operator==(const PartitionSpec&) const = default;
 };
@@ -32,15 +34,15 @@ struct PartitionSpec {
 /// One value for each field of a spec.
 using Partition = std::vector<Value>;
 
-/// Bytes that are equal exactly when both the specs and the partitions are. For maps.
+/// A map key for a partition: two keys are equal exactly when both the spec ids and the partition values are.
 std::string partition_key(int spec_id, const Partition& partition);
 
-/// "published_at_month=2025-01/platform=you+tube", escaped as Java does; empty if there are no fields. `types` are
-/// the fields' result types. Long names and values are cut so that each folder's name fits a file system.
+/// A partition's folders, such as "published_at_month=2025-01/platform=you+tube", escaped as Java does. `types` are the
+/// fields' result types. Long names and values are shortened to fit a file system's limit on names.
 std::string partition_path(const PartitionSpec& spec, std::span<const Type> types, const Partition& partition);
 
-/// From users' terms: `platform`, `month(published_at)`, `bucket(16, id)`, `bucket(id, 16)`, `bucket[16](id)`,
-/// `truncate(4, a.b)`, and Spark's plurals such as `days(ts)`. Throws Config.
+/// Parses the terms that users write: `platform`, `month(published_at)`, `bucket(16, id)`, `bucket(id, 16)`,
+/// `bucket[16](id)`, `truncate(4, a.b)`, and Spark's plurals such as `days(ts)`. Throws Config.
 PartitionSpec parse_partition_spec(const Schema& schema, std::span<const std::string> terms);
 
 struct SortField {
@@ -54,7 +56,7 @@ struct SortField {
 };
 
 struct SortOrder {
-  /// 0 means unsorted.
+  /// The id 0 is reserved for the unsorted order.
   int id = 0;
   std::vector<SortField> fields;
   OtherKeys other_keys;
@@ -62,7 +64,7 @@ struct SortOrder {
   bool operator==(const SortOrder&) const = default;
 };
 
-/// From users' terms: a partition term, then optionally `asc` or `desc`, then `nulls first` or `nulls last`.
+/// Parses terms that users write: a partition term, optionally with `asc` or `desc` and `nulls first` or `nulls last`.
 SortOrder parse_sort_order(const Schema& schema, std::span<const std::string> terms);
 
 }  // namespace floeline::iceberg

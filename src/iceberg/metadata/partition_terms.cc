@@ -66,7 +66,7 @@ std::optional<std::int64_t> take_number(std::string_view& arguments) {
   return number;
 }
 
-// Leaves the column's name in `text`.
+// Parses the transform of a term such as "bucket(16, id)", and leaves the column's name in `text`.
 Transform take_transform(std::string_view& text) {
   const std::size_t open = text.find('(');
   std::string name = to_lower(trim(text.substr(0, open)));
@@ -111,7 +111,7 @@ Term parse_term(const Schema& schema, const std::vector<NamedField>& columns, st
   return {*column, transform};
 }
 
-// Java's default names.
+// The name that Iceberg's Java library gives a partition field by default.
 std::string field_name(const Term& term) {
   switch (term.transform.kind) {
     case Kind::Identity:

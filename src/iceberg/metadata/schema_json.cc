@@ -90,7 +90,7 @@ Json::array_t transformed_fields(JsonObject& object) {
   return fields;
 }
 
-// Fills in what partition and sort fields share. It comes last, since it keeps the keys that are left.
+// Reads the keys that partition and sort fields share. Call it last: it saves the unread keys as `other_keys`.
 template <typename TransformedField>
 void read_source(JsonObject& object, TransformedField& field) {
   const std::string transform = object.text("transform");
@@ -186,7 +186,7 @@ std::optional<Value> real_from_json(const Type& type, const Json& json) {
     const auto narrowed = static_cast<float>(real);
     return std::isinf(narrowed) ? std::nullopt : std::optional<Value>(double{narrowed});
   }
-  // JSON has no such numbers, so Java writes them as strings.
+  // JSON has no NaN or infinity, so Java writes them as strings.
   for (const auto& [name, real] : {std::pair{"NaN", NAN}, {"Infinity", INFINITY}, {"-Infinity", -INFINITY}}) {
     if (json == name) {
       return double{real};

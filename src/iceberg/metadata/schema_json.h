@@ -1,6 +1,6 @@
 #pragma once
 
-// The JSON forms of a table's layout. Reading throws Corrupt, or Unsupported for an unknown type.
+// The JSON forms of schemas, specs and sort orders. Reading throws Corrupt, or Unsupported for an unknown type.
 
 #include "base/json/json.h"
 #include "iceberg/metadata/partition.h"

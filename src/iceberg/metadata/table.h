@@ -7,7 +7,7 @@
 
 namespace floeline::iceberg {
 
-/// One version of a table's metadata, and the way to its files. Immutable and cheap to copy.
+/// One version of a table's metadata, and the storage that holds its files. Immutable and cheap to copy.
 struct Table {
   /// For messages: "namespace.table", or a metadata file's path.
   std::string name;

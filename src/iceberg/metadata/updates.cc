@@ -73,7 +73,7 @@ void remove_statistics(TableMetadata& metadata, const std::set<SnapshotId>& ids)
   }
 }
 
-// With a gap in the log, a read as of a time in the gap would get the wrong snapshot. So all before it goes too.
+// Drops the log up to its last removed snapshot. With a gap, time travel into the gap would get the wrong snapshot.
 void trim_snapshot_log(TableMetadata& metadata) {
   auto& log = metadata.snapshot_log;
   const auto last_gone = std::find_if(log.rbegin(), log.rend(), [&](const SnapshotLogEntry& entry) {
@@ -200,7 +200,7 @@ std::int64_t latest_time_ms(const TableMetadata& metadata) {
                    metadata.metadata_log.empty() ? INT64_MIN : metadata.metadata_log.back().timestamp_ms});
 }
 
-// Only where main ends up is logged: no reader ever saw the steps within a commit.
+// Logs only main's final snapshot, since no reader ever saw the steps within a commit.
 void log_main(const TableMetadata& before, TableMetadata& after) {
   const Snapshot* head = after.head();
   if (head == nullptr || head->id == head_id(before, kMainBranch)) {

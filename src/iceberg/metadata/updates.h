@@ -13,7 +13,7 @@ namespace floeline::iceberg {
 struct AssertTableUuid {
   std::string uuid;
 };
-/// With no id, the ref must not exist.
+/// Requires the ref to point at `snapshot_id` or, if that is empty, not to exist.
 struct AssertRef {
   std::string name;
   std::optional<SnapshotId> snapshot_id;
@@ -31,7 +31,7 @@ struct AssertDefaultSpec {
 using Requirement =
     std::variant<AssertTableUuid, AssertRef, AssertCurrentSchema, AssertLastColumnId, AssertDefaultSpec>;
 
-/// Keeps the schema's id, and conflicts if a different schema has taken it.
+/// Adds the schema under its own id. Conflicts if a different schema has taken that id.
 struct AddSchema {
   Schema schema;
 };
@@ -42,7 +42,7 @@ struct SetCurrentSchema {
 struct SetSortOrder {
   SortOrder order;
 };
-/// Conflicts if the sequence number or the first row id has been taken meanwhile, on any branch.
+/// Adds a snapshot. Conflicts if a commit on any branch has taken its sequence number or first row id meanwhile.
 struct AddSnapshot {
   Snapshot snapshot;
 };
@@ -54,8 +54,8 @@ struct SetRef {
 struct RemoveRef {
   std::string name;
 };
-/// Conflicts if a ref still points at one of them, so that a tag set meanwhile keeps its snapshot. Java's REST servers
-/// remove such a ref instead.
+/// Conflicts if a ref still points at one of the snapshots, so that a tag set meanwhile keeps its snapshot. Java's REST
+/// servers remove such a ref instead.
 struct RemoveSnapshots {
   std::vector<SnapshotId> ids;
 };
@@ -73,7 +73,7 @@ struct Conflict {
   std::string reason;
 };
 
-/// The metadata after a commit. Pure. It keeps the snapshot log; the metadata log is the catalog's to keep.
+/// Returns the metadata after a commit, without I/O. It updates the snapshot log; the catalog updates the metadata log.
 std::expected<TableMetadata, Conflict> apply(const TableMetadata& metadata, std::span<const Requirement> requirements,
                                              std::span<const Update> updates, std::int64_t now_ms);
 

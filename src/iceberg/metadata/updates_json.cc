@@ -8,7 +8,7 @@
 namespace floeline::iceberg {
 namespace {
 
-// Stands for the id that the server gave to what the same commit added.
+// In a REST update, the id -1 means the schema, spec or sort order that the same commit last added.
 constexpr int kLastAdded = -1;
 
 Json requirement_json(const char* type, const char* key, Json value) {

@@ -10,7 +10,7 @@ namespace floeline::iceberg {
 /// An object of "requirements" and "updates".
 Json commit_json(std::span<const Requirement> requirements, std::span<const Update> updates);
 
-/// The same for the commit that creates a staged table, which has no snapshots.
+/// The requirements and updates of the commit that creates a staged table, which has no snapshots.
 Json creation_json(const TableMetadata& metadata);
 
 }  // namespace floeline::iceberg

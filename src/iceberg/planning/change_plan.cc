@@ -19,13 +19,13 @@ struct Sides {
   std::vector<T> only_after;
 };
 
-// A file or manifest that comes back under another sequence number has other deletes, so it counts as another.
+// The sequence number is part of the key, since other deletes apply to a file that is added again under a new one.
 std::string key_of(const DataFile& file) { return fmt::format("{} {}", file.data_sequence_number, file.identity()); }
 std::string key_of(const ManifestFile& manifest) {
   return fmt::format("{} {}", manifest.sequence_number, manifest.path);
 }
 
-/// Matches the two as multisets, keeping their order. What both have is taken from `after`.
+/// Compares the two lists as multisets, keeping their order. An item that is in both is taken from `after`.
 template <typename T>
 Sides<T> match(std::vector<T> before, std::vector<T> after) {
   if (before.empty() || after.empty()) {
@@ -99,7 +99,7 @@ class Comparison {
     const std::vector<DataFile> kept = concatenate(read_shared_deletes(files), deletes_.both);
     const DeleteIndex before(metadata_, concatenate(kept, deletes_.only_before));
     const DeleteIndex after(metadata_, concatenate(kept, deletes_.only_after));
-    // Only now are all the equality columns known. Reading again beats holding every statistic just in case.
+    // Only now are all the equality columns known. Reading the manifests again is cheaper than holding every statistic.
     if (const std::vector<FieldId> ids = stats_ids_of(before, after); ids != ids_read) {
       files = find_candidates(removed, added, ids);
     }
@@ -129,7 +129,7 @@ class Comparison {
     return ids;
   }
 
-  /// The data files that one side lacks, and those of both that a removed or added delete applies to.
+  /// The data files that only one snapshot has, and the shared ones to which a removed or added delete applies.
   [[nodiscard]] Sides<DataFile> find_candidates(const DeleteIndex& removed, const DeleteIndex& added,
                                                 const std::vector<FieldId>& stats_ids) const {
     const auto read = [&](std::span<const ManifestFile> manifests, const std::function<bool(const DataFile&)>& keep) {
@@ -206,7 +206,7 @@ class Comparison {
   const TableMetadata& metadata_;
   Sides<ManifestFile> data_manifests_;
   Sides<ManifestFile> delete_manifests_;
-  /// From the delete manifests that one side lacks.
+  /// The delete files in the manifests that only one of the two snapshots has.
   Sides<DataFile> deletes_;
 };
 

@@ -13,7 +13,7 @@ std::shared_ptr<const DataFile> share(DataFile file) {
   return std::make_shared<const DataFile>(std::move(file));
 }
 
-/// Null counts of nested fields leave out null parents for some writers, and floats have NaN and two zeros.
+/// Leaves out nested fields, whose null counts may omit null parents, and floats, which have NaN and two zeros.
 std::vector<Field> columns_with_usable_bounds(const TableMetadata& metadata, std::span<const FieldId> ids) {
   std::vector<Field> columns;
   for (const FieldId id : ids) {
@@ -35,7 +35,7 @@ std::vector<ColumnRange> ranges_of(const DataFile& file, std::span<const Field> 
   return ranges;
 }
 
-/// NULL matches NULL, and nothing else.
+/// In an equality delete, NULL matches NULL and nothing else.
 bool may_share_a_value(const ColumnRange& left, const ColumnRange& right) {
   return (left.may_hold_null && right.may_hold_null) ||
          (left.may_hold_others && right.may_hold_others && are_in_order(left.lower, right.upper) &&

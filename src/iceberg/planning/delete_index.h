@@ -8,8 +8,8 @@
 
 namespace floeline::iceberg {
 
-/// The live delete files in these manifests for which `keep` is true, with only the statistics that an index uses.
-/// Their equality ids ascend, and `referenced_data_file` is set wherever the bounds tell it.
+/// The live delete files in these manifests for which `keep` is true, with only the statistics that DeleteIndex uses.
+/// Their equality ids are sorted, and `referenced_data_file` is set if the bounds of the paths name a single file.
 std::vector<DataFile> read_delete_files(const Context& context, const Table& table,
                                         std::span<const ManifestFile> manifests,
                                         const std::function<bool(const DataFile&)>& keep);
@@ -17,7 +17,7 @@ std::vector<DataFile> read_delete_files(const Context& context, const Table& tab
 /// Whether the file holds equality deletes that apply in every partition of every spec.
 bool is_global_delete(const TableMetadata& metadata, const DataFile& file);
 
-/// Finds the deletes that apply to a data file, in time that grows with their number and hardly with the others'.
+/// Finds the delete files that apply to a data file. A lookup's time depends on the matches, hardly on the total.
 class DeleteIndex {
  public:
   DeleteIndex(const TableMetadata& metadata, std::vector<DataFile> deletes);
@@ -25,13 +25,13 @@ class DeleteIndex {
   /// The columns whose statistics let find() rule out equality deletes, ascending.
   [[nodiscard]] const std::vector<FieldId>& stats_ids() const { return stats_ids_; }
 
-  /// Thread-safe. Throws Corrupt if two deletion vectors apply.
+  /// The delete files that apply to `data_file`. Thread-safe. Throws Corrupt if two deletion vectors apply.
   [[nodiscard]] DeleteFiles find(const DataFile& data_file) const;
 
  private:
   struct EqualityDelete {
     std::shared_ptr<const DataFile> file;
-    /// One for each of its group's columns.
+    /// The file's range of values in each of the EqualityGroup's columns.
     std::vector<ColumnRange> ranges;
   };
   /// The equality deletes on one set of columns, indexed by the first column whose bounds can be used.
@@ -42,7 +42,7 @@ class DeleteIndex {
   };
   /// The deletes of one partition, or the global ones.
   struct Scope {
-    /// Those that span several data files, indexed by the range of their paths.
+    /// Position delete files that refer to several data files, indexed by the range of those files' paths.
     DeleteFiles positions;
     IntervalIndex positions_index;
     std::map<std::vector<FieldId>, EqualityGroup> equalities;

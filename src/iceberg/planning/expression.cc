@@ -21,7 +21,7 @@ Expression combine(Op op, Op neutral, Op decisive, std::vector<Expression> child
   return {.op = children.empty() ? neutral : op, .children = std::move(children)};
 }
 
-// Unordered, which rules nothing out, when the bound is unknown or is a NaN that an old writer left there.
+// An unknown bound, or a NaN left by an old writer, compares as unordered, which rules nothing out.
 std::partial_ordering compare_bound(const Value& bound, const Value& value) {
   if (bound.index() != value.index()) {
     return std::partial_ordering::unordered;
@@ -58,7 +58,7 @@ bool comparison_might_match(Op op, const Value& value, const ColumnRange& range)
   if (holds_nan && (op == Op::Gt || op == Op::GtEq || op == Op::NotEq)) {
     return true;
   }
-  // Bounds in the wrong order say nothing. Java, which compares UUIDs as signed numbers, writes such.
+  // Bounds in the wrong order rule nothing out. Java writes such bounds, as it compares UUIDs as signed numbers.
   return range.may_hold_others && (!bounds_rule_out(op, value, range) || compare_bound(range.lower, range.upper) > 0 ||
                                    is_nan(range.lower) || is_nan(range.upper));
 }
@@ -95,11 +95,12 @@ class Projection {
     return field_.transform.apply_to_integer(source_.id, value);
   }
 
-  // The least values wrap around to a partition near the greatest, and a long column may once have been an int.
+  // Truncating the lowest integers overflows to a partition near the highest, so the filter must admit that partition
+  // too. A long column may once have been an int, so both overflows count.
   [[nodiscard]] Expression of_truncated(Op op, std::int64_t value) const {
     const Transform& transform = field_.transform;
     const std::int64_t partition = transform.apply_to_integer(TypeId::Long, value);
-    // Past this width Java's sums overflow for ordinary ints too.
+    // With a width above 2^30, Java's arithmetic overflows for ordinary ints too, so nothing is pruned.
     if (transform.parameter > 1 << 30 || partition > value) {
       return {};
     }
@@ -115,15 +116,15 @@ class Projection {
   }
 
   [[nodiscard]] Expression of_time(Op op, std::int64_t value) const {
-    // An int cannot count the hours of the furthest timestamps, DuckDB's infinities among them.
+    // The hour of an extreme timestamp, such as DuckDB's infinity, overflows an int.
     const bool can_wrap = field_.transform.kind == Transform::Kind::Hour && !counts_nanoseconds(source_.id);
     const std::int64_t second = source_.id == TypeId::Date ? 0 : ticks_per_second(source_.id);
     const std::int64_t furthest = source_.id == TypeId::Date ? INT32_MAX : INT32_MAX * kSecondsPerHour * 1'000'000;
     if (value > furthest || value < -furthest) {
       return {};
     }
-    // Before the epoch, old Java writers counted one too high, and all can count one too low in a period's first
-    // second.
+    // Before 1970, old Java writers put values one partition too high, and any writer may put the first second of a
+    // period one partition too low.
     const bool is_exact = value >= 0 || (source_.id == TypeId::Date && field_.transform.kind == Transform::Kind::Day);
     const Expression from = test(Op::GtEq, apply(is_exact ? value : value - second));
     const Expression to = test(Op::LtEq, apply(value) + (is_exact ? 0 : 1));
@@ -140,7 +141,7 @@ class Projection {
   const Type& source_;
 };
 
-// Neighbouring tests mostly ask about one column (a range, a list of values), so its range is decoded once for them.
+// Evaluates a filter on column ranges. It caches the last range, since adjacent tests mostly use the same column.
 class Matcher {
  public:
   explicit Matcher(const std::function<ColumnRange(FieldId)>& range_of) : range_of_(range_of) {}

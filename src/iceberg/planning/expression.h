@@ -14,11 +14,11 @@ struct Expression {
 
   Op op = Op::True;
   FieldId field_id = 0;
-  /// Of the field's type, never NULL.
+  /// The literal that a comparison tests against. It has the field's type, and is never NULL.
   Value value;
   std::vector<Expression> children;
 
-  /// These two fold away True and False.
+  /// Build an AND or an OR, simplifying away children that are True or False.
   static Expression all_of(std::vector<Expression> children);
   static Expression any_of(std::vector<Expression> children);
 };
@@ -37,7 +37,7 @@ struct ColumnRange {
 /// False only if no row within the ranges can match.
 bool might_match(const Expression& filter, const std::function<ColumnRange(FieldId)>& range_of);
 
-/// A filter on the spec's partition field ids that every partition with a matching row passes.
+/// Turns a filter on rows into one on the spec's partition fields. Every partition with a matching row passes it.
 Expression project_to_partitions(const Expression& filter, const PartitionSpec& spec, const Schema& schema);
 
 }  // namespace floeline::iceberg

@@ -10,7 +10,7 @@ void IntervalIndex::add(Interval interval, std::int64_t sequence_number) {
 }
 
 void IntervalIndex::build() {
-  // Equal bounds, as when there are none, are ordered by sequence number so that older runs are passed over whole.
+  // Equal or missing bounds are ordered by sequence number, so that a search skips whole subtrees of older items.
   std::ranges::sort(nodes_, [](const Node& left, const Node& right) {
     const auto order = compare(left.interval.lower, right.interval.lower);
     return order != 0 ? order < 0 : left.sequence_number < right.sequence_number;

@@ -26,12 +26,12 @@ class IntervalIndex {
   [[nodiscard]] std::vector<std::size_t> find(const Interval& interval, std::int64_t min_sequence_number) const;
 
  private:
-  /// Nodes are ordered by lower bound. The root of any run of them is its middle one.
+  /// Nodes are sorted by lower bound and form an implicit tree: the root of any subrange is its middle node.
   struct Node {
     Interval interval;
     std::int64_t sequence_number = 0;
     std::size_t item = 0;
-    /// Among this node and those below it: the one that reaches highest, and the highest sequence number.
+    /// Over this node's subtree: the node with the highest upper bound, and the highest sequence number.
     std::size_t highest_node = 0;
     std::int64_t max_sequence_number = 0;
   };

@@ -7,7 +7,7 @@ namespace floeline::iceberg {
 /// Tells which partitions may hold a row that matches a filter. Thread-safe.
 class PartitionFilter {
  public:
-  /// It serves these manifests and their files. The filter's ids are those of `schema`. The metadata outlives it.
+  /// Only `manifests` and their files may be tested. The filter's ids are `schema`'s. `metadata` must outlive this.
   PartitionFilter(const TableMetadata& metadata, std::span<const ManifestFile> manifests, const Schema& schema,
                   const Expression& filter);
 

@@ -10,7 +10,7 @@ namespace floeline::iceberg {
 /// The partitions of some files, for finding the manifests that may hold other files of those partitions.
 class PartitionSet {
  public:
-  /// The metadata outlives the set.
+  /// `metadata` must outlive the set.
   explicit PartitionSet(const TableMetadata& metadata) : metadata_(metadata) {}
 
   void add(const DataFile& file);
@@ -23,7 +23,7 @@ class PartitionSet {
   struct Less {
     bool operator()(const Value& left, const Value& right) const { return compare(left, right) < 0; }
   };
-  /// Summaries describe each field alone, so the fields' values are kept apart too.
+  /// The values of one partition field. A manifest's summaries describe each field separately, so this set does too.
   struct FieldValues {
     bool has_null = false;
     bool has_nan = false;

@@ -6,8 +6,8 @@
 #include "base/json/json.h"
 #include "iceberg/planning/change_plan.h"
 
-// The parts of a plan, as they travel to a task on another machine. These are not the specification's forms: they also
-// hold fields that have no id yet, and are trusted when read.
+// JSON forms of the parts of a plan, for sending to a task on another machine. They are not the specification's forms:
+// they can hold fields that have no id yet, and are not validated when read.
 
 namespace floeline::iceberg {
 
@@ -21,7 +21,7 @@ void from_json(const Json& json, Schema& schema);
 void to_json(Json& json, const Expression& filter);
 void from_json(const Json& json, Expression& filter);
 
-/// A delete file that several data files share is given once, and shared again when read.
+/// A delete file that several data files share is written once, and is shared again after parsing.
 Json json_of(std::span<const LiveFile> files);
 std::vector<LiveFile> live_files_from_json(const Json& json);
 Json json_of(std::span<const ChangedFile> files);

@@ -29,7 +29,7 @@ class Pruner {
     });
   }
 
-  /// The filter's columns and `other_ids`.
+  /// Selects the statistics of the filter's columns and of `other_ids`.
   [[nodiscard]] StatsSelection stats_with(std::vector<FieldId> other_ids) const {
     for (const auto& [id, path] : columns_) {
       other_ids.push_back(id);

@@ -20,7 +20,7 @@ class DeletionVectorWriter {
   ~DeletionVectorWriter();
 
   void add(const DataFile& data_file, const PositionSet& deleted);
-  /// One entry for each add(). With none, no file is made.
+  /// Completes the file, and returns a manifest entry for each add(). If nothing was added, no file is written.
   std::vector<DataFile> finish();
 
  private:

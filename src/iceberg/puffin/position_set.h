@@ -18,7 +18,7 @@ class PositionSet {
   PositionSet& operator=(PositionSet other) noexcept;
   ~PositionSet();
 
-  /// Fastest when the positions ascend. Throws Corrupt on a negative one.
+  /// Adds positions, fastest if they ascend. Throws Corrupt on a negative one.
   void add(std::span<const std::int64_t> positions);
   PositionSet& operator|=(const PositionSet& other);
   PositionSet& operator-=(const PositionSet& other);
@@ -26,11 +26,11 @@ class PositionSet {
   [[nodiscard]] std::int64_t size() const;
   [[nodiscard]] bool empty() const;
   [[nodiscard]] bool contains(std::int64_t position) const;
-  /// How many lie in [begin, end), and which, ascending.
+  /// Count or list the positions in [begin, end). The list is in ascending order.
   [[nodiscard]] std::int64_t count_between(std::int64_t begin, std::int64_t end) const;
   [[nodiscard]] std::vector<std::int64_t> between(std::int64_t begin, std::int64_t end) const;
 
-  /// The portable 64-bit form. parse() validates it, and throws Corrupt.
+  /// Roaring's portable 64-bit format. parse() validates the bytes, and throws Corrupt.
   [[nodiscard]] std::string serialize() const;
   static PositionSet parse(std::string_view bytes);
 

@@ -5,9 +5,11 @@
 
 namespace floeline::iceberg {
 
-/// A footer takes about 300 bytes for each deletion vector.
+// Reads and writes Puffin files, Iceberg's container for blobs such as deletion vectors.
+
+/// Larger footers are refused. A footer takes about 300 bytes for each deletion vector.
 constexpr std::int64_t kMaxPuffinFooterBytes = std::int64_t{256} << 20;
-/// For a blob as it is stored, and again once decompressed.
+/// Larger blobs are refused, before or after decompression.
 constexpr std::int64_t kMaxPuffinBlobBytes = std::int64_t{1} << 30;
 
 struct PuffinBlob {
@@ -24,7 +26,7 @@ struct PuffinBlob {
   bool operator==(const PuffinBlob&) const = default;
 };
 
-/// These throw Corrupt, or Unsupported for LZ4. The caller adds which file it was.
+/// Both throw Corrupt, or Unsupported for LZ4. The caller adds the file's name to the error.
 std::vector<PuffinBlob> read_puffin_footer(const io::InputFile& file);
 std::string read_puffin_blob(const io::InputFile& file, const PuffinBlob& blob);
 

@@ -12,7 +12,7 @@ constexpr std::int64_t kSecondsPerHour = 3600;
 constexpr std::int64_t kSecondsPerDay = 24 * kSecondsPerHour;
 constexpr std::int64_t kEpochYear = 1970;
 
-/// `divisor` is positive.
+/// Division that rounds towards negative infinity. `divisor` must be positive.
 constexpr std::int64_t floor_div(std::int64_t value, std::int64_t divisor) {
   return value / divisor - (value % divisor < 0 ? 1 : 0);
 }
@@ -27,7 +27,7 @@ constexpr bool is_timestamp(TypeId id) {
   return id == TypeId::Timestamp || id == TypeId::TimestampTz || counts_nanoseconds(id);
 }
 
-/// Of a time or a timestamp.
+/// How many units of a time or timestamp type make a second.
 constexpr std::int64_t ticks_per_second(TypeId id) { return counts_nanoseconds(id) ? 1'000'000'000 : 1'000'000; }
 
 struct CivilDate {

@@ -4,6 +4,7 @@
 
 namespace floeline::iceberg {
 
+/// A field with its full dotted name.
 struct NamedField {
   /// From the top-level column down, joined with dots: "tags.element.label".
   std::string name;

@@ -8,6 +8,8 @@
 
 namespace floeline::iceberg {
 
+// Iceberg's types, fields and schemas.
+
 using FieldId = std::int32_t;
 
 /// Ids that the specification reserves.
@@ -98,7 +100,7 @@ struct Schema {
 
   /// A top-level column by its exact name, or null.
   [[nodiscard]] const Field* find(std::string_view name) const;
-  /// A top-level column as SQL finds it: by its exact name, else by the only one that differs in case alone.
+  /// A top-level column as SQL finds it: by its exact name, else by a unique match that ignores case. Null if none.
   [[nodiscard]] const Field* find_ignoring_case(std::string_view name) const;
   /// A field at any depth, or null.
   [[nodiscard]] const Field* find(FieldId id) const;
@@ -110,14 +112,14 @@ struct Schema {
   bool operator==(const Schema&) const = default;
 };
 
-/// "long", "decimal(9, 2)", "list<string>", "struct<a: int>".
+/// Spells a type for people, such as "long", "decimal(9, 2)", "list<string>" or "struct<a: int>".
 std::string to_string(const Type& type);
 
 /// A type as users write it: what to_string() gives, in any case, or a common SQL name such as bigint or varchar.
 /// Nested fields get id 0. Throws Config with a suggestion.
 Type parse_type(std::string_view text);
 
-/// A type that is not nested, as metadata spells it, or nothing. Its parameters are within their limits.
+/// Parses a primitive type as metadata spells it. Returns nothing if it is unknown or a parameter is out of range.
 std::optional<Type> parse_primitive_type(std::string_view text);
 
 /// The lowest table format version that can hold the type.

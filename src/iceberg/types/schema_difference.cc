@@ -45,7 +45,7 @@ bool must_be_replaced(const Type& stored, const Type& incoming, const std::strin
     return false;
   }
   if (stored.id == TypeId::Map) {
-    // Any change to a key would change which keys are equal.
+    // A map whose key type changes is replaced as a whole, since the change would alter which keys are equal.
     const Type& key = stored.fields.front().type;
     const Type& incoming_key = incoming.fields.front().type;
     if (must_be_replaced(key, incoming_key, name, found) || !found.empty() ||
@@ -158,7 +158,7 @@ std::vector<Update> layout_updates_for(const TableMetadata& metadata, const Sche
   std::set<std::string> dropped;
   std::ranges::for_each(named_fields(metadata.schema()), [&](const NamedField& named) { dropped.insert(named.name); });
   std::ranges::for_each(named_fields(schema), [&](const NamedField& named) { dropped.erase(named.name); });
-  // Java refuses metadata in which such a property names no column.
+  // Java refuses metadata with a `write.*.column.NAME` property for a column that does not exist.
   constexpr std::string_view kOfColumn = ".column.";
   RemoveProperties orphaned;
   for (const auto& [name, value] : metadata.properties) {

@@ -12,8 +12,9 @@ bool is_promotion(const Type& from, const Type& to, int format_version);
 /// Gives the fields, and all nested in them, the ids after `last_id`, which it advances.
 void assign_fresh_ids(std::vector<Field>& fields, FieldId& last_id);
 
+/// The result of evolve(): a widened schema, and what changed in it.
 struct Evolution {
-  /// `current` itself if there are no changes. Its id is still `current`'s.
+  /// The widened schema, which still has the id of the original. It equals the original if `changes` is empty.
   Schema schema;
   FieldId last_column_id = 0;
   /// One phrase for each change, such as "add column likes (long)".

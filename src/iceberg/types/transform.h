@@ -4,6 +4,7 @@
 
 namespace floeline::iceberg {
 
+/// A partition or sort transform, such as `day` or `bucket[16]`.
 struct Transform {
   enum class Kind : std::uint8_t { Identity, Bucket, Truncate, Year, Month, Day, Hour, Void, Unknown };
 
@@ -13,15 +14,15 @@ struct Transform {
   /// An Unknown transform's spelling. Such tables are read without pruning and never written.
   std::string unknown_name;
 
-  /// From metadata's spelling, such as "bucket[16]".
+  /// Parses the spelling that metadata uses, such as "bucket[16]".
   static Transform parse(std::string_view text);
   [[nodiscard]] std::string to_string() const;
 
   [[nodiscard]] bool accepts(const Type& source) const;
   [[nodiscard]] Type result_type(const Type& source) const;
-  /// NULL gives NULL.
+  /// Transforms a value of type `source`. NULL gives NULL.
   [[nodiscard]] Value apply(const Type& source, const Value& value) const;
-  /// apply() for sources and results that Value holds as int64_t, without the variant: the loop over rows uses it.
+  /// A faster apply() for loops over rows, where both the source and the result are held as int64_t.
   [[nodiscard]] std::int64_t apply_to_integer(TypeId source, std::int64_t value) const;
 
   bool operator==(const Transform&) const = default;

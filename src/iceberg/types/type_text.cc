@@ -65,7 +65,7 @@ std::optional<Type> named(std::span<const TypeName> names, std::string_view name
   return found == names.end() ? std::nullopt : std::optional(Type{.id = found->id});
 }
 
-// What stands between the brackets of "name(…)", where `brackets` is the pair.
+// The text between the brackets of "name(…)". `brackets` is the opening and the closing character.
 std::optional<std::string_view> arguments(std::string_view text, std::string_view name, std::string_view brackets) {
   if (!equals_ignoring_case(text.substr(0, name.size()), name)) {
     return std::nullopt;

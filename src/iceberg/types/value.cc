@@ -133,7 +133,7 @@ Value from_bytes(const Type& type, std::string_view bytes) {
     case TypeId::Uuid:
       return bytes.size() == 16 ? Value(std::string(bytes)) : Value();
     case TypeId::String:
-    case TypeId::Fixed:  // Its bounds may be shortened.
+    case TypeId::Fixed:  // A bound may be truncated, so its length is not checked.
     case TypeId::Binary:
       return std::string(bytes);
     default:

@@ -30,13 +30,13 @@ std::strong_ordering compare(const Value& left, const Value& right);
 
 /// The binary single-value form, used for bounds. `value` is not NULL.
 std::string to_bytes(const Type& type, const Value& value);
-/// Also takes the form of a type that was promoted to `type`. Gives NULL, meaning unknown, for an impossible length.
+/// Decodes to_bytes()'s form of `type`, or of a type that promotes to it. An impossible length gives NULL (unknown).
 Value from_bytes(const Type& type, std::string_view bytes);
 
 /// The JSON single-value form, used for defaults. Throws Corrupt on a mismatch.
 Value value_from_json(const Type& type, const Json& json);
 
-/// As a person reads it: 2024-02-29, 14.20, an ISO timestamp, a UUID with dashes, binary in hex, "null".
+/// Formats a value for people: 2024-02-29, 14.20, an ISO timestamp, a UUID with dashes, binary in hex, "null".
 std::string to_display(const Type& type, const Value& value);
 
 }  // namespace floeline::iceberg
