@@ -10,12 +10,12 @@
 
 namespace floeline::exec {
 
-/// Carries an Error through Arrow or Parquet, from a callback of ours, for check() to throw again as it was.
+/// Wraps an Error from one of our callbacks so that it passes through Arrow or Parquet, and check() rethrows it.
 arrow::Status to_status(const Error& error);
 
 [[noreturn]] void throw_status(const arrow::Status& status, ErrorKind kind);
 
-/// `kind` is for failures that Arrow itself found: Corrupt when it reads a table's file, Input for a user's.
+/// Throws on failure. `kind` is for Arrow's own failures: Corrupt when reading a table's file, Input for a user's.
 inline void check(const arrow::Status& status, ErrorKind kind = ErrorKind::Internal) {
   if (!status.ok()) [[unlikely]] {
     throw_status(status, kind);

@@ -25,7 +25,7 @@ std::shared_ptr<arrow::Buffer> serialize_batch(const Batch& batch, Packing packi
   if (packing == Packing::Plain) {
     return unwrap(arrow::ipc::SerializeRecordBatch(*batch, options));
   }
-  // Through a stream, since the other form would compress everything once more just to learn its size.
+  // Writes to a stream, since the overload that returns a buffer compresses everything twice to learn the size.
   options.codec = unwrap(arrow::util::Codec::Create(arrow::Compression::LZ4_FRAME));
   const auto stream = unwrap(arrow::io::BufferOutputStream::Create());
   check(arrow::ipc::SerializeRecordBatch(*batch, options, stream.get()));

@@ -1,6 +1,6 @@
 #pragma once
 
-// A batch as one Arrow IPC message, without its schema.
+// Serializes a batch as one Arrow IPC message, without its schema.
 
 #include <string>
 #include <string_view>
@@ -13,13 +13,13 @@ enum class Packing : std::uint8_t { Plain, Lz4 };
 
 std::shared_ptr<arrow::Buffer> serialize_batch(const Batch& batch, Packing packing);
 
-/// The bytes are trusted. A plain batch points into them.
+/// The bytes are not validated. A batch that was not compressed points into them.
 Batch parse_batch(const SchemaPtr& schema, std::shared_ptr<arrow::Buffer> bytes);
 
 std::string serialize_schema(const arrow::Schema& schema);
 SchemaPtr parse_schema(std::string_view bytes);
 
-/// A few rows with their schema, small enough for a task or its result to hold.
+/// A batch with its schema as JSON, for the few rows that a task spec or a task's result can hold.
 Json batch_to_json(const Batch& batch);
 Batch batch_from_json(const Json& json);
 

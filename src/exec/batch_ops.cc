@@ -19,7 +19,7 @@
 namespace floeline::exec {
 namespace {
 
-/// Arrow grows the result as it goes, then copies it to fit. Null if the result would overflow the offsets.
+/// Sizes the result before copying, where Arrow would grow it and copy it again. Null if 32-bit offsets overflow.
 [[gnu::flatten]] Array take_texts_without_nulls(const arrow::BinaryArray& texts,
                                                 std::span<const std::int32_t> indices) {
   std::shared_ptr<arrow::Buffer> offsets =

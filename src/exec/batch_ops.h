@@ -16,25 +16,25 @@ void load_compute_kernels();
 Array take(const Array& array, std::span<const std::int32_t> indices);
 Batch take(const Batch& batch, std::span<const std::int32_t> indices);
 
-/// The rows at `indices`, which ascend. It copies nothing when they are all of them.
+/// Like take(), for ascending `indices`. It copies nothing if they select every row.
 Batch keep(const Batch& batch, std::span<const std::int32_t> indices);
-/// The other rows. It copies nothing when there are no indices.
+/// The rows that are not at `indices`, which must ascend. It copies nothing if `indices` is empty.
 Batch drop(const Batch& batch, std::span<const std::int32_t> indices);
 
 Batch select_columns(const Batch& batch, std::span<const int> columns);
 std::vector<Array> columns_of(const Batch& batch, std::span<const int> columns);
 Batch append_column(const Batch& batch, const std::string& name, const Array& column);
 
-/// At least one batch, all with one schema.
+/// Joins the batches into one. There must be at least one, and all must have the same schema.
 Batch concatenate(const std::vector<Batch>& batches);
 
 Array int64_array(std::vector<std::int64_t> values);
-/// first, first + 1, and so on.
+/// An int64 array of `first`, `first` + 1, and so on.
 Array counting_array(std::int64_t first, std::int64_t length);
 Array repeated_string(std::string_view value, std::int64_t length);
 std::span<const std::int64_t> int64_values(const Array& array);
 
-/// The bytes of the buffers that the batch keeps alive, and those that its own rows take. They differ for a slice.
+/// The size of the buffers that the batch keeps alive, and the part that its rows use. The two differ for a slice.
 std::int64_t retained_bytes(const Batch& batch);
 std::int64_t used_bytes(const Batch& batch);
 

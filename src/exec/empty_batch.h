@@ -9,7 +9,7 @@
 
 namespace floeline::exec {
 
-/// Arrow's own MakeEmpty() fails on a UUID within a list, a map or a struct.
+/// A batch with no rows. Arrow's own MakeEmpty() fails on a UUID within a list, a map or a struct.
 inline Batch empty_batch(const SchemaPtr& schema) {
   std::vector<Array> columns;
   for (const auto& field : schema->fields()) {

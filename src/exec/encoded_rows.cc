@@ -14,7 +14,7 @@
 namespace floeline::exec {
 namespace {
 
-/// Rows laid end to end. Each tells its own length, so a run of them is unambiguous too.
+/// Encoded rows, end to end. Each value records its own length, so a sequence of rows is unambiguous too.
 struct Packed {
   std::string bytes;
   std::vector<std::int32_t> offsets;
@@ -147,7 +147,7 @@ Packed pack(std::span<const Array> columns, std::int64_t rows) {
   return packed;
 }
 
-// A lone column's NULL. It is longer than any number and is not UTF-8, so it equals no value.
+// Encodes NULL in a single-column key. It is longer than any number and is not UTF-8, so it equals no value.
 constexpr std::string_view kLoneNull = "\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF";
 
 bool can_stand_alone(const arrow::Array& column) {
@@ -187,7 +187,7 @@ std::vector<std::uint64_t> EncodedRows::hashes() const {
 }
 
 std::vector<Fingerprint> row_fingerprints(const std::vector<Array>& columns, std::uint64_t seed) {
-  // Packing writes each row once for each column, so a piece is kept small enough to stay in the cache.
+  // Packing visits each row once per column, so rows are encoded in pieces small enough to stay in the CPU cache.
   constexpr std::int64_t kPieceRows = 2048;
   const std::int64_t rows = columns.at(0)->length();
   std::vector<Fingerprint> fingerprints;

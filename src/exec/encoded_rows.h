@@ -8,11 +8,11 @@
 
 namespace floeline::exec {
 
-/// Rows of any types as bytes that are equal exactly when the rows are, given the same types. NULL equals NULL.
-/// A single column of strings or numbers, the usual key, is viewed where it lies.
+/// Encodes each row as bytes, for hashing and comparing keys. Rows of the same types are equal exactly when their bytes
+/// are, and NULL equals NULL. The usual key, a single column of strings or numbers, is not copied.
 class EncodedRows {
  public:
-  /// At least one column.
+  /// There must be at least one column.
   explicit EncodedRows(std::vector<Array> columns);
   EncodedRows(const EncodedRows&) = delete;
   EncodedRows& operator=(const EncodedRows&) = delete;

@@ -19,18 +19,18 @@ struct RowStream {
 /// A target's transformation in code, whatever its language.
 struct Processor {
   std::string name;
-  /// What a task on a cluster finds it by. Two pipelines may each have their own under one name.
+  /// Identifies the processor to a task on a cluster. `name` cannot, since two pipelines may use the same one.
   std::string key;
-  /// A target is recomputed when it changes.
+  /// A change of version makes the target recompute.
   std::string version;
-  /// What it reads, as a query would name it: `videos`, or `changes.videos`.
+  /// The inputs, as a query would name them: `videos`, or `changes.videos`.
   std::vector<std::string> inputs;
-  /// By source: result rows with given values in these columns depend only on the source's rows with those values.
+  /// For each source, columns such that a result row depends only on the source's rows with the same values in them.
   std::map<std::string, std::vector<std::string>> scope;
   /// It takes Spark's DataFrames, so only a cluster's scheduler can call it.
   bool takes_frames = false;
-  /// Given one stream for each input, in the types of data/columns/arrow_types.h. The result may have any Arrow types.
-  /// It is called and read on one thread, and throws only Error.
+  /// Takes one stream for each input, in the types of data/columns/arrow_types.h, and may return any Arrow types. It is
+  /// called, and its result read, on one thread. It throws only Error.
   std::function<RowStream(std::span<RowStream> inputs)> transform;
 };
 

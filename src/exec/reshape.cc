@@ -26,7 +26,7 @@ SchemaPtr schema_of_columns(const arrow::Schema& schema, std::span<const int> co
   return arrow::schema(std::move(fields));
 }
 
-/// Has the splits of another source.
+/// The base of the views. By default a view has the same splits as its source.
 class RowView : public RowSource {
  public:
   RowView(RowSourcePtr source, SchemaPtr schema) : source_(std::move(source)), schema_(std::move(schema)) {}

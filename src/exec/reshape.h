@@ -4,11 +4,11 @@
 
 #include "exec/rows.h"
 
-// Views of a source in other columns or splits. They copy no rows, and have a task spec if the source has.
+// Views of a row source with other columns or splits. They copy no rows, and have a task spec if the source has one.
 
 namespace floeline::exec {
 
-/// 0, 1, and so on.
+/// The column indices 0 to `count` - 1.
 std::vector<int> leading_columns(std::size_t count);
 
 /// Some of the source's columns. The others are not read.
@@ -16,16 +16,16 @@ RowSourcePtr select_columns(RowSourcePtr source, std::vector<int> columns);
 RowSourcePtr first_columns(RowSourcePtr source, int count);
 
 constexpr int kNullColumn = -1;
-/// Columns under the names of `schema`, each from its place among the source's columns and then those of the one row of
-/// `constants`, or kNullColumn.
+/// A view with the columns of `schema`. `places` gives each column's index among the source's columns followed by those
+/// of `constants`, which is one row. kNullColumn gives a column of NULLs.
 RowSourcePtr rearrange(RowSourcePtr source, SchemaPtr schema, std::vector<int> places, Batch constants = nullptr);
 /// The source's columns, then those of the one row of `constants`.
 RowSourcePtr with_constants(RowSourcePtr source, const Batch& constants);
 
-/// Some consecutive splits. Its estimate is that of the whole, so that joins keep their order.
+/// A view of `count` splits from `first`. It keeps the whole source's row estimate, so that joins keep their order.
 RowSourcePtr split_range(const RowSourcePtr& source, std::size_t first, std::size_t count);
 
-/// The rows with a last column that rises in their order of arrival.
+/// Adds a last column, `name`, whose values increase in the order in which the rows arrived.
 RowSourcePtr with_arrivals(const RowSourcePtr& source, const std::string& name);
 
 }  // namespace floeline::exec

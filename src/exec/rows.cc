@@ -160,7 +160,7 @@ class SharedStream final : public RowSource {
   [[nodiscard]] BatchStream open(std::size_t /*split*/, std::span<const int> columns) const override {
     return [this, columns = std::vector(std::from_range, columns)]() -> Batch {
       const std::scoped_lock lock(mutex_);
-      // Taken out while it runs, so that after its end or its failure the other splits just end.
+      // The stream is put back only if it gave a batch, so that the other splits simply end after its end or failure.
       BatchStream stream = std::exchange(stream_, nullptr);
       const Batch batch = stream ? stream() : nullptr;
       if (!batch) {

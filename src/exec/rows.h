@@ -26,23 +26,23 @@ class RowSource {
   virtual ~RowSource() = default;
 
   [[nodiscard]] virtual SchemaPtr schema() const = 0;
-  /// For sizing exchanges and ordering joins. Being wrong costs only speed.
+  /// An estimate, for sizing exchanges and ordering joins. Being wrong costs only speed.
   [[nodiscard]] virtual std::int64_t estimated_rows() const = 0;
-  /// The splits, in order, are the order in which the rows arrived.
+  /// Splits are numbered in the order in which their rows arrived.
   [[nodiscard]] virtual std::size_t split_count() const = 0;
-  /// The given columns, in the given order, without repeats. With none, batches still have their row counts.
+  /// Reads these columns of a split, in this order; none may repeat. With no columns, batches still have row counts.
   [[nodiscard]] virtual BatchStream open(std::size_t split, std::span<const int> columns) const = 0;
 
   /// Every column of one split.
   [[nodiscard]] BatchStream open_all(std::size_t split) const;
 
-  /// How a task on another machine reads `count` splits from `first` on; see cluster/task_specs.h. Only rows that are
-  /// stored, or made from stored ones, have a task spec.
+  /// The task spec with which another machine reads `count` splits from `first`; see cluster/task_specs.h. Only rows
+  /// that are stored, or derived from stored ones, have a task spec.
   [[nodiscard]] Json task_spec(std::size_t first, std::size_t count) const;
   [[nodiscard]] Json task_spec() const;
 
  private:
-  /// For at least one split.
+  /// Implements task_spec(). `count` is at least 1.
   [[nodiscard]] virtual Json describe(std::size_t first, std::size_t count) const;
 };
 
@@ -51,19 +51,19 @@ using RowSourcePtr = std::shared_ptr<const RowSource>;
 /// The batches as a source, one split each.
 RowSourcePtr rows_of(SchemaPtr schema, std::vector<Batch> batches);
 
-/// The splits of each source in turn. They have one schema.
+/// The splits of each source in turn. All the sources must have `schema`.
 RowSourcePtr concatenate(SchemaPtr schema, std::vector<RowSourcePtr> sources);
 
-/// The source with `transform` applied to each whole batch. It may give an empty one.
+/// The source with `transform` applied to each batch, with all its columns. `transform` may return an empty batch.
 RowSourcePtr map_rows(RowSourcePtr source, SchemaPtr schema, std::function<Batch(const Batch&)> transform);
-/// The same with a task spec, which gains the source's own under "of".
+/// A map_rows() that can run on a cluster. Its task spec is `task_spec`, with the source's spec added under "of".
 RowSourcePtr map_rows(RowSourcePtr source, SchemaPtr schema, std::function<Batch(const Batch&)> transform,
                       const Json& task_spec);
 
-/// A source that is made when it is first read, for one that may never be. From then on it has that one's estimate.
+/// A source that calls `make` only when it is first needed. Until then, its estimate is `estimated_rows`.
 RowSourcePtr lazy_rows(SchemaPtr schema, std::int64_t estimated_rows, std::function<RowSourcePtr()> make);
 
-/// One stream as a source that can be read once. Its splits take turns at it, so only a single one keeps its order.
+/// Wraps a stream as a source that can be read once. The splits share the stream, so only one split keeps row order.
 RowSourcePtr share_stream(SchemaPtr schema, BatchStream stream, std::size_t split_count);
 
 /// The splits one after another. The stream keeps the source alive.
@@ -72,7 +72,7 @@ BatchStream read_in_order(RowSourcePtr source);
 /// The first `count` rows, or all if there are fewer, as one batch that may be empty.
 Batch head(const RowSource& source, std::int64_t count);
 
-/// Every batch in order, on this thread.
+/// Calls `visit` for every batch in order, on this thread.
 void for_each_batch(const RowSource& source, const std::function<void(const Batch&)>& visit);
 
 }  // namespace floeline::exec

@@ -16,7 +16,7 @@ namespace floeline::exec {
 void run_stage(const Context& context, std::string_view name, std::size_t task_count,
                const std::function<void(std::size_t)>& task);
 
-/// The same for tasks that each give a list of results, which are joined in task order.
+/// Like run_stage(), for tasks that each return a list of results. The lists are concatenated in task order.
 template <typename Result>
 std::vector<Result> gather_stage(const Context& context, std::string_view name, std::size_t task_count,
                                  const std::function<std::vector<Result>(std::size_t)>& task) {

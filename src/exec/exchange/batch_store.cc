@@ -74,7 +74,7 @@ std::vector<StoredBatch> BatchStore::put_slices(const Batch& batch, std::span<co
 
 std::vector<StoredBatch> BatchStore::put_packed(const std::shared_ptr<arrow::Buffer>& bytes,
                                                 std::span<const SpillFile::Extent> messages) {
-  // All or none, since any one of them keeps the whole buffer alive.
+  // All the batches stay in memory or all spill, since any one of them keeps the whole buffer alive.
   const bool fits = memory_.try_grow(bytes->size() + (std::ssize(messages) * kBytesPerSlicedColumn));
   const std::int64_t start = fits ? 0 : spill_.append(std::string_view(*bytes)).offset;
   std::vector<StoredBatch> stored;

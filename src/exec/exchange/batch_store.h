@@ -8,7 +8,7 @@ namespace floeline::exec {
 /// A batch that waits for a later stage, in memory or on disk.
 struct StoredBatch {
   Batch in_memory;
-  /// In memory too, but as serialize_batch() gave it.
+  /// Set instead of `in_memory` for a batch that is held in memory in serialize_batch()'s form.
   std::shared_ptr<arrow::Buffer> packed;
   SpillFile::Extent on_disk;
   std::int64_t rows = 0;
@@ -21,9 +21,9 @@ class BatchStore {
   BatchStore(const Context& context, SchemaPtr schema);
 
   StoredBatch put(const Batch& batch);
-  /// Stores the batch as consecutive slices of these lengths, which can be fetched apart.
+  /// Stores the batch as consecutive slices of these lengths, which can be fetched separately.
   std::vector<StoredBatch> put_slices(const Batch& batch, std::span<const std::int64_t> lengths);
-  /// Stores serialized batches as they are, from these places in `bytes`. The caller fills in their rows and sizes.
+  /// Stores the serialized batches at `messages` in `bytes` without parsing them. The caller sets `rows` and `bytes`.
   std::vector<StoredBatch> put_packed(const std::shared_ptr<arrow::Buffer>& bytes,
                                       std::span<const SpillFile::Extent> messages);
   [[nodiscard]] Batch get(const StoredBatch& stored) const;

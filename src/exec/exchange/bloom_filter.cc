@@ -10,7 +10,7 @@
 namespace floeline::exec {
 namespace {
 
-/// Words with four scattered bits. Looking one up and turning it takes a fifth of the instructions of placing four.
+/// Words with four bits set. Looking one up and rotating it takes a fifth of the instructions of setting four bits.
 constexpr auto kPatterns = [] {
   std::array<std::uint64_t, 256> patterns{};
   std::uint64_t state = 1;
@@ -68,7 +68,7 @@ std::vector<std::int32_t> BloomFilter::select(std::span<const std::uint64_t> has
       __builtin_prefetch(&words[slot_of(hashes[i + kPrefetchDistance], words.size())]);
     }
     const std::uint64_t bits = bits_of(hashes[i]);
-    // No branch: hits come at random, and each would be mispredicted.
+    // Written without a branch: hits come at random, so the CPU would mispredict each one.
     selected[count] = static_cast<std::int32_t>(i);
     count += (words[slot_of(hashes[i], words.size())] & bits) == bits ? 1 : 0;
   }

@@ -9,8 +9,8 @@
 namespace floeline::exec {
 namespace {
 
-/// Records come from malloc and rows from Arrow's pool. Neither can use what the other has freed, so around a stage of
-/// this size each gives it back to the system.
+/// Records are allocated by malloc and rows by Arrow's pool, and neither can reuse what the other has freed. So an
+/// exchange with this many records makes each of them return its free memory to the system.
 constexpr std::int64_t kRecordsOfLargeStage = 500'000;
 
 constexpr std::size_t kLargestChunkBytes = std::size_t{32} << 10;
@@ -65,7 +65,7 @@ HashExchange::Writer::~Writer() {
     const RecordHeader header{.hash = record.hash,
                               .key_bytes = static_cast<std::uint32_t>(record.key.size()),
                               .value_bytes = static_cast<std::uint32_t>(record.value.size())};
-    // The processor follows only a few dozen streams of writes by itself.
+    // The CPU's own prefetcher tracks only a few dozen streams of writes, and each bucket is one.
     __builtin_prefetch(bytes + std::min(start + kPrefetchBytes, capacity), /*for writing*/ 1);
     std::memcpy(bytes + start, &header, sizeof header);
     copy_bytes(record.value, copy_bytes(record.key, bytes + start + sizeof header));
@@ -79,8 +79,8 @@ std::size_t HashExchange::bucket_count_for(const Context& context, std::int64_t 
   constexpr std::int64_t kCacheSizedBucket = 4096;
   const std::int64_t bytes_per_task = context.memory.task_bytes() / static_cast<std::int64_t>(context.pool.threads());
   const std::int64_t for_memory = expected_records / std::max<std::int64_t>(1, bytes_per_task / kBytesPerIndexedRecord);
-  // Past 2,048 buckets, scattering the records misses the cache more than smaller buckets save. Past 512, they must not
-  // make the chunks smaller, since those may be spilled one by one.
+  // Past 2,048 buckets, scattering the records causes more cache misses than smaller buckets save. Past 512, buckets
+  // are added only while chunks keep their full size, since chunks may be spilled one by one.
   const auto affordable = static_cast<std::int64_t>(std::bit_floor(bytes_of_lane(context) / kLargestChunkBytes));
   const std::int64_t for_cache =
       std::min(expected_records / kCacheSizedBucket, std::clamp<std::int64_t>(affordable, 512, 2048));

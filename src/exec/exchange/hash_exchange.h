@@ -23,7 +23,7 @@ class HashExchange {
   struct Lane;
 
  public:
-  /// One task's way in.
+  /// Adds records to the exchange. Each task uses a Writer of its own.
   class Writer {
    public:
     explicit Writer(HashExchange& exchange);
@@ -44,13 +44,13 @@ class HashExchange {
     std::deque<std::string> read_back;
   };
 
-  /// Enough buckets for this many records. A power of two.
+  /// The number of buckets to use for this many records. It is a power of two.
   static std::size_t bucket_count_for(const Context& context, std::int64_t expected_records);
 
   HashExchange(const Context& context, std::size_t bucket_count);
   ~HashExchange();
 
-  /// Call it after the last writer has gone, and before reading.
+  /// Call this after the last Writer is destroyed, and before reading.
   void finish();
 
   [[nodiscard]] std::size_t bucket_count() const { return buckets_.size(); }
@@ -75,11 +75,11 @@ class HashExchange {
   std::size_t chunk_bytes_;
   std::mutex mutex_;
   std::vector<std::vector<Chunk>> buckets_;
-  /// Tasks reuse lanes, so many small tasks still fill whole chunks.
+  /// A lane holds a Writer's unfinished chunks. Tasks reuse lanes, so many small tasks still fill whole chunks.
   std::vector<std::unique_ptr<Lane>> lanes_;
 };
 
-/// The slot of `count`, by the hash's top bits.
+/// Maps a hash to one of `count` slots, by its top bits.
 inline std::size_t slot_of(std::uint64_t hash, std::size_t count) {
   return static_cast<std::size_t>((static_cast<unsigned __int128>(hash) * count) >> 64);
 }

@@ -15,7 +15,7 @@ class KeyIndex {
     keys_.reserve(expected_keys);
   }
 
-  /// The key's number. It is new if that equals the size() before.
+  /// Returns the key's number. The key was new if that number equals size() before the call.
   std::uint32_t insert(std::uint64_t hash, std::string_view key) {
     Slot& slot = slots_[place_of(hash, key)];
     if (slot.number != kEmpty) {
@@ -35,7 +35,7 @@ class KeyIndex {
     return number == kEmpty ? std::nullopt : std::optional(number);
   }
 
-  /// For a caller that knows its next keys, where the table is larger than the cache.
+  /// Starts loading a key's slot ahead of its lookup. It helps when the table is larger than the CPU cache.
   void prefetch(std::uint64_t hash) const { __builtin_prefetch(&slots_[hash & (slots_.size() - 1)]); }
 
   [[nodiscard]] std::size_t size() const { return keys_.size(); }

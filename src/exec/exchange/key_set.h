@@ -7,12 +7,12 @@
 
 namespace floeline::exec {
 
-/// A set of rows' values in some columns, in which NULL matches NULL. Reading it is thread-safe.
+/// A set of keys, each the values of a row in some columns. NULL matches NULL. Reading it is thread-safe.
 class KeySet {
  public:
   void add(const EncodedRows& rows);
 
-  /// The places in `rows` that are in the set, ascending.
+  /// The indices of the `rows` that are in the set, ascending.
   [[nodiscard]] std::vector<std::int32_t> select(const EncodedRows& rows) const;
 
   [[nodiscard]] bool contains(std::uint64_t hash, std::string_view key) const {

@@ -4,7 +4,7 @@
 
 namespace floeline::exec {
 
-/// Whole rows in buckets, each of which is a split. They spill past the budget. Many threads may add, or many may read.
+/// Whole rows in buckets, one split each, spilled past the budget. Many threads may add, or read, but not both.
 class RowBuckets final : public RowSource {
  public:
   RowBuckets(const Context& context, SchemaPtr schema, std::size_t bucket_count);

@@ -8,7 +8,7 @@
 
 namespace floeline::exec {
 
-/// Names a row by where it arrived: its split, then its place in the split. Later arrivals are greater.
+/// Identifies a row by its split and its position in that split. Rows that arrive later have greater ordinals.
 using Ordinal = std::int64_t;
 
 constexpr int kOrdinalRowBits = 38;
@@ -31,8 +31,8 @@ class RowNumbering {
   std::vector<std::int64_t> starts_ = {0};
 };
 
-/// One bit for each row. It is how a stage that saw only keys tells a later one which rows it means, while the rows
-/// themselves stay where they are. Many threads may mark, or many may read.
+/// One bit for each row. A stage that saw only keys uses it to select rows for a later stage, without moving the rows.
+/// Many threads may mark, or many may read, but not both at once.
 class RowMarks {
  public:
   explicit RowMarks(RowNumbering numbering)

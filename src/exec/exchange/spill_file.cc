@@ -12,7 +12,7 @@ SpillFile::Extent SpillFile::append(std::string_view bytes) {
     std::call_once(created_, [&] {
       std::error_code reported_by_open;
       std::filesystem::create_directories(context_.spill_dir, reported_by_open);
-      // Not the context's randomness: whether a job spills must not change the names that a seed gives.
+      // Avoids the context's random numbers, so that spilling does not change the other file names that a seed gives.
       const std::string path = fmt::format("{}/floeline-{}.spill", context_.spill_dir, SystemRandom().uuid());
       file_.emplace(path, O_RDWR | O_CREAT | O_EXCL);
       ::unlink(path.c_str());

@@ -9,7 +9,7 @@
 
 namespace floeline::exec {
 
-/// Scratch space on disk, made on first use. It has no name, so nothing is left behind by a kill. Thread-safe.
+/// Scratch space on disk, created on first use. It is unlinked at once, so a kill leaves nothing behind. Thread-safe.
 class SpillFile {
  public:
   struct Extent {
@@ -20,7 +20,7 @@ class SpillFile {
   explicit SpillFile(const Context& context) : context_(context) {}
 
   Extent append(std::string_view bytes);
-  /// `out` has room for the extent.
+  /// Copies the extent into `out`, which must have room for it.
   void read(Extent extent, char* out) const;
 
  private:
