@@ -17,7 +17,7 @@ namespace {
 using exec::Batch;
 using exec::EncodedRows;
 
-/// On all threads.
+/// Calls `visit` with these columns of every batch, on all threads.
 void visit_batches(const Context& context, const exec::RowSource& rows, std::span<const int> columns,
                    const std::function<void(const Batch&)>& visit) {
   context.pool.for_each(rows.split_count(), [&](std::size_t split) {
@@ -38,7 +38,7 @@ bool some_row_is_equal(const EncodedRows& left, const EncodedRows& right) {
   return false;
 }
 
-/// None if no row of the sample has a newer one.
+/// The columns that differ in every pair of a sample row and a newer row with its key. Empty if there is no pair.
 std::vector<int> columns_that_always_differ(const Context& context, const Batch& sample, const exec::RowSource& newer,
                                             std::span<const int> key) {
   const EncodedRows sample_keys(exec::columns_of(sample, key));
@@ -75,7 +75,8 @@ std::vector<int> columns_that_always_differ(const Context& context, const Batch&
   return has_pairs ? differing : std::vector<int>{};
 }
 
-/// Each row in doubt costs a page of every column. Testing two hashes of it lets about one in a million through.
+/// A second hash for the Bloom filter. Each false positive costs a page of every column, and testing two hashes lets
+/// only about one row in a million through.
 std::vector<std::uint64_t> rehashed(std::vector<std::uint64_t> hashes) {
   for (std::uint64_t& hash : hashes) {
     hash = hash_key(bytes_of(hash));

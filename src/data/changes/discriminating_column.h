@@ -7,22 +7,22 @@
 
 namespace floeline::data {
 
-/// Shows from a stored row's key and one more column, such as a counter or the time of its last update, that it equals
-/// none of some newer rows. Its other columns then need not be decoded to compare it.
+/// A column, such as a counter or a last-update time, that changes in nearly every update. The key and this column then
+/// show that a stored row equals none of some newer rows, without decoding its other columns.
 class DiscriminatingColumn {
  public:
-  /// Whether so many rows are to be compared that nearly every page of their files holds one.
+  /// Whether find() is likely to pay: so many rows are to be compared that nearly every page of their files has one.
   static bool is_worth_finding(const Context& context, std::int64_t compared_rows, std::int64_t rows_in_files);
 
-  /// The smallest column that differs wherever a row of the first batch of `stored` has the key of a newer row, if
-  /// there is one. `newer` starts with the same columns, and its estimate is exact.
+  /// Samples the first batch of `stored`, and picks the smallest column that differs in every row that has the key of a
+  /// row of `newer`, if there is one. `newer` must start with the same columns, and its row estimate must be exact.
   static std::optional<DiscriminatingColumn> find(const Context& context, const exec::RowSource& stored,
                                                   const exec::RowSource& newer, std::span<const int> key);
 
-  /// The key's, then the telling one.
+  /// The columns that doubtful() needs: the key's, then the discriminating column.
   [[nodiscard]] const std::vector<int>& columns() const { return columns_; }
 
-  /// Given those columns of some rows, the ones that may equal a newer row, ascending. No other does.
+  /// Given columns() of some rows, the ascending indices of those that may equal a newer row. The rest surely differ.
   [[nodiscard]] std::vector<std::int32_t> doubtful(std::vector<exec::Array> values) const;
 
  private:

@@ -16,7 +16,7 @@ namespace {
 
 using iceberg::PositionSet;
 
-/// The deleted positions of each changed file at one end of the range, or null where the file is absent.
+/// Each changed file's deleted positions at one end of the snapshot range, or null if the file is absent there.
 std::vector<std::shared_ptr<const PositionSet>> deleted_at(
     const Context& context, const iceberg::Table& table, const FileReader& reader,
     std::span<const iceberg::ChangedFile> changed, std::optional<iceberg::DeleteFiles> iceberg::ChangedFile::* end) {
@@ -56,7 +56,7 @@ void add_pieces(const iceberg::DataFile& file, const std::shared_ptr<const Posit
   }
 }
 
-/// `changed` comes from two snapshots.
+/// All of `changed` must come from comparing the same two snapshots.
 void plan_pieces(const Context& context, const iceberg::Table& table, const FileReader& reader,
                  std::span<const iceberg::ChangedFile> changed, std::vector<Piece>& pieces) {
   const auto before = deleted_at(context, table, reader, changed, &iceberg::ChangedFile::deletes_before);
@@ -67,8 +67,8 @@ void plan_pieces(const Context& context, const iceberg::Table& table, const File
   }
 }
 
-/// The diff reads its sides twice. A few rows of a large file cost the whole file each time, so those are kept.
-/// Whole files are not: after copy-on-write they are mostly rows that will cancel.
+/// The removed or the added rows. diff_rows() reads them twice, so rows picked out of a file, which cost the whole file
+/// each time, are materialized. Whole files are not: after copy-on-write, most of their rows will cancel.
 exec::RowSourcePtr side_of(const Context& context, const iceberg::Table& table, const iceberg::Schema& schema,
                            const std::vector<Piece>& pieces, bool added) {
   std::vector<Piece> whole;
@@ -120,16 +120,16 @@ RowDiff net_changes(const Context& context, const iceberg::Table& table, const i
   iceberg::check_readable(*table.metadata);
   std::vector<Piece> pieces = pieces_of(context, table, iceberg::plan_changes(context, table, from, to), schema);
   exec::RowSourcePtr added = side_of(context, table, schema, pieces, true);
-  exec::RowSourcePtr sure;
+  exec::RowSourcePtr differing;
   if (!key.empty() && from != nullptr && updates_are_widespread(context, pieces, recorded_row_count(*from))) {
     added = exec::materialize(context, "Reading changed rows", *added);
-    sure = take_rows_known_to_differ(context, table, schema, *added, key, pieces);
+    differing = take_rows_known_to_differ(context, table, schema, *added, key, pieces);
   }
   RowDiff diff = diff_rows(context, side_of(context, table, schema, pieces, false), added,
-                           sure ? std::span<const int>() : identifier);
-  if (sure) {
-    diff.removed = exec::concatenate(diff.removed->schema(), {diff.removed, all_as(ChangeType::Delete, sure)});
-    diff.counts.deleted += sure->estimated_rows();
+                           differing ? std::span<const int>() : identifier);
+  if (differing) {
+    diff.removed = exec::concatenate(diff.removed->schema(), {diff.removed, all_as(ChangeType::Delete, differing)});
+    diff.counts.deleted += differing->estimated_rows();
     diff.has_only_keys_at_hand = true;
   }
   return diff;

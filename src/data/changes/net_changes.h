@@ -5,11 +5,11 @@
 
 namespace floeline::data {
 
-/// The difference between the live rows of two snapshots, both read as `schema`. Null is the empty table.
-/// Updates pair by the `identifier` columns, if there are any. Only files whose rows may differ are read.
+/// The difference between the live rows of two snapshots, both read as `schema`. Null is the empty table. Updates are
+/// paired by the `identifier` columns, if there are any. Only files whose rows may differ are read.
 ///
-/// `key` is for a caller that wants only those columns of the removed rows, and needs no pairs. Where updates are
-/// spread over the table, little else of them may then be decoded.
+/// Pass `key` if only those columns of the removed rows are needed, and updates need not be paired. If updates are
+/// spread over the table, most other columns of the removed rows can then be left undecoded.
 RowDiff net_changes(const Context& context, const iceberg::Table& table, const iceberg::Snapshot* from,
                     const iceberg::Snapshot* to, const iceberg::Schema& schema, std::span<const int> identifier,
                     std::span<const int> key = {});
@@ -19,12 +19,11 @@ struct ChangedRows {
   exec::RowSourcePtr added;
 };
 
-/// What net_changes() compares, for a caller that cancels identical rows by itself. They are read as they are asked
-/// for.
+/// The removed and added rows before identical ones cancel, for a caller that cancels them itself. Read lazily.
 ChangedRows changed_rows(const Context& context, const iceberg::Table& table, const iceberg::Snapshot* from,
                          const iceberg::Snapshot* to, const iceberg::Schema& schema);
 
-/// The same for some of the files that iceberg::plan_changes() gave.
+/// The removed and added rows of some of the files that plan_changes() returned.
 ChangedRows changed_rows(const Context& context, const iceberg::Table& table,
                          std::span<const iceberg::ChangedFile> changed, const iceberg::Schema& schema);
 

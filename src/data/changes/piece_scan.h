@@ -12,6 +12,7 @@ struct Piece {
   bool is_added = false;
 };
 
+/// The rows of some pieces, as a row source.
 class PieceScan final : public FileScan {
  public:
   PieceScan(const Context& context, const iceberg::Table& table, const iceberg::Schema& schema,

@@ -22,7 +22,7 @@ using exec::Batch;
 using exec::Ordinal;
 using exec::Record;
 
-/// A row in the exchange, under its identifier. Without one, its content is its key.
+/// Stands for a row in the exchange. The record's key is the identifier; without one, it is hashed by its content.
 struct RowStub {
   Fingerprint content;
   Ordinal ordinal;
@@ -117,7 +117,7 @@ std::int64_t pair_up(const std::vector<Record>& remaining, Ordinal first_added, 
   return pairs;
 }
 
-/// One side's rows that remain, with their change types.
+/// The rows of one side that did not cancel, with their change types.
 class RemainingRows final : public exec::RowSource {
  public:
   RemainingRows(const exec::RowSource& side, std::size_t first_split, const Verdicts& verdicts, ChangeType alone,

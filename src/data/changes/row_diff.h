@@ -8,12 +8,12 @@ namespace floeline::data {
 
 /// The difference between two multisets of rows. Both sides have the rows' columns and then `_change_type`.
 struct RowDiff {
-  /// DELETE and UPDATE_BEFORE.
+  /// The DELETE and UPDATE_BEFORE rows.
   exec::RowSourcePtr removed;
-  /// UPDATE_AFTER and INSERT.
+  /// The UPDATE_AFTER and INSERT rows.
   exec::RowSourcePtr added;
   ChangeCounts counts;
-  /// Reading any column of the removed rows but the key that net_changes() was given costs much of the table.
+  /// If set, only net_changes()'s `key` is cheap to read from `removed`. Any other column rereads much of the table.
   bool has_only_keys_at_hand = false;
 
   /// The removed rows, then the added ones.
@@ -23,11 +23,12 @@ struct RowDiff {
 exec::SchemaPtr with_change_type(const exec::SchemaPtr& schema);
 exec::RowSourcePtr all_as(ChangeType type, exec::RowSourcePtr rows);
 
-/// Identical rows cancel, one for one. Of the rest, those with one value in `identifier` pair up as updates.
+/// Compares two sets of rows. Identical rows cancel, one for one. Of the rest, a removed and an added row with the same
+/// `identifier` form an update.
 ///
-/// Only fingerprints cross the exchange. The rows that remain are then fetched by reading the sources again, so each
-/// split must give its rows in the same order every time. With nothing on one side, the other is not read at all, and
-/// its count is its estimate.
+/// Only fingerprints cross the exchange. The remaining rows are fetched by reading the sources again, so each split
+/// must give its rows in the same order every time. If one side is empty, the other is not read, and its estimate is
+/// taken as its count.
 RowDiff diff_rows(const Context& context, const exec::RowSourcePtr& before, const exec::RowSourcePtr& after,
                   std::span<const int> identifier);
 

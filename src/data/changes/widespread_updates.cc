@@ -19,7 +19,7 @@ using iceberg::PositionSet;
 
 bool removes_part_of_file(const Piece& piece) { return !piece.is_added && piece.rows.only; }
 
-/// Rows of files, some columns of which are kept in a bucket for each split.
+/// Rows of files, of which some columns are cached in one bucket per split. Reading any other goes to the files.
 class PartlyKeptRows final : public exec::RowSource {
  public:
   PartlyKeptRows(exec::RowSourcePtr whole, exec::RowSourcePtr kept, std::vector<int> kept_columns)
@@ -46,11 +46,11 @@ class PartlyKeptRows final : public exec::RowSource {
   std::vector<int> kept_columns_;
 };
 
-/// Gives the positions in each file that are in doubt, and adds the keys of the other rows to `sure_keys`.
+/// Returns each file's positions that may equal an added row, and adds the other rows' keys to `differing_keys`.
 std::vector<PositionSet> sift(const Context& context, const PieceScan& removed, std::size_t file_count,
-                              const DiscriminatingColumn& telling, exec::RowBuckets& sure_keys) {
-  std::vector<iceberg::Field> fields = removed.fields_at(telling.columns());
-  const std::vector<int> told = exec::leading_columns(fields.size());
+                              const DiscriminatingColumn& discriminating, exec::RowBuckets& differing_keys) {
+  std::vector<iceberg::Field> fields = removed.fields_at(discriminating.columns());
+  const std::vector<int> tested = exec::leading_columns(fields.size());
   const std::vector<int> key = exec::leading_columns(fields.size() - 1);
   fields.push_back(iceberg::metadata_column(iceberg::kPositionId));
   std::vector<PositionSet> in_doubt(file_count);
@@ -58,8 +58,8 @@ std::vector<PositionSet> sift(const Context& context, const PieceScan& removed, 
   exec::run_stage(context, "Reading changed rows", removed.split_count(), [&](std::size_t split) {
     exec::BatchStream stream = removed.read(split, fields, /*in_small_batches=*/false);
     while (const exec::Batch batch = stream()) {
-      const std::vector<std::int32_t> doubtful = telling.doubtful(exec::columns_of(batch, told));
-      sure_keys.add(split, exec::drop(exec::select_columns(batch, key), doubtful));
+      const std::vector<std::int32_t> doubtful = discriminating.doubtful(exec::columns_of(batch, tested));
+      differing_keys.add(split, exec::drop(exec::select_columns(batch, key), doubtful));
       const std::scoped_lock lock(mutex);
       in_doubt[removed.split(split).file].add(exec::int64_values(exec::take(batch->columns().back(), doubtful)));
     }
@@ -85,24 +85,24 @@ bool updates_are_widespread(const Context& context, std::span<const Piece> piece
 exec::RowSourcePtr take_rows_known_to_differ(const Context& context, const iceberg::Table& table,
                                              const iceberg::Schema& schema, const exec::RowSource& added,
                                              std::span<const int> key, std::vector<Piece>& pieces) {
-  std::vector<Piece> sure;
-  std::ranges::copy_if(pieces, std::back_inserter(sure), removes_part_of_file);
-  const PieceScan removed(context, table, schema, sure);
-  const std::optional<DiscriminatingColumn> telling = DiscriminatingColumn::find(context, removed, added, key);
-  if (!telling) {
+  std::vector<Piece> differing;
+  std::ranges::copy_if(pieces, std::back_inserter(differing), removes_part_of_file);
+  const PieceScan removed(context, table, schema, differing);
+  const std::optional<DiscriminatingColumn> discriminating = DiscriminatingColumn::find(context, removed, added, key);
+  if (!discriminating) {
     return nullptr;
   }
   auto keys = std::make_shared<exec::RowBuckets>(context, to_arrow(removed.fields_at(key)), removed.split_count());
-  std::vector<PositionSet> in_doubt = sift(context, removed, sure.size(), *telling, *keys);
+  std::vector<PositionSet> in_doubt = sift(context, removed, differing.size(), *discriminating, *keys);
   std::erase_if(pieces, removes_part_of_file);
-  for (std::size_t i = 0; i < sure.size(); ++i) {
+  for (std::size_t i = 0; i < differing.size(); ++i) {
     if (!in_doubt[i].empty()) {
       const auto positions = std::make_shared<const PositionSet>(std::move(in_doubt[i]));
-      pieces.push_back({.file = sure[i].file, .rows = {.only = positions}, .row_count = positions->size()});
-      sure[i].rows.except = positions;
+      pieces.push_back({.file = differing[i].file, .rows = {.only = positions}, .row_count = positions->size()});
+      differing[i].rows.except = positions;
     }
   }
-  return std::make_shared<PartlyKeptRows>(std::make_shared<PieceScan>(context, table, schema, std::move(sure)),
+  return std::make_shared<PartlyKeptRows>(std::make_shared<PieceScan>(context, table, schema, std::move(differing)),
                                           std::move(keys), std::vector(std::from_range, key));
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Putting arrays together from their buffers, which spares Arrow's builders and their copies.
+// Builds arrays directly from their buffers, which avoids Arrow's builders and their copies.
 
 #include <arrow/array/array_base.h>
 
@@ -32,7 +32,7 @@ std::vector<exec::Array> children_of(const arrow::Array& array);
 /// A struct, list or map with its children replaced by as many values of other types. It copies no values.
 exec::Array with_children(const arrow::Array& array, ArrowType type, const std::vector<exec::Array>& children);
 
-/// Arrow's offsets have 32 bits. Throws Unsupported past them.
+/// Narrows an offset to Arrow's 32 bits. Throws Unsupported if it does not fit.
 std::int32_t checked_offset(std::int64_t offset);
 
 }  // namespace floeline::data

@@ -35,16 +35,16 @@ exec::Array repeat(const iceberg::Type& type, const iceberg::Value& value, std::
 
 enum class DefaultKind : std::uint8_t { Initial, Write };
 
-/// `length` copies of a default, given as JSON text for a type of any kind, or of NULL if there is none. Struct members
-/// that the JSON leaves out get their own default of this kind.
+/// `length` copies of a default given as JSON text, or of NULL if there is none. The type may be nested: a struct
+/// member that the JSON leaves out gets its own initial or write default, as `kind` says.
 exec::Array repeat_default(const iceberg::Type& type, const std::optional<std::string>& json, std::int64_t length,
                            DefaultKind kind = DefaultKind::Initial);
 
 /// The members of the struct that stands for a variant.
 const std::vector<iceberg::Field>& variant_members();
 
-/// The values of `path.back()`, a member of structs, within `column`, the array of `path.front()`. They are NULL
-/// wherever a struct around them is.
+/// Extracts the nested struct member `path.back()` from `column`, the array of `path.front()`. A value is NULL wherever
+/// an enclosing struct is.
 exec::Array nested_column(const exec::Array& column, std::span<const iceberg::Field* const> path);
 
 }  // namespace floeline::data

@@ -8,7 +8,7 @@ namespace floeline::data {
 
 constexpr const char* kChangeTypeColumn = "_change_type";
 
-/// In an order in which changes can be applied: every removal comes before every addition.
+/// The values of `_change_type`, in an order in which changes can be applied: removals before additions.
 enum class ChangeType : std::uint8_t { Delete, UpdateBefore, UpdateAfter, Insert };
 
 constexpr std::array<std::string_view, 4> kChangeTypeNames = {"DELETE", "UPDATE_BEFORE", "UPDATE_AFTER", "INSERT"};

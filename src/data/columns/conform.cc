@@ -32,7 +32,7 @@ struct Rule {
   /// For messages: "stats.views".
   std::string path;
   ArrowType type;
-  /// Its place among the input's columns or members, or kAbsent.
+  /// The field's index among the input's columns or struct members, or kAbsent.
   int source = kAbsent;
   std::vector<Rule> children;
 };
@@ -52,7 +52,7 @@ exec::Array decoded(const exec::Array& array) {
   if (array->type_id() == arrow::Type::DICTIONARY) {
     ArrowType type = static_cast<const arrow::DictionaryArray&>(*array).dictionary()->type();
     exec::Array coded = array;
-    // Arrow cannot decode views, of which Polars makes its categories.
+    // Arrow cannot decode a dictionary of string or binary views, which is how Polars stores categories.
     if (type->id() == arrow::Type::STRING_VIEW || type->id() == arrow::Type::BINARY_VIEW) {
       const auto& views = static_cast<const arrow::DictionaryArray&>(*array);
       type = type->id() == arrow::Type::STRING_VIEW ? arrow::large_utf8() : arrow::large_binary();
@@ -68,7 +68,7 @@ exec::Array decoded(const exec::Array& array) {
   return array;
 }
 
-/// For each of `fields`, the input that goes by its name, or kAbsent. An exact name wins over one in another case.
+/// For each of `fields`, the index of the input with its name, or kAbsent. An exact name wins over another case.
 std::vector<int> match_names(const arrow::FieldVector& inputs, std::span<const Field> fields,
                              const std::string& prefix) {
   constexpr int kSeveral = -2;
@@ -145,7 +145,7 @@ std::vector<Rule> plan_members(const arrow::FieldVector& inputs, std::span<const
   return rules;
 }
 
-/// The misfits among one array's elements, which keep the first reason they are given.
+/// Collects the misfits among one array's elements. An element keeps the first reason that it is given.
 class Faults {
  public:
   explicit Faults(std::int64_t length) : length_(length) {}
@@ -189,7 +189,7 @@ exec::Array apply_to_struct(const Rule& rule, const arrow::Array& input, Faults&
   Faults inner(input.length());
   const auto members = apply_all(rule.children, children_of(input), input.length(), inner);
   for (Misfit& misfit : inner.take()) {
-    // What lies under a NULL struct is no value at all.
+    // The members of a NULL struct are not real values, so they cannot be misfits.
     if (input.IsValid(misfit.row)) {
       faults.add(misfit.row, std::move(misfit.reason));
     }
@@ -197,7 +197,7 @@ exec::Array apply_to_struct(const Rule& rule, const arrow::Array& input, Faults&
   return with_children(input, rule.type, members);
 }
 
-/// The entries of a list or map's own rows, side by side. NULL rows have none, as Parquet's writer demands.
+/// The entries that a list or map array's rows use, made contiguous. NULL rows have none, as Parquet's writer requires.
 struct Entries {
   std::vector<std::int32_t> offsets = {0};
   std::vector<exec::Array> children;
@@ -285,7 +285,7 @@ struct Conformer::Plan {
 
   std::vector<Field> fields;
   exec::SchemaPtr schema;
-  /// They point into `fields`.
+  /// The rules point into `fields`.
   std::vector<Rule> rules;
 };
 

@@ -12,11 +12,11 @@ struct Misfit {
   std::string reason;
 };
 
-/// Brings batches of any Arrow types to a table's columns, changing no value.
+/// Converts batches of any Arrow types to a table's columns, without changing any value.
 ///
 /// Columns and struct members are matched by name, as Schema::find_ignoring_case() does. Those that the input lacks get
-/// their write default or NULL, and those that the table lacks are dropped. Integers and decimals may become floating
-/// point, and doubles floats, by rounding only where the number prints the same; text becomes what it spells exactly.
+/// their write default or NULL, and those that the table lacks are dropped. A number may be rounded to a float or a
+/// double only if it still prints the same. Text is parsed only if the type can hold exactly what it spells.
 class Conformer {
  public:
   /// Throws Input, naming the column, if a type can never fit or a required column is missing.
@@ -27,7 +27,7 @@ class Conformer {
   /// The batch as to_arrow(fields). Rows with a value that does not fit, or with NULL where it is required at any
   /// depth, are left out and added to `misfits` in ascending order, once each. Thread-safe.
   exec::Batch conform(const exec::Batch& batch, std::vector<Misfit>& misfits) const;
-  /// The same, but the first misfit is thrown as Input.
+  /// Like the above, but throws Input for the first misfit.
   [[nodiscard]] exec::Batch conform(const exec::Batch& batch) const;
 
  private:

@@ -10,7 +10,7 @@ namespace floeline::data {
 
 enum class Misfits : std::uint8_t { Fail, AreLeftOut };
 
-/// The rows through a Conformer, whose errors are said to be at `place`.
+/// The rows, converted to `fields` by a Conformer. Its errors name `place` as where they happened.
 exec::RowSourcePtr conformed_rows(exec::RowSourcePtr rows, const std::vector<iceberg::Field>& fields,
                                   const std::string& place, Misfits misfits = Misfits::Fail);
 

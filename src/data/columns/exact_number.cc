@@ -16,7 +16,7 @@ namespace {
 using iceberg::Int128;
 
 constexpr int kMaxDigits = 38;
-/// Far past the range of every type.
+/// Larger exponents are refused. This one is already far past the range of every type.
 constexpr std::int64_t kMaxExponent = 1'000'000;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -129,7 +129,7 @@ std::optional<Int128> ExactNumber::unscaled_at(int new_scale) const {
 
 template <std::floating_point T>
 std::optional<T> ExactNumber::to_floating() const {
-  // So few digits always print back, and one division of two exact values rounds correctly.
+  // A number with this few digits survives the round trip, and one division of two exact values rounds correctly.
   constexpr int kSafeDigits = std::numeric_limits<T>::digits10;
   if (scale >= 0 && scale <= kSafeDigits && unscaled < power_of_ten(kSafeDigits) &&
       unscaled > -power_of_ten(kSafeDigits)) {

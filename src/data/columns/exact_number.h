@@ -6,14 +6,14 @@
 
 namespace floeline::data {
 
-/// `unscaled` / 10^`scale`. The functions that give an optional give nothing where the value would change.
+/// The number `unscaled` / 10^`scale`, for lossless conversions. They return nothing if the value would change.
 struct ExactNumber {
   iceberg::Int128 unscaled = 0;
   int scale = 0;
 
-  /// Such as "-12", "+1.50" or "1e-3".
+  /// Parses text such as "-12", "+1.50" or "1e-3".
   static std::optional<ExactNumber> parse(std::string_view text);
-  /// A whole number as it is, and any other as it prints.
+  /// Converts a whole number exactly, and any other number by the shortest digits that print it.
   template <std::floating_point T>
   static std::optional<ExactNumber> of(T value);
 
@@ -26,7 +26,7 @@ struct ExactNumber {
 /// `exponent` is between 0 and 38.
 iceberg::Int128 power_of_ten(int exponent);
 
-/// Such as "007" or "-01.5".
+/// Whether the number is written like "007" or "-01.5".
 bool has_leading_zeros(std::string_view number);
 
 std::optional<double> parse_double(std::string_view text);

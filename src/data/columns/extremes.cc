@@ -13,7 +13,7 @@
 namespace floeline::data {
 namespace {
 
-/// Bytes with their first eight as a number, which settles most comparisons without a call to memcmp.
+/// A byte string with its first eight bytes as a number, which settles most comparisons without calling memcmp.
 struct HeadedBytes {
   HeadedBytes() = default;
   explicit HeadedBytes(std::string_view all) : bytes(all) {

@@ -16,12 +16,12 @@ namespace floeline::data {
 struct Projection::Step {
   const iceberg::Field* field = nullptr;
   ArrowType type;
-  /// Its place among the selected siblings, if it is stored.
+  /// The field's index among its selected siblings, if the file stores it.
   std::optional<std::size_t> source;
   std::vector<Step> children;
 
   std::optional<iceberg::Value> constant;
-  /// The longest run of the constant or the default so far. Batches share it.
+  /// The longest array of the constant or the default built so far. Batches share slices of it.
   exec::Array filler;
 };
 
@@ -36,7 +36,7 @@ bool has_unit(const arrow::DataType& type, arrow::TimeUnit::type unit) {
   return type.id() == arrow::Type::TIMESTAMP && static_cast<const arrow::TimestampType&>(type).unit() == unit;
 }
 
-/// Dates and times that were written as bare integers.
+/// Whether a date or time column was written as bare integers.
 bool lacks_annotation(const arrow::DataType& stored, const arrow::DataType& wanted) {
   return arrow::is_signed_integer(stored.id()) && arrow::is_temporal(wanted.id()) &&
          stored.byte_width() == wanted.byte_width();
@@ -66,7 +66,7 @@ bool can_promote(const arrow::DataType& stored, const iceberg::Type& wanted) {
   }
 }
 
-/// A microsecond column may hold imported files with nanoseconds. Its values are their whole microseconds.
+/// Files imported into a microsecond column may hold nanoseconds. Those are rounded down.
 exec::Array floor_to_microseconds(const arrow::Array& nanos, const ArrowType& type) {
   const auto* values = nanos.data()->GetValues<std::int64_t>(1);
   std::vector<std::int64_t> micros(nanos.length());
@@ -94,7 +94,7 @@ exec::Array promote(const exec::Array& stored, const Step& step) {
   return cast.values;
 }
 
-/// Selects the least that tells where the field is NULL. False if no part of it can be decoded.
+/// Selects the fewest leaves that show where the field is NULL. False if no part of it can be decoded.
 bool select_any_part(StoredField& stored) {
   if (stored.shape == Shape::Primitive) {
     stored.selected = stored.type != nullptr;
@@ -126,7 +126,7 @@ Shape shape_of(const iceberg::Type& type) {
               printable(iceberg::to_string(field.type)));
 }
 
-/// A variant's two parts have no ids.
+/// A variant's two parts have no ids, so they are matched by name.
 std::vector<StoredField*> match_variant_parts(StoredField& stored, const Field& field) {
   if (std::ranges::contains(stored.children, "typed_value", &StoredField::name)) {
     throw Error(ErrorKind::Unsupported, "Column {} is a shredded variant", printable(field.name))
@@ -254,7 +254,7 @@ void map_names(std::vector<StoredField>& stored, Shape parent, const iceberg::Na
   }
   for (std::size_t i = 0; i < stored.size(); ++i) {
     StoredField& field = stored[i];
-    // Writers call these what they like, and the mapping has one name for each.
+    // Writers name a list's element and a map's key and value as they like, so those are mapped by position.
     const std::string_view entry_name = i == 0 ? "key" : "value";
     const std::string_view fixed_name = parent == Shape::List ? "element" : entry_name;
     const iceberg::MappedField* mapped = by_name[parent == Shape::Struct ? field.name : fixed_name];

@@ -13,7 +13,7 @@
 namespace floeline::data {
 namespace {
 
-/// As JSON without a schema spells bytes, and as the UUID that is made from that name.
+/// The placeholder as base64 (bytes in JSON without a schema), as a name-based UUID, and as an hstore.
 constexpr std::string_view kPlaceholderBase64 = "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==";
 constexpr std::string_view kPlaceholderUuid = "b68a35a7-17ad-35b3-af2a-ae46edb4545a";
 constexpr std::string_view kPlaceholderHstore = R"({"__debezium_unavailable_value":"__debezium_unavailable_value"})";
@@ -24,7 +24,7 @@ std::string element_text(const arrow::Array& values, std::int64_t index) {
   return text;
 }
 
-/// A list or a map holds the placeholder as its one item, or in numbers spells it out.
+/// A list or a map holds the placeholder as its only item or, if its items are numbers, as one item for each byte.
 bool items_are_unavailable(const arrow::Array& items, std::int64_t begin, std::int64_t length) {
   if (length == 1) {
     return is_unavailable(items, begin) ||
@@ -68,7 +68,7 @@ bool holds_unavailable(const arrow::Array& column) {
 }
 
 bool may_be_toasted(const arrow::Array& column, std::int64_t row) {
-  // The largest values of a row go first, until it is under 2 KB.
+  // PostgreSQL moves a row's largest values out until the row is under 2 KB, so a value well below that can be moved.
   constexpr std::int64_t kLeastBytes = 512;
   constexpr int kLeastItemBytes = 4;
   switch (column.IsNull(row) ? arrow::Type::NA : column.type_id()) {

@@ -29,7 +29,7 @@ std::int64_t margin_in_units(TypeId type, std::int64_t seconds) {
   }
 }
 
-/// A bound that the margin would push out of the type is left out.
+/// One side of a range. It passes everything if the margin has pushed `value` outside the type's range.
 Expression bound(Op op, iceberg::FieldId field, iceberg::Int128 value, TypeId type) {
   const std::int64_t limit = type == TypeId::Date || type == TypeId::Int ? INT32_MAX : INT64_MAX;
   if (value > limit || value < -limit - 1) {
@@ -43,7 +43,7 @@ Expression bound(Op op, iceberg::FieldId field, iceberg::Int128 value, TypeId ty
 void ValueRanges::add(const arrow::Array& values) {
   has_null_ |= values.null_count() > 0;
   const auto add_integers = [&](const auto* integers) {
-    // The last group is checked first: with sorted or bunched values it is nearly always the one.
+    // The previous value's range is checked first: with sorted or clustered values it nearly always holds the next.
     Range* last = nullptr;
     for (std::int64_t row = 0; row < values.length(); ++row) {
       if (const std::int64_t value = integers[row];

@@ -17,7 +17,7 @@ class ValueRanges {
   void add(const arrow::Array& values);
   void add(const ValueRanges& other);
 
-  /// Passes every value seen, and every date or timestamp within `margin_seconds` of one.
+  /// A filter that passes every value seen, and every date or timestamp within `margin_seconds` of one.
   [[nodiscard]] iceberg::Expression covering(iceberg::FieldId field, std::int64_t margin_seconds = 0) const;
 
   [[nodiscard]] Json to_json() const;
@@ -35,13 +35,13 @@ class ValueRanges {
 
   iceberg::TypeId type_;
   bool has_null_ = false;
-  /// Integers are grouped by what is left of them after this shift, which grows to keep the groups few.
+  /// Integers are grouped by `value >> shift_`, with one range per group. The shift grows to keep the groups few.
   int shift_ = 0;
   std::map<std::int64_t, Range> integers_;
   std::optional<std::pair<std::string, std::string>> text_;
-  /// The texts themselves, while they are few and short.
+  /// The distinct strings seen, while they are few and short. After that only their range, `text_`, is kept.
   std::optional<std::set<std::string, std::less<>>> texts_{std::in_place};
-  /// Values of a type whose range is not kept.
+  /// Whether any value had a type for which no range is kept. The filter then passes everything.
   bool has_others_ = false;
 };
 

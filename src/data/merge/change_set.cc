@@ -24,7 +24,7 @@ using exec::Ordinal;
 
 constexpr std::size_t kExamples = 3;
 
-/// Takes `_change_type` off the batch, with the rows that it says to ignore, and tells which of the rest are deletes.
+/// Removes `_change_type` and the UPDATE_BEFORE rows from the batch, and returns which remaining rows are deletes.
 std::vector<bool> take_change_types(Batch& batch) {
   const int last = batch->num_columns() - 1;
   const auto types = std::static_pointer_cast<arrow::StringArray>(batch->column(last));
@@ -61,7 +61,7 @@ exec::SchemaPtr with_ordinal(const iceberg::Schema& schema) {
   return to_arrow(fields);
 }
 
-/// One task's keys, on their way to the exchange and to the identifier's ranges.
+/// Sends one task's keys to the hash exchange, and records the ranges of their values.
 class ChangeSet::KeyWriter {
  public:
   explicit KeyWriter(ChangeSet& changes)

@@ -14,23 +14,23 @@ namespace floeline::data {
 /// The columns of a change set's batches: the table's, then each row's ordinal.
 exec::SchemaPtr with_ordinal(const iceberg::Schema& schema);
 
-/// The rows that a run wants in a table, ready to be merged into it, and again if main moves.
+/// The rows that a run wants in a table, held so that they can be merged into it, and merged again if main moves.
 ///
-/// Rows are moved once, into their partitions. Only their keys cross the hash exchange; what Resolve decides comes back
-/// as a bit for each row.
+/// Rows are moved once, into their partitions. Only their keys cross the hash exchange, and what the Resolve stage
+/// decides comes back as one bit for each row.
 class ChangeSet {
  public:
   struct PartitionBatches {
     iceberg::Partition partition;
-    /// The table's columns, then each row's ordinal. In order of arrival.
+    /// The batches in order of arrival, each under its Slice::first. Their columns are those of with_ordinal().
     std::vector<std::pair<exec::Ordinal, exec::StoredBatch>> batches;
   };
 
   /// The rows of one batch that lie in one partition, with all that is needed to restore them.
   struct Slice {
-    /// The first ordinal of the whole batch.
+    /// The ordinal of the first row of the batch that this slice was cut from.
     exec::Ordinal first = 0;
-    /// What the store reckoned them to take, which decides how writing is divided.
+    /// The rows' size as the BatchStore estimated it, which decides how writing is divided into tasks.
     std::int64_t bytes = 0;
     exec::Batch rows;
     std::vector<bool> is_delete;
@@ -39,21 +39,21 @@ class ChangeSet {
   /// Slices whose rows are serialized in one buffer.
   struct PackedSlices {
     std::shared_ptr<arrow::Buffer> bytes;
-    /// Each without its `rows`, and without `is_delete` if it has no deletes.
+    /// In these slices `rows` is null, and `is_delete` is empty if there are no deletes.
     std::vector<Slice> slices;
-    /// Where in `bytes` each one's rows are.
+    /// Where each slice's rows are in `bytes`.
     std::vector<exec::SpillFile::Extent> messages;
   };
 
-  /// The shards of one change set on a cluster share a `seed`.
+  /// On a cluster, all shards of one change set must be given the same `seed` for their fingerprints.
   ChangeSet(const Context& context, iceberg::Schema schema, iceberg::PartitionSpec spec, MergeRules rules,
             std::int64_t expected_rows, std::optional<std::uint64_t> seed = std::nullopt);
 
-  /// Reads `rows`, which have the schema's columns, and perhaps after them `_change_type`. They arrive after those
-  /// added before. Throws Input, with examples, for a NULL where the identifier, the sequence or the table allows none.
+  /// Reads `rows`, which have the schema's columns and optionally a last `_change_type`. They count as arriving after
+  /// those added before. Throws Input, with examples, for a NULL in the identifier, the sequence or a required column.
   void add(const exec::RowSource& rows);
-  /// Repeats an add() that another change set saw, from its slices, which `read` gives in `task_count` groups.
-  /// The rows are kept packed, since those whose files are already written may never be wanted again.
+  /// Repeats an add() of another change set from its saved slices, which `read` returns in `task_count` groups. The
+  /// rows stay serialized, since those whose files are already written may never be needed again.
   void restore(std::span<const std::int64_t> split_rows, std::size_t task_count,
                const std::function<PackedSlices(std::size_t)>& read);
   /// Call it after the last add().
@@ -78,7 +78,7 @@ class ChangeSet {
   [[nodiscard]] std::vector<iceberg::Field> identifier_fields() const {
     return data::identifier_fields(schema_, rules_);
   }
-  /// Passes every stored row that has the identifier of a row here.
+  /// A filter that passes every stored row whose identifier is in this change set.
   [[nodiscard]] iceberg::Expression identifier_filter() const;
   /// The identifiers of a few rows, for a message. Slow.
   [[nodiscard]] std::string describe(std::span<const exec::Ordinal> rows) const;
@@ -103,7 +103,7 @@ class ChangeSet {
   std::mutex mutex_;
   std::map<std::string, PartitionBatches> partitions_;
   std::vector<ValueRanges> identifier_ranges_;
-  /// By first ordinal, for the batches that have any deletes.
+  /// Which rows are deletes, by each batch's first ordinal. Batches without deletes have no entry.
   std::map<exec::Ordinal, std::vector<bool>> deletes_;
 };
 

@@ -13,17 +13,17 @@ class KeyLookup {
  public:
   KeyLookup(const Context& context, const ChangeSet& changes);
 
-  /// From the table's main, in one bucket. The `key` columns of `schema` have the identifier's types.
+  /// Looks in the table's main, and returns one bucket. The `key` columns of `schema` must have the identifier's types.
   [[nodiscard]] std::shared_ptr<exec::RowBuckets> find(const iceberg::Table& table, const iceberg::Schema& schema,
                                                        const std::vector<int>& key, RowLocator* locator) const;
-  /// The same among rows that were read elsewhere.
+  /// Looks in `rows` instead of a table.
   [[nodiscard]] std::shared_ptr<exec::RowBuckets> find(const exec::RowSource& rows, const std::vector<int>& key) const;
 
  private:
   const Context& context_;
   exec::KeySet keys_;
   std::vector<ValueRanges> ranges_;
-  /// Empty if there are too many for a locator.
+  /// The keys' hashes, for a RowLocator. Empty if there are more than it accepts.
   std::vector<std::uint64_t> hashes_;
 };
 

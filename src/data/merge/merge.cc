@@ -25,7 +25,7 @@ TableScan rows_to_probe(const Context& context, const iceberg::Table& table, con
   return {context, table, changes.schema(), std::move(files), std::move(options)};
 }
 
-/// A change set's rows, or with a resolution those of them that are to be written.
+/// A change set's rows: all of them or, given a resolution, only those that are to be written.
 class ChangeSetRows final : public exec::RowSource {
  public:
   ChangeSetRows(const ChangeSet& changes, const Resolution* resolution) : changes_(changes), resolution_(resolution) {
@@ -54,10 +54,10 @@ class ChangeSetRows final : public exec::RowSource {
   std::vector<const exec::StoredBatch*> batches_;
 };
 
-std::optional<DiscriminatingColumn> telling_column(const Context& context, const TableScan& stored,
-                                                   const ChangeSet& changes, const Ownership& ownership) {
+std::optional<DiscriminatingColumn> find_discriminating_column(const Context& context, const TableScan& stored,
+                                                               const ChangeSet& changes, const Ownership& ownership) {
   const MergeRules& rules = changes.rules();
-  // Of a table that is recomputed, most rows are unchanged.
+  // When the whole table is recomputed most rows are unchanged, so a discriminating column would rule out few.
   if (rules.identifier.empty() || rules.compared.size() != changes.schema().fields.size() || ownership.whole_table ||
       !DiscriminatingColumn::is_worth_finding(context, changes.row_count(), stored.estimated_rows())) {
     return std::nullopt;
@@ -79,8 +79,10 @@ Merge::Merge(const Context& context, iceberg::Table table, const iceberg::Snapsh
 Resolution Merge::decide(const Ownership& ownership, const exec::RowMarks& withheld) {
   const bool has_row_ids = table_.metadata->format_version >= 3;
   exec::HashExchange candidates(context_, changes_.keys().bucket_count());
-  const std::optional<DiscriminatingColumn> telling = telling_column(context_, stored_, changes_, ownership);
-  probe(context_, stored_, has_row_ids, changes_, ownership, telling ? &*telling : nullptr, candidates, deletions_);
+  const std::optional<DiscriminatingColumn> discriminating =
+      find_discriminating_column(context_, stored_, changes_, ownership);
+  probe(context_, stored_, has_row_ids, changes_, ownership, discriminating ? &*discriminating : nullptr, candidates,
+        deletions_);
   return resolve(context_, changes_, !ownership.is_empty(), withheld, has_row_ids, candidates, deletions_);
 }
 

@@ -7,16 +7,16 @@
 
 namespace floeline::data {
 
-/// A change set set against one snapshot of its table. Constructing it decides everything and writes nothing.
+/// The merge of a change set into one snapshot of its table. The constructor decides everything but writes nothing.
 class Merge {
  public:
-  /// `base` is null for a table with no snapshot. `changes` must outlive this. A locator only saves reading.
+  /// `base` is null for a table with no snapshot. `changes` must outlive this. The optional locator only saves reading.
   Merge(const Context& context, iceberg::Table table, const iceberg::Snapshot* base, const ChangeSet& changes,
         const Ownership& ownership, const exec::RowMarks& withheld, RowLocator* locator = nullptr);
 
   [[nodiscard]] const ChangeCounts& counts() const { return resolution_.counts; }
 
-  /// The rows that write() adds, with each one's ordinal as a last column. This must outlive them.
+  /// The rows that write() adds, with each one's ordinal as a last column. The Merge must outlive them.
   [[nodiscard]] exec::RowSourcePtr rows_to_write() const;
 
   /// Writes the new rows and removes the old, by delete files or by rewriting files, as `write.merge.mode` says.

@@ -14,7 +14,7 @@ namespace {
 
 using exec::Batch;
 
-/// Some of a table's columns, as a batch holds them.
+/// A list of the table's columns to read, which also finds each of them in the batches that result.
 class ColumnsRead {
  public:
   void add(std::span<const int> columns) {
@@ -35,7 +35,7 @@ class ColumnsRead {
     return fields;
   }
 
-  /// Null if the column is not among them.
+  /// The array of one of the table's columns, or null if that column is not read.
   [[nodiscard]] exec::Array in(const Batch& batch, int column) const {
     const auto found = std::ranges::find(columns_, column);
     return found == columns_.end() ? nullptr : batch->column(static_cast<int>(found - columns_.begin()));
@@ -61,7 +61,7 @@ bool regions_follow_identifier(const MergeRules& rules, const Ownership& ownersh
   return identifier.empty() || std::ranges::all_of(ownership.regions, follows);
 }
 
-/// The columns that find a stored row. They come first in every batch.
+/// The identifier's and the regions' columns, by which a stored row is matched. They come first in every batch.
 ColumnsRead key_columns(const ProbeTerms& terms) {
   ColumnsRead read;
   read.add(terms.rules.identifier);
@@ -71,7 +71,7 @@ ColumnsRead key_columns(const ProbeTerms& terms) {
   return read;
 }
 
-/// What is read to make stubs whose content is that of some columns.
+/// The columns to read in order to make stubs whose fingerprints cover the `compared` columns.
 struct Reading {
   Reading(const ProbeTerms& terms, std::vector<int> compared) : rules(terms.rules), read(key_columns(terms)) {
     rules.compared = std::move(compared);
@@ -109,7 +109,7 @@ class Prober {
     Output output{.file = terms_.first_file + stored_.split(split).file,
                   .candidates = exec::HashExchange::Writer(candidates),
                   .deletions = PositionExchange::Writer(deletions)};
-    // Comparing needs whole rows. Unless nearly all will be compared, find which by their keys first.
+    // Comparing needs whole rows. Unless nearly all rows will be compared, first pick them out by their keys.
     const bool narrows = !terms_.rules.compared.empty() && !ownership_.whole_table && !keys_.columns().empty();
     exec::BatchStream stream =
         narrows ? stored_.reread(split, whole_.fields, narrow(split, output), /*in_small_batches=*/true)
@@ -127,8 +127,8 @@ class Prober {
     PositionExchange::Writer deletions;
   };
 
-  /// The rows to compare whole. Those that the telling column shows to differ are sent at once: a fingerprint of a few
-  /// columns equals that of no whole row.
+  /// Returns the positions of the rows to compare whole. Rows that the discriminating column shows to differ are sent
+  /// at once, with a fingerprint of only a few columns, which equals that of no whole row.
   iceberg::PositionSet narrow(std::size_t split, Output& output) const {
     std::vector<iceberg::Field> fields = keys_.fields_of(terms_.schema);
     fields.push_back(iceberg::metadata_column(iceberg::kPositionId));
@@ -206,7 +206,7 @@ class Prober {
   const Ownership& ownership_;
   ColumnsRead keys_;
   Reading whole_;
-  /// Set if there is a telling column.
+  /// Reads just the key and the discriminating column. Set only if there is such a column.
   std::optional<Reading> brief_;
 };
 
@@ -221,7 +221,7 @@ iceberg::Expression probe_filter(const MergeRules& rules, const iceberg::Express
   for (const Region& region : ownership.regions) {
     choices.push_back(region.bounds);
   }
-  // Where regions follow from the identifier, a row that meets a stored one shares its region.
+  // If the regions' columns are all in the identifier, a stored row that a change matches lies in a region already.
   if (!rules.appends() && (choices.empty() || !regions_follow_identifier(rules, ownership))) {
     choices.push_back(identifier_filter);
   }

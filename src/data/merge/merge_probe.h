@@ -12,6 +12,7 @@ namespace floeline::data {
 /// Stands for a row id where a row has none.
 constexpr std::int64_t kNoRowId = -1;
 
+/// The head of a stored row's stub: where the row is, and whether it lies within the change set's Ownership.
 struct StoredHead {
   std::uint64_t file : 63;
   std::uint64_t is_owned : 1;
@@ -21,7 +22,7 @@ struct StoredHead {
 
 using StoredStub = RowStub<StoredHead>;
 
-/// Passes every stored row that the merge may replace or delete.
+/// A filter that passes every stored row that the merge may replace or delete.
 iceberg::Expression probe_filter(const MergeRules& rules, const iceberg::Expression& identifier_filter,
                                  const Ownership& ownership);
 
@@ -33,9 +34,9 @@ struct ProbeTerms {
   const exec::BloomFilter& keys;
   const Ownership& ownership;
   bool has_row_ids = false;
-  /// The number of the scan's first file, where other tasks scan those before it.
+  /// The number of the scan's first file among all the files, when other tasks scan the earlier ones.
   std::size_t first_file = 0;
-  /// Of the change set's rows, by their identifier. May be null.
+  /// The discriminating column for comparing stored rows with the change set's, by identifier. May be null.
   const DiscriminatingColumn* telling = nullptr;
 };
 
@@ -44,7 +45,7 @@ struct ProbeTerms {
 void probe(const Context& context, const TableScan& stored, const ProbeTerms& terms, exec::HashExchange& candidates,
            PositionExchange& deletions);
 
-/// The same for a change set in this process. It finishes `candidates`.
+/// Runs the Probe stage for a change set in this process, and then finishes `candidates`.
 void probe(const Context& context, const TableScan& stored, bool has_row_ids, const ChangeSet& changes,
            const Ownership& ownership, const DiscriminatingColumn* telling, exec::HashExchange& candidates,
            PositionExchange& deletions);

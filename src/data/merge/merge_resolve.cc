@@ -25,7 +25,7 @@ struct Tally {
   std::vector<Ordinal> duplicates;
 };
 
-/// One bucket's share of the stage.
+/// Resolves the keys of one bucket.
 class BucketResolver {
  public:
   BucketResolver(const ChangeSet& changes, bool owns_rows, const exec::RowMarks& withheld, std::size_t bucket,

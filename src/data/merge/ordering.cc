@@ -23,7 +23,7 @@ const Field& deleted_at_column() {
   return field;
 }
 
-/// Those of a tombstone's columns that come from the target: the identifier, then the sequence unless it is a part.
+/// The target's columns that a tombstone has: the identifier, then the sequence unless it is in the identifier.
 std::vector<int> tombstone_places(const MergeRules& rules) {
   std::vector<int> places = rules.identifier;
   if (!std::ranges::contains(places, *rules.sequence)) {
@@ -118,21 +118,21 @@ exec::RowSourcePtr tombstones_before(exec::RowSourcePtr tombstones, std::int64_t
                         {{"op", "tombstones-before"}, {"micros", micros}});
 }
 
-OrderedChanges resolve_order(const Context& context, const ChangeSet& changes, const OrderingOptions& terms,
+OrderedChanges resolve_order(const Context& context, const ChangeSet& changes, const OrderingOptions& options,
                              EarlierRows earlier) {
   OrderedChanges ordered;
   if (earlier.tombstones && earlier.tombstones->estimated_rows() > 0) {
-    ordered.outdated = find_outdated_rows(changes, earlier.tombstones->whole(0), terms.oldest_kept_micros);
+    ordered.outdated = find_outdated_rows(changes, earlier.tombstones->whole(0), options.oldest_kept_micros);
   }
   const bool has_sequence = changes.rules().sequence.has_value();
   if (has_sequence) {
-    ordered.tombstones = tombstones_of(context, changes, terms.now_micros);
+    ordered.tombstones = tombstones_of(context, changes, options.now_micros);
   }
-  if (!terms.folds()) {
+  if (!options.folds()) {
     return ordered;
   }
 
-  if (terms.null_is_absent && has_sequence && !earlier.sequences) {
+  if (options.null_is_absent && has_sequence && !earlier.sequences) {
     earlier.sequences =
         std::make_shared<exec::RowBuckets>(context, to_arrow(sequence_columns(changes.schema(), changes.rules())), 1);
   }
@@ -140,9 +140,9 @@ OrderedChanges resolve_order(const Context& context, const ChangeSet& changes, c
   std::ranges::for_each(ordered.outdated, [&](exec::Ordinal row) { outdated.mark(row); });
   ordered.patched = fold_patches(context, {.changes = changes,
                                            .outdated = outdated,
-                                           .null_is_absent = terms.null_is_absent,
-                                           .unavailable_is_absent = terms.unavailable_is_absent,
-                                           .doubtful_columns = terms.doubtful_columns,
+                                           .null_is_absent = options.null_is_absent,
+                                           .unavailable_is_absent = options.unavailable_is_absent,
+                                           .doubtful_columns = options.doubtful_columns,
                                            .stored = std::move(earlier.stored),
                                            .sequences = std::move(earlier.sequences)});
   return ordered;

@@ -4,15 +4,15 @@
 
 #include "data/merge/patch.h"
 
-// What earlier batches left, set against an upsert's rows so that their order of arrival does not matter.
+// How resolve_order() compares an upsert's rows with what earlier batches left, so that arrival order does not matter.
 
 namespace floeline::data {
 
 struct OrderingOptions {
   std::int64_t now_micros = 0;
-  /// Older tombstones count for nothing.
+  /// Tombstones from before this time are ignored.
   std::int64_t oldest_kept_micros = 0;
-  /// As in PatchInputs.
+  /// See PatchInputs for these three.
   bool null_is_absent = false;
   bool unavailable_is_absent = false;
   std::vector<int> doubtful_columns;
@@ -22,29 +22,30 @@ struct OrderingOptions {
   [[nodiscard]] bool folds() const { return null_is_absent || unavailable_is_absent || lacks_columns; }
 };
 
-/// Entries with the change set's identifiers, each in one bucket. Null where there are none.
+/// What earlier batches left under the change set's identifiers. Each member has one bucket, or is null if absent.
 struct EarlierRows {
   std::shared_ptr<exec::RowBuckets> tombstones;
-  /// These two are as in PatchInputs.
+  /// See PatchInputs for these two.
   std::shared_ptr<exec::RowBuckets> stored;
   std::shared_ptr<exec::RowBuckets> sequences;
 };
 
 struct OrderedChanges {
-  /// The rows that a tombstone outranks.
+  /// The rows whose sequence value is below that of their identifier's tombstone.
   std::vector<exec::Ordinal> outdated;
-  /// One for each delete, with `_change_type` last. Null without a sequence.
+  /// A new tombstone for each delete, with `_change_type` last. Null if the rules have no sequence.
   exec::RowSourcePtr tombstones;
-  /// If the terms fold.
+  /// The whole rows that folding produced. Set only if OrderingOptions::folds().
   std::optional<Patched> patched;
 };
 
-/// The identifier, the sequence unless it is a part of that, and `_deleted_at`.
+/// A tombstone's columns: the identifier, the sequence unless it is in the identifier, and `_deleted_at`.
 std::vector<iceberg::Field> tombstone_columns(const iceberg::Schema& schema, const MergeRules& rules);
 
 exec::RowSourcePtr tombstones_before(exec::RowSourcePtr tombstones, std::int64_t micros);
 
-OrderedChanges resolve_order(const Context& context, const ChangeSet& changes, const OrderingOptions& terms,
+/// Finds the rows that earlier deletes outdate, makes tombstones for the new deletes, and folds partial rows.
+OrderedChanges resolve_order(const Context& context, const ChangeSet& changes, const OrderingOptions& options,
                              EarlierRows earlier);
 
 }  // namespace floeline::data

@@ -8,19 +8,19 @@ namespace floeline::data {
 /// The rows of a table whose values in some columns are in a set.
 struct Region {
   std::vector<int> columns;
-  /// The set, in the columns' types. A value may come more than once.
+  /// The set of values, in the columns' types. A value may come more than once.
   exec::RowSourcePtr keys;
-  /// The same in memory. Null on a cluster's driver, and for a Probe task whose Bloom filter holds them instead.
+  /// `keys` as a set in memory. Null on a cluster's driver, and in a Probe task whose Bloom filter holds them instead.
   std::shared_ptr<const exec::KeySet> values;
-  /// Passes every stored row of the region.
+  /// A filter that passes every stored row of the region.
   iceberg::Expression bounds;
 };
 
-/// The stored rows that a change set speaks for. Those of them that it does not hold are deleted.
-/// By default there are none, and the change set only adds and replaces.
+/// The stored rows for which a change set is the whole truth: any of them that it lacks is deleted. By default it owns
+/// no rows, and so only adds and replaces.
 struct Ownership {
   bool whole_table = false;
-  /// A row whose identifier is stored outside every region is a duplicate.
+  /// A changed row whose identifier is stored outside every region counts as a duplicate.
   std::vector<Region> regions;
 
   [[nodiscard]] bool is_empty() const { return !whole_table && regions.empty(); }

@@ -29,11 +29,11 @@ exec::Array change_types_of(const std::vector<bool>& is_delete) {
   return exec::take(array_of({.id = iceberg::TypeId::String}, names), Places(is_delete.begin(), is_delete.end()));
 }
 
-/// One bucket of identifiers. Values and sequences are named by their places in one array of each, so that rows are
-/// put together by a single gather for each column.
+/// Folds the identifiers of one bucket. Each column's stored and incoming values lie in one array and are referred to
+/// by index, so that the result is assembled with a single gather for each column.
 class BucketFolder {
  public:
-  /// `events` end with each row's arrival: twice its ordinal, plus one for a delete.
+  /// `events` are the incoming rows. Their last column is the arrival: twice the ordinal, plus one for a delete.
   BucketFolder(const PatchInputs& inputs, const Batch& events, const Batch& stored, const Batch& entries)
       : inputs_(inputs),
         rules_(inputs.changes.rules()),
@@ -121,9 +121,9 @@ class BucketFolder {
 
   struct Cell {
     std::int32_t value;
-    /// None if no row has given the column.
+    /// The index of the value's sequence. Empty if no row has given the column.
     std::optional<std::int32_t> sequence;
-    /// What it was in the stored row.
+    /// `sequence` as it was in the stored row, before any event.
     std::optional<std::int32_t> stored_sequence;
     /// Debezium has left the value out, and no earlier row gives it.
     bool is_unknown = false;
@@ -169,7 +169,7 @@ class BucketFolder {
     return parts_.empty() ? 0 : parts_[event - first_event_];
   }
 
-  /// In net changes, a delete beside a row that is no older is one half of an update, and so clears nothing.
+  /// In net changes, a delete with a row that is at least as new is half of an update, and so must clear nothing.
   void drop_yielding_deletes(Places& events) const {
     if (!rules_.deletes_yield || inputs_.null_is_absent) {
       return;
@@ -197,7 +197,7 @@ class BucketFolder {
 
   [[nodiscard]] bool clears_all(std::int32_t event) const { return rules_.deletes_lack_sequence && is_delete(event); }
 
-  /// Two rows of one part that nothing chooses between go on as they are, for the merge to refuse.
+  /// If the rules cannot choose between two rows of one part, both are passed on so that the merge refuses them.
   bool pass_on_duplicates(const Places& events) {
     const auto first = std::ranges::adjacent_find(events, [&](std::int32_t left, std::int32_t right) {
       return part_of(left) == part_of(right) && !(rules_.deletes_yield && is_delete(left));
@@ -245,13 +245,14 @@ class BucketFolder {
            (cell.is_unknown || may_be_toasted(*values_[column], cell.value));
   }
 
-  /// For an absent value. Among patches in any order, the one that gives it may yet come.
+  /// For an absent value: whether it is Debezium's placeholder and there is no earlier value to keep in its place.
+  /// Never so for patches with a sequence, since the patch that gives the value may still arrive.
   [[nodiscard]] bool has_nothing_to_keep(std::size_t column, std::int32_t event, const Cell& cell) const {
     return values_[column]->IsValid(event) && !(inputs_.null_is_absent && rules_.sequence) &&
            (!cell.sequence || values_[column]->IsNull(cell.value));
   }
 
-  /// False if the event changes nothing.
+  /// Applies one event to a row's cells. Returns false if it changes nothing.
   bool apply(std::int32_t event, std::vector<Cell>& cells) const {
     const bool row_exists = cells[rules_.identifier.front()].sequence.has_value();
     bool changes = false;
@@ -264,7 +265,7 @@ class BucketFolder {
         changes |= cell.sequence.has_value();
         cell = {.value = null_, .stored_sequence = cell.stored_sequence};
       } else if (!is_lacked_.empty() && is_lacked_[part_of(event)][column]) {
-        // The event holds the column's default, for a new row.
+        // The event holds the column's default, which is used only if the row is new.
         cell = {.value = row_exists ? cell.value : event, .sequence = event, .stored_sequence = cell.stored_sequence};
       } else if (!is_absent(column, event)) {
         changes = true;
@@ -281,7 +282,7 @@ class BucketFolder {
   void fold_group(const Group& group) {
     std::vector<Cell> cells = stored_cells(group);
     bool is_changed = false;
-    // An earlier part's delete holds against older rows, as its tombstone would.
+    // A delete in an earlier part outranks older rows in later parts, as its tombstone would.
     std::string_view deleted_up_to;
     for (const std::int32_t event : group.events) {
       if (order_[event] >= deleted_up_to) {
@@ -308,7 +309,8 @@ class BucketFolder {
     }
   }
 
-  /// A cleared column is listed once more. If only the entry is published, repeating the delete must still clear it.
+  /// Records the sequences of the columns that are older than their row. A column that was just cleared is listed one
+  /// last time, so that if only the entry gets published, repeating the delete still clears the column.
   void add_entry(const Group& group, std::span<const Cell> cells, std::optional<std::int32_t> row_sequence) {
     for (std::size_t column = 0; row_sequence && column < cells.size(); ++column) {
       const std::optional<std::int32_t> sequence =
@@ -330,16 +332,16 @@ class BucketFolder {
   std::vector<iceberg::Field> fields_;
   std::span<const std::int64_t> arrivals_;
   Batch entries_;
-  /// Each column holds the stored rows, the events, and one NULL. The entries' sequences follow those.
+  /// Each array of `values_` holds the stored rows, the events, and one NULL. In `sequences_`, the entries' follow.
   std::int32_t first_event_;
   std::int32_t null_;
   std::vector<exec::Array> values_;
   exec::Array sequences_;
   std::vector<std::string> order_;
-  /// For each event, where the rules need them.
+  /// Each event's part number and fingerprint. Each is empty unless the rules need it.
   std::span<const std::int64_t> parts_;
   std::vector<Fingerprint> contents_;
-  /// By part and column.
+  /// Whether a part lacks a column, indexed by part and then column.
   std::vector<std::vector<bool>> is_lacked_;
 
   std::vector<Places> picks_;

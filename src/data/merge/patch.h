@@ -1,8 +1,8 @@
 #pragma once
 
-// Folds rows that give only some columns into whole ones. Each column keeps the value with the greatest sequence, and
-// a delete clears those up to its own, so the order of arrival decides only ties. Columns that a part of the input
-// lacks are another matter: they keep their value, but take the row's sequence.
+// The input of fold_patches(), which folds rows that give only some columns into whole rows. Each column keeps the
+// value with the greatest sequence, and a delete clears the values up to its own sequence, so the order of arrival
+// decides only ties. A column that a part of the input lacks keeps its value, but takes the row's sequence.
 
 #include "data/merge/change_set.h"
 #include "exec/exchange/row_buckets.h"
@@ -11,24 +11,24 @@ namespace floeline::data {
 
 struct PatchInputs {
   const ChangeSet& changes;
-  /// Rows to pass over.
+  /// Rows of `changes` to skip.
   const exec::RowMarks& outdated;
-  /// Which values stand for an absent one.
+  /// Whether NULL, and Debezium's placeholder for an unavailable value, mean that a row does not give the column.
   bool null_is_absent = false;
   bool unavailable_is_absent = false;
   /// The columns in which NULL may stand for an unchanged TOAST value.
   std::vector<int> doubtful_columns;
   /// The stored rows with the change set's identifiers.
   std::shared_ptr<exec::RowBuckets> stored;
-  /// Their entries in sequence_columns(), or null if none are kept. A column that has no entry is as new as its row.
+  /// The stored rows' sequence_columns() entries, or null if none are kept. By default a column is as new as its row.
   std::shared_ptr<exec::RowBuckets> sequences;
 };
 
-/// Each has one row at most for each identifier, and `_change_type` last.
+/// The result of folding. `rows` and `sequences` have at most one row for each identifier, and `_change_type` last.
 struct Patched {
   exec::RowSourcePtr rows;
   exec::RowSourcePtr sequences;
-  /// In place of those of `rows` that lack a value which Debezium left out. These have no `_change_type`.
+  /// Rows left out of `rows` because they lack a value that Debezium did not send. They have no `_change_type`.
   exec::RowSourcePtr incomplete;
 };
 

@@ -20,7 +20,7 @@ using iceberg::DataFile;
 using iceberg::FileChanges;
 using iceberg::LiveFile;
 
-/// The data file that an added or removed file takes rows from. None for a new data file.
+/// The data file that loses rows when `file` is added or removed. Nothing for a newly added data file.
 std::optional<std::string> file_diminished_by(const DataFile& file, bool is_added) {
   if (file.content != iceberg::FileContent::Data) {
     return file.sole_data_file();
@@ -28,7 +28,7 @@ std::optional<std::string> file_diminished_by(const DataFile& file, bool is_adde
   return is_added ? std::nullopt : std::optional(file.path);
 }
 
-/// Equal only where the same rows of the same file are live.
+/// A key of the file and its deletes. Two keys are equal only if the same rows of the same file are live.
 std::string version_of(const LiveFile& live) {
   std::set<std::string> deletes;
   for (const auto& file : live.deletes) {
@@ -38,7 +38,7 @@ std::string version_of(const LiveFile& live) {
                          [](std::string all, const std::string& next) { return std::move(all) + '\n' + next; });
 }
 
-/// Those of `files` that `others` lacks, or has with other deletes.
+/// The `files` that are not in `others`, or are there with different deletes.
 std::vector<LiveFile> not_among(std::span<const LiveFile> files, std::span<const LiveFile> others) {
   std::set<std::string> versions;
   std::ranges::transform(others, std::inserter(versions, versions.end()), version_of);
@@ -78,7 +78,7 @@ std::vector<Piece> rows_removed(const Context& context, const WrittenChange& cha
   return pieces;
 }
 
-/// The columns by which a row is known again, and how they are matched.
+/// Chooses the columns by which a row is recognised in its new file, and the rules for matching on them.
 std::pair<iceberg::Schema, MergeRules> choose_key(const iceberg::Schema& schema,
                                                   std::span<const iceberg::FieldId> unique_by,
                                                   std::span<const LiveFile> files) {

@@ -30,7 +30,7 @@ class RowLocator::FileEntry {
     for (const std::uint64_t hash : hashes) {
       ++starts_[exec::slot_of(hash, buckets)];
     }
-    // Each holds its bucket's end, and comes down to the start as the bucket fills.
+    // Each element starts as its bucket's end, and counts down to its start as the bucket fills.
     std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
     slots_.resize(hashes.size());
     for (std::uint32_t position = 0; position < hashes.size(); ++position) {
@@ -71,7 +71,7 @@ class RowLocator::FileEntry {
 RowLocator::RowLocator(const Context& context) : context_(context) {}
 RowLocator::~RowLocator() = default;
 
-/// A batch's plan is filtered, so only a whole plan tells which files are gone. It is made when some have been removed.
+/// Frees the entries of removed files. That needs an unfiltered plan, which is made only if a snapshot removed files.
 void RowLocator::forget_dead_files(const iceberg::Table& table) {
   const iceberg::Snapshot* head = table.metadata->head();
   const std::vector<const iceberg::Snapshot*> ancestry = table.metadata->ancestry(head);
@@ -102,7 +102,7 @@ void RowLocator::index_new_files(const iceberg::Table& table, std::span<const ic
       continue;
     }
     auto entry = std::make_unique<FileEntry>(context_.memory, FileEntry::bytes_for(live.file.record_count));
-    // The other half of the share is left to the rows that wait between stages.
+    // The index takes at most half of the buffer memory, and leaves the rest to rows that wait between stages.
     if (memory_bytes_ + fresh_bytes + entry->bytes <= context_.memory.buffer_bytes() / 2 &&
         entry->memory.try_grow(entry->bytes)) {
       fresh_bytes += entry->bytes;
@@ -134,7 +134,7 @@ std::vector<std::shared_ptr<const iceberg::PositionSet>> RowLocator::narrow(cons
   }
   forget_dead_files(table);
   index_new_files(table, files);
-  // In order, they go through each entry from front to back.
+  // Sorted hashes go through each file's index from front to back.
   std::ranges::sort(hashes);
   std::vector<std::shared_ptr<const iceberg::PositionSet>> found(files.size());
   context_.pool.for_each(files.size(), [&](std::size_t i) {

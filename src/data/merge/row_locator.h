@@ -6,20 +6,20 @@
 
 namespace floeline::data {
 
-/// The key index of one table, kept between batches: for each data file, the positions at which a key's hash occurs.
+/// An in-memory key index of one table, kept between batches. It maps a key's hash to positions in each data file.
 ///
-/// Data files never change, so an entry cannot go stale. Those that a batch or a compaction adds are indexed when they
-/// are first met. It only narrows a scan, which still applies deletes and compares the keys' bytes.
+/// Data files never change, so an entry cannot go stale. New files are indexed when they are first scanned. The index
+/// only narrows a scan, which still applies deletes and compares the keys' bytes.
 class RowLocator {
  public:
-  /// More keys would touch nearly every page, so scanning is as cheap.
+  /// With more keys than this, nearly every page is touched, so a scan is just as cheap.
   static constexpr std::int64_t kMostKeys = 65'536;
 
   explicit RowLocator(const Context& context);
   ~RowLocator();
 
-  /// Drops the files that hold none of `hashes`, and gives ScanOptions::only for the rest. A file for whose entry there
-  /// is no memory stays whole. `key` has the types in which the hashes were taken.
+  /// Removes the `files` that hold none of `hashes`, and returns ScanOptions::only for the rest. A file that there is
+  /// no memory to index is scanned whole. `key` must have the types in which the hashes were computed.
   std::vector<std::shared_ptr<const iceberg::PositionSet>> narrow(const iceberg::Table& table,
                                                                   const std::vector<iceberg::Field>& key,
                                                                   std::vector<std::uint64_t> hashes,

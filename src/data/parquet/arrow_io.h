@@ -9,7 +9,7 @@
 
 namespace floeline::data {
 
-/// Adds what is read to `events.data_bytes_read`.
+/// The file adds the bytes read from it to `events.data_bytes_read`.
 std::shared_ptr<arrow::io::RandomAccessFile> as_arrow_input(std::shared_ptr<io::InputFile> file, Events& events);
 
 /// Closing the stream does not finish the file, which must outlive it.

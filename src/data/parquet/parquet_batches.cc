@@ -18,7 +18,7 @@
 namespace floeline::data {
 namespace {
 
-/// Well within the offsets of one array, however the bytes are spread over the rows.
+/// Keeps a column well within one array's 32-bit offsets, however its bytes are spread over the rows.
 constexpr std::int64_t kMostPlainTextBytes = std::int64_t{1} << 30;
 
 bool is_plain_text(const parquet::ColumnChunkMetaData& chunk) {
@@ -31,10 +31,10 @@ bool is_plain_text(const parquet::ColumnChunkMetaData& chunk) {
          std::ranges::all_of(chunk.encodings(), is_plain_or_for_levels);
 }
 
-/// A top-level column of text or bytes whose every value is stored as its length and its bytes.
+/// Decodes a top-level string or binary column in PLAIN encoding, where each value is its length and its bytes.
 class PlainTextColumn {
  public:
-  /// Nothing unless the footer says that the column is such in all these row groups.
+  /// Returns nothing unless the footer says that the column is PLAIN in all these row groups.
   static std::optional<PlainTextColumn> open(parquet::ParquetFileReader& file, std::span<const int> groups,
                                              const parquet::arrow::SchemaField& field) {
     if (!field.is_leaf() || !arrow::is_binary_like(field.field->type()->id())) {
@@ -92,7 +92,7 @@ class PlainTextColumn {
         field_(&field),
         is_optional_(file.metadata()->schema()->Column(field.column_index)->max_definition_level() > 0) {}
 
-  /// `ends` gets where each row's bytes end.
+  /// Reads `ends.size()` rows, and sets `ends` to the offset at which each row's bytes end.
   void read_from_page(std::span<std::int32_t> ends, arrow::BufferBuilder& bytes,
                       arrow::TypedBufferBuilder<bool>& validity) {
     const auto rows = static_cast<int>(ends.size());
@@ -163,7 +163,7 @@ class PlainTextColumn {
     rows_in_page_ = page.num_values();
   }
 
-  /// Gives the bytes that they take.
+  /// Starts decoding the page's definition levels, and returns the number of bytes that the levels take.
   std::int64_t open_levels(const parquet::DataPage& page) {
     if (page.type() == parquet::PageType::DATA_PAGE) {
       const auto encoding = static_cast<const parquet::DataPageV1&>(page).definition_level_encoding();
@@ -180,7 +180,7 @@ class PlainTextColumn {
   }
 
   parquet::ParquetFileReader* file_;
-  /// Those still to be entered.
+  /// The row groups that have not been started yet.
   std::span<const int> groups_;
   const parquet::arrow::SchemaField* field_;
   bool is_optional_;
@@ -250,7 +250,7 @@ class MixedBatches final : public arrow::RecordBatchReader {
   std::vector<int> groups_;
   std::int64_t rows_left_ = 0;
   exec::SchemaPtr schema_;
-  /// One for each field.
+  /// For each field, its decoder if it is PLAIN text. The other fields come from `others_`.
   std::vector<std::optional<PlainTextColumn>> texts_;
   std::unique_ptr<arrow::RecordBatchReader> others_;
 };
@@ -277,7 +277,7 @@ BatchSizer::BatchSizer(const Tuning& tuning, const parquet::FileMetaData& file, 
         const auto sizes = chunk->size_statistics();
         const auto text_bytes = sizes ? sizes->unencoded_byte_array_data_bytes : std::nullopt;
         decoded_bytes += static_cast<double>(text_bytes.value_or(0));
-        // A dictionary stores a long value once, however many rows have it.
+        // A dictionary stores a long value once, however many rows have it, so the chunk's size says little.
         width_is_known_ = width_is_known_ && (text_bytes || !chunk->has_dictionary_page());
       }
       bytes += std::max(decoded_bytes, static_cast<double>(chunk->total_uncompressed_size()));

@@ -7,10 +7,10 @@
 
 namespace floeline::data {
 
-/// How many rows make a batch of the tuned size, where `rows` of them take `bytes`.
+/// How many rows make a batch of the tuned size, given that `rows` rows take `bytes`.
 std::int64_t rows_that_fit(const Tuning& tuning, double bytes, std::int64_t rows);
 
-/// How many rows of some columns to read at a time. `tuning` must outlive it.
+/// Decides how many rows of some columns to read at a time. `tuning` must outlive it.
 class BatchSizer {
  public:
   BatchSizer() = default;
@@ -18,7 +18,7 @@ class BatchSizer {
              std::span<const int> leaves);
 
   [[nodiscard]] std::int64_t rows() const { return rows_; }
-  /// Where the footer cannot tell how wide the rows are, each batch tells it for the next.
+  /// If the footer does not tell how wide the rows are, sizes the next batch by this one.
   void learn_from(const exec::Batch& batch);
 
  private:
@@ -28,8 +28,8 @@ class BatchSizer {
   bool width_is_known_ = true;
 };
 
-/// Gives what `reader.GetRecordBatchReader(groups, leaves)` does, but decodes plain text itself. Most keys are such
-/// text, and Arrow's builders take three times as long over it. Reading may throw what rethrow_for_file() takes.
+/// Like `reader.GetRecordBatchReader(groups, leaves)`, but decodes PLAIN strings itself. Most keys are such strings,
+/// and Arrow's builders take three times as long. Pass what reading throws to rethrow_for_file().
 arrow::Result<std::unique_ptr<arrow::RecordBatchReader>> read_batches(parquet::arrow::FileReader& reader,
                                                                       const std::vector<int>& groups,
                                                                       const std::vector<int>& leaves);

@@ -35,7 +35,7 @@ void rethrow_for_file(std::string_view path, ErrorKind kind) {
     if (error.kind() == ErrorKind::Corrupt && error.hint().empty()) {
       error = error.with_hint("Restore the file, or roll the table back to a snapshot without it.");
     }
-    // Storage names the file itself.
+    // An error from storage names the file already.
     const bool is_complete = error.kind() == ErrorKind::Interrupted || error.message().contains(path);
     throw is_complete ? error : error.at(printable(path, kMaxPathLength));
   }

@@ -4,8 +4,8 @@
 
 namespace floeline::data {
 
-/// Throws the exception being handled, which may be Parquet's, as an Error that names the file. `kind` is for failures
-/// that the library itself found.
+/// Rethrows the exception being handled, which may be Parquet's, as an Error that names the file. `kind` is for
+/// failures that the library itself found.
 [[noreturn]] void rethrow_for_file(std::string_view path, ErrorKind kind);
 
 }  // namespace floeline::data

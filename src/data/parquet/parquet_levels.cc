@@ -12,9 +12,9 @@
 namespace floeline::data {
 namespace {
 
-/// One future pair of levels, on its way down from the row to the leaf.
+/// One entry of the result, whose levels are worked out while descending from the row to the leaf.
 struct Slot {
-  /// Its element of the array reached so far, or kNoElement past a list that is NULL or empty.
+  /// The slot's index in the array at the current depth, or kNoElement below a list that is NULL or empty.
   std::int32_t element;
   std::int16_t definition;
   std::int16_t repetition;

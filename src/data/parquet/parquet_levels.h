@@ -13,11 +13,11 @@ struct LeafValues {
   /// Each is empty where the column has no such levels.
   std::vector<std::int16_t> definitions;
   std::vector<std::int16_t> repetitions;
-  /// One for each row, or for each entry of the innermost list or map. Those under a NULL struct are arbitrary.
+  /// One value for each row, or each entry of the innermost list or map. Values under a NULL struct are arbitrary.
   exec::Array values;
 };
 
-/// `column` is the array of the leaf's top-level column. Throws Input for NULL in a required field.
+/// Extracts a leaf's levels and values from `column`, its top-level column. Throws Input for NULL in a required field.
 LeafValues shred(const Leaf& leaf, const exec::Array& column);
 
 }  // namespace floeline::data

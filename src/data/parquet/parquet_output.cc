@@ -24,13 +24,13 @@ using iceberg::TableMetadata;
 using Builder = parquet::WriterProperties::Builder;
 
 constexpr int kFastZstdLevel = 1;
-/// From this many rows at a time, idle threads help to encode the columns.
+/// In a write of at least this many rows, idle threads help to encode the columns.
 constexpr std::int64_t kRowsWorthSharing = 4096;
-/// Rows come in far smaller pieces, so one of this size holds a giant value.
+/// Rows normally come in far smaller pieces, so a piece of this size must hold a giant value.
 constexpr std::int64_t kGiantPieceBytes = std::int64_t{64} << 20;
 constexpr std::int64_t kSmallestUsefulGroupBytes = std::int64_t{8} << 20;
 
-/// The `write.parquet.*` properties, which for delete files `write.delete.parquet.*` override.
+/// Reads the `write.parquet.*` properties. For delete files, `write.delete.parquet.*` overrides them.
 struct Settings {
   const TableMetadata& metadata;
   FileContent content;
@@ -109,7 +109,7 @@ void set_bloom_filter(Builder& builder, const Settings& settings, const Leaf& le
   builder.enable_bloom_filter(path, options);
 }
 
-/// Values are PLAIN or in a dictionary: Spark's vectorised reader long knew no other encoding.
+/// Only PLAIN and dictionary encodings are used, since Spark's vectorised reader long supported no others.
 std::shared_ptr<parquet::WriterProperties> writer_properties(const Settings& settings, const ParquetSchema& schema,
                                                              const std::vector<bool>& dictionaries) {
   Builder builder;
@@ -128,8 +128,8 @@ std::shared_ptr<parquet::WriterProperties> writer_properties(const Settings& set
     if (dictionaries[i]) {
       builder.enable_dictionary(path);
     }
-    // Our delete files have one path, which the manifest records. Statistics would compare it for every row.
-    // Java compares UUIDs as signed numbers, and by Parquet's bounds would skip row groups that match.
+    // No statistics for a delete file's path: it has only one, which the manifest records, and they would compare it
+    // for every row. None for UUIDs either: Java compares them as signed numbers, and would skip row groups that match.
     const iceberg::Field& field = schema.leaves[i].field();
     if (field.id == iceberg::kDeleteFilePathId || field.type.id == iceberg::TypeId::Uuid) {
       builder.disable_statistics(path);
@@ -196,15 +196,15 @@ struct ParquetOutput::State {
   /// The row group in progress, if any. Its pages wait in memory, compressed.
   parquet::RowGroupWriter* group = nullptr;
   std::int64_t group_rows = 0;
-  /// Parquet's writer cannot take encoded row groups, so from the first of those on the footer is built here.
+  /// Parquet's writer cannot append an encoded row group, so once one is copied the footer is built here instead.
   std::unique_ptr<parquet::FileMetaDataBuilder> own_footer;
   parquet::SchemaDescriptor own_columns;
   int groups_in_own_footer = 0;
-  /// Once it is finished.
+  /// Set once the file is finished.
   std::shared_ptr<parquet::FileMetaData> footer;
 
   ~State() {
-    // Parquet's writer completes its file when it is destroyed, unless it cannot.
+    // Parquet's writer would complete the file in its destructor. Closing the stream first prevents that.
     if (stream) {
       std::ignore = stream->Close();
     }
@@ -219,7 +219,7 @@ struct ParquetOutput::State {
            unflushed.dict_bytes;
   }
 
-  /// The rows fit in the row group.
+  /// The caller ensures that the rows fit within the row group's limit on rows.
   void write_to_group(const arrow::RecordBatch& rows) {
     group = group != nullptr ? group : writer->AppendBufferedRowGroup();
     const std::vector<exec::Array>& columns = rows.columns();
@@ -243,8 +243,8 @@ struct ParquetOutput::State {
     }
   }
 
-  /// Parquet would copy a giant value three times for bounds that it then finds too long to store. So such rows get a
-  /// row group with no statistics, whose writer reads the properties when it starts.
+  /// Parquet would copy a giant value three times for bounds that it then finds too long to store. So such rows get
+  /// their own row group without statistics. Swapping the properties works because a row group reads them as it starts.
   void write_giant(const arrow::RecordBatch& rows) {
     end_group();
     Builder plain(*properties);

@@ -14,9 +14,9 @@ class FileNamer {
  public:
   FileNamer(Random& random, std::shared_ptr<const iceberg::TableMetadata> metadata);
 
-  /// `ending` is such as ".parquet".
+  /// The location of a new file in the partition. `ending` is a suffix such as ".parquet".
   std::string next(int spec_id, const iceberg::Partition& partition, std::string_view ending);
-  /// For a file that belongs to no one partition.
+  /// The location of a new file that belongs to no single partition.
   std::string next(std::string_view ending);
 
  private:
@@ -30,26 +30,26 @@ class FileNamer {
 /// One Parquet file being written, as the table's properties say. Destroyed before finish(), it is discarded.
 class ParquetOutput {
  public:
-  /// `file` has the path and the content. The schema outlives this. `dictionaries` tells which leaves get one.
+  /// `file` gives the path and the content type. `schema` must outlive this. `dictionaries` says which leaves get one.
   ParquetOutput(const Context& context, const iceberg::Table& table, iceberg::DataFile file,
                 const ParquetSchema& schema, const std::vector<bool>& dictionaries);
   ~ParquetOutput();
 
-  /// A primitive top-level column may come as a dictionary array. A row group ends on its size only between calls.
+  /// A primitive top-level column may be a dictionary array. A row group's size is checked only between writes.
   void write(const exec::Batch& batch);
   void end_row_group();
   /// Appends a row group that copyable_groups() gave. No rows can be written after it, and the file has no page index.
   void copy(const RowGroupSource& source, int group);
-  /// With an estimate for what is not yet compressed.
+  /// The file's size so far, with an estimate for what is not yet compressed.
   [[nodiscard]] std::int64_t size_bytes() const;
 
-  /// The file with its row count, size and split offsets.
+  /// Completes the file, and returns it with its row count, size and split offsets.
   iceberg::DataFile finish();
-  /// The bytes that each leaf takes, once finished.
+  /// The compressed size of each leaf column. Call it after finish().
   [[nodiscard]] std::vector<std::int64_t> leaf_bytes() const;
 
   static std::int64_t row_group_bytes(const iceberg::TableMetadata& metadata, iceberg::FileContent content);
-  /// Those that a data file of this schema could take as they are.
+  /// The row groups of `source` that a data file of this schema could take without decoding them.
   static std::vector<RowGroupRange> copyable_groups(const iceberg::TableMetadata& metadata, const ParquetSchema& schema,
                                                     const RowGroupSource& source);
 

@@ -22,9 +22,9 @@ using ArrowInput = std::shared_ptr<arrow::io::RandomAccessFile>;
 
 /// What to read of one field.
 struct PagePlan {
-  /// One page each. None for the whole chunk.
+  /// The byte range of each page to read. Empty to read the whole column chunk.
   std::vector<io::ByteRange> pages;
-  /// The rows that decoding them gives, as [begin, end).
+  /// The ranges of rows that those pages hold, as [begin, end).
   std::vector<std::pair<std::int64_t, std::int64_t>> runs;
 };
 
@@ -52,7 +52,7 @@ class ChosenPages final : public parquet::PageReader {
   std::unique_ptr<parquet::PageReader> current_;
 };
 
-/// Arrow's reader cannot select rows, but takes its pages through these two interfaces.
+/// Arrow's reader cannot select rows, but it gets its pages through this class and the next, which can filter them.
 class GroupOfChosenPages final : public parquet::RowGroupReader::Contents {
  public:
   using Chooser = std::function<std::unique_ptr<parquet::PageReader>(int column)>;
@@ -96,7 +96,7 @@ class FileOfChosenPages final : public parquet::ParquetFileReader::Contents {
   GroupOfChosenPages::Chooser choose_;
 };
 
-/// The leaves of one field would end their pages at different rows.
+/// Only for a field with one leaf outside any list, since several leaves would end their pages at different rows.
 std::optional<parquet::IndexLocation> offset_index_of(const parquet::RowGroupMetaData& group,
                                                       std::span<const int> leaves) {
   return leaves.size() == 1 && group.schema()->Column(leaves[0])->max_repetition_level() == 0
@@ -111,7 +111,7 @@ PagePlan choose_pages(std::span<const parquet::PageLocation> pages, io::ByteRang
     throw Error(ErrorKind::Corrupt, "An offset index does not start at the first row");
   }
   if (pages.front().offset > chunk.offset) {
-    // The dictionary.
+    // The dictionary page precedes the first data page.
     plan.pages.push_back({chunk.offset, pages.front().offset - chunk.offset});
   }
   for (std::size_t i = 0; i < pages.size(); ++i) {

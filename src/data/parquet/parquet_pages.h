@@ -9,8 +9,8 @@
 
 namespace floeline::data {
 
-/// Decodes a few scattered rows of a Parquet file from just the pages that hold them, which its offset index tells.
-/// A nested column, or one with no index, is decoded whole.
+/// Decodes a few scattered rows of a Parquet file, using its offset index to read only the pages that hold them. A
+/// nested column, or one with no index, is decoded whole.
 struct ScatteredRowReader {
   std::shared_ptr<io::InputFile> input;
   Events& events;
@@ -22,7 +22,7 @@ struct ScatteredRowReader {
 
   /// Whether any page of the row group could be skipped.
   [[nodiscard]] bool can_skip_pages(int group) const;
-  /// An array for each field. `rows` count from the row group's first, and ascend.
+  /// Returns an array for each field. `rows` are relative to the start of the row group, and must ascend.
   [[nodiscard]] std::vector<exec::Array> read(int group, std::span<const std::int64_t> rows,
                                               std::int64_t batch_rows) const;
 };

@@ -25,10 +25,10 @@ using Shape = StoredField::Shape;
 /// Each column is read through a buffer of this size, so memory does not grow with the row group. Most pages are
 /// larger, and so are not copied through it.
 constexpr std::int64_t kColumnBufferBytes = std::int64_t{32} << 10;
-/// Row groups are announced to the storage in runs of at least this size, so that small ones share requests.
+/// Row groups are prefetched in runs of at least this size, so that small ones share requests.
 constexpr std::int64_t kAnnouncedBytes = std::int64_t{8} << 20;
 constexpr std::int64_t kSmallBatchRows = 8192;
-/// Pages are worth choosing when at most one row in this many is wanted.
+/// Reading single pages pays when at most one row in this many is wanted.
 constexpr std::int64_t kRowsPerScatteredRow = 32;
 
 StoredField describe(const parquet::arrow::SchemaField& source) {
@@ -185,7 +185,7 @@ class ParquetFile final : public StoredFile {
   }
 
  private:
-  /// Arrow would restore the types that a writer had in memory, such as dictionaries. It has no switch for that.
+  /// Removes the stored Arrow schema, by which Arrow would restore the writer's in-memory types, such as dictionaries.
   void forget_arrow_schema() {
     if (const auto metadata = std::const_pointer_cast<arrow::KeyValueMetadata>(metadata_->key_value_metadata())) {
       while (metadata->Contains("ARROW:schema")) {
@@ -270,7 +270,7 @@ class ParquetFile final : public StoredFile {
     });
   }
 
-  /// Null if what the file says of the field proves nothing.
+  /// The stored column whose statistics can be tested for this field, or null if they would prove nothing.
   [[nodiscard]] const StoredField* filtered_field(iceberg::FieldId id) const {
     const StoredField* stored = find_stored(fields, id);
     // A stored NULL in a lineage column stands for an inherited value.
@@ -319,7 +319,7 @@ class ParquetFile final : public StoredFile {
   }
 
   void enter_group(std::size_t place) {
-    // The next run arrives while this one is decoded.
+    // Prefetch the next run of row groups while this one is decoded.
     if (place == last_run_start_) {
       announce_run();
     }
@@ -361,7 +361,7 @@ class ParquetFile final : public StoredFile {
   std::unique_ptr<parquet::arrow::FileReader> reader_;
   std::vector<int> columns_;
   std::vector<std::int64_t> group_starts_ = {0};
-  /// The row groups to read, and places among them.
+  /// The row groups to read. The three members that follow are indices into this list.
   std::vector<int> groups_;
   std::size_t next_group_ = 0;
   std::size_t last_run_start_ = 0;

@@ -104,7 +104,7 @@ class NodeBuilder {
  public:
   explicit NodeBuilder(std::vector<Leaf>& leaves) : leaves_(leaves) {}
 
-  /// The nodes of the fields that are stored, which those of type unknown are not.
+  /// Builds a node for each field. Fields of type `unknown` are not stored, and get none.
   NodeVector build_all(std::span<const Field> fields) {
     NodeVector nodes;
     std::unordered_set<std::string> names;
@@ -113,7 +113,7 @@ class NodeBuilder {
       if (field.type.id == TypeId::Unknown) {
         continue;
       }
-      // Other engines split names at dots, or pass them through Avro. Readers go by id.
+      // Names are sanitised, since other engines split them at dots or pass them through Avro. Readers match by id.
       std::string name = avro::sanitize_name(field.name);
       while (!names.insert(name).second) {
         name += fmt::format("_{}", field.id);

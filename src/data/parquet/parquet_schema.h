@@ -13,19 +13,19 @@ namespace floeline::data {
 
 /// One Parquet column: a primitive field, or one part of a variant.
 struct Leaf {
-  /// From the top-level column down.
+  /// The fields from the top-level column down to this one.
   std::vector<const iceberg::Field*> path;
-  /// The place of each of those among its siblings.
+  /// The index of each field of `path` among its siblings.
   std::vector<int> places;
 
   [[nodiscard]] const iceberg::Field& field() const { return *path.back(); }
   /// Whether it lies in a list or a map.
   [[nodiscard]] bool is_repeated() const;
-  /// "stats.views".
+  /// The dotted name, such as "stats.views".
   [[nodiscard]] std::string name() const;
 };
 
-/// How an Iceberg schema is stored, as the specification says. It points into the fields that it was made from.
+/// The Parquet form of an Iceberg schema, as the specification defines it. It points into the fields that it is given.
 struct ParquetSchema {
   /// Throws Unsupported for a nested type that would have nothing to store, such as a list of unknown.
   explicit ParquetSchema(std::span<const iceberg::Field> fields);

@@ -23,7 +23,7 @@ io::ByteRange extent_of(const ColumnChunkMetaData& chunk) {
           chunk.total_compressed_size()};
 }
 
-/// The new footer lists a chunk's encodings from its pages' counts, so those must be there.
+/// Whether all pages are PLAIN or dictionary-encoded. It needs the page counts, as does writing the new footer.
 bool has_plain_pages(const ColumnChunkMetaData& chunk) {
   using enum parquet::Encoding::type;
   const auto& pages = chunk.encoding_stats();
@@ -42,7 +42,7 @@ bool lies_within(const ColumnChunkMetaData& chunk, std::int64_t file_bytes) {
          chunk.data_page_offset() >= offset && chunk.data_page_offset() - offset < length;
 }
 
-/// A NULL there stands for a value that the row inherits from its file, and would inherit wrongly from another.
+/// Whether a lineage column may hold NULL. That stands for a value inherited from the file, which a copy would change.
 bool may_inherit(const ColumnChunkMetaData& chunk, const Leaf& leaf) {
   if (leaf.field().id != iceberg::kRowIdId && leaf.field().id != iceberg::kLastUpdatedSequenceNumberId) {
     return false;
@@ -113,7 +113,7 @@ std::vector<RowGroupRange> RowGroupSource::stored_like(const ParquetSchema& sche
     for (int column = 0; is_alike && column < group->num_columns(); ++column) {
       const auto chunk = group->ColumnChunk(column);
       const auto path = footer_->schema()->Column(column)->path();
-      // Bloom filters and the bounds of shapes are kept apart from the chunk, and would be lost.
+      // Bloom filters and geospatial bounds are stored outside the chunk, so copying would lose them.
       is_alike = chunk->compression() == properties.compression(path) && !properties.bloom_filter_options(path) &&
                  !chunk->is_geo_stats_set() && has_plain_pages(*chunk) && lies_within(*chunk, input_->size()) &&
                  !may_inherit(*chunk, schema.leaves[column]);
@@ -129,7 +129,7 @@ std::vector<RowGroupRange> RowGroupSource::stored_like(const ParquetSchema& sche
 }
 
 std::optional<ChunkSummary> RowGroupSource::summarize(int group, int column, const Leaf& leaf) const try {
-  // Parquet counts no NaNs, blurs the sign of zero, and has its own byte orders for the other types.
+  // Only these types qualify. Parquet counts no NaNs, ignores the sign of zero, and encodes the others differently.
   using enum iceberg::TypeId;
   constexpr std::array kAlike = {Boolean,   Int,         Long,        Date,          Time,
                                  Timestamp, TimestampTz, TimestampNs, TimestampTzNs, String};
@@ -183,7 +183,7 @@ void describe_row_group(const parquet::RowGroupMetaData& group, std::optional<st
   for (int column = 0; column < group.num_columns(); ++column) {
     const auto chunk = group.ColumnChunk(column);
     parquet::ColumnChunkMetaDataBuilder& described = *builder.NextColumnChunk();
-    // Arrow withholds the statistics of writers known to get them wrong, whose name the new file does not bear.
+    // statistics() is null for writers known to get them wrong. Copied into a file of ours, they would be trusted.
     if (const auto stats = chunk->statistics(); stats && properties.statistics_enabled(described.descr()->path())) {
       parquet::EncodedStatistics encoded = stats->Encode();
       encoded.is_min_value_exact = chunk->encoded_statistics()->is_min_value_exact;

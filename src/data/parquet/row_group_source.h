@@ -41,7 +41,7 @@ class RowGroupSource {
   /// that every reader knows, and with no lineage left to inherit.
   [[nodiscard]] std::vector<RowGroupRange> stored_like(const ParquetSchema& schema,
                                                        const parquet::WriterProperties& properties) const;
-  /// Nothing unless Parquet's statistics are as good as Iceberg's for the column.
+  /// The column's statistics in one row group, or nothing if Parquet's are missing or cannot serve as Iceberg's.
   [[nodiscard]] std::optional<ChunkSummary> summarize(int group, int column, const Leaf& leaf) const;
 
   /// Appends the group's column chunks to `output`, one after another.
@@ -55,7 +55,7 @@ class RowGroupSource {
   std::shared_ptr<parquet::FileMetaData> footer_;
 };
 
-/// Describes a row group in another footer. If it was copied, its column chunks follow each other from `offset`.
+/// Adds a row group's metadata to a new footer. If it was copied, its column chunks lie end to end from `offset`.
 void describe_row_group(const parquet::RowGroupMetaData& group, std::optional<std::int64_t> offset, int ordinal,
                         const parquet::WriterProperties& properties, parquet::RowGroupMetaDataBuilder& builder);
 

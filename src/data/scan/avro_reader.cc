@@ -22,7 +22,7 @@ iceberg::Type type_of_long(const avro::Type& type) {
   return {TypeId::Long};
 }
 
-/// The type that a primitive is decoded as. Nothing for a union of several.
+/// The Iceberg type that an Avro primitive is decoded as. Nothing for a union of several types.
 std::optional<iceberg::Type> primitive_type(const avro::Type& type) {
   if (type.logical_type == "decimal" && (type.kind == avro::Kind::Bytes || type.kind == avro::Kind::Fixed)) {
     const bool is_valid = type.precision >= 1 && type.precision <= iceberg::kMaxDecimalPrecision;
@@ -124,7 +124,7 @@ class Column {
     }
   }
 
-  /// The values since the last call.
+  /// Returns the values read since the last call.
   exec::Array take() {
     if (field_.shape == Shape::Primitive) {
       return array_of(primitive_, std::exchange(values_, {}));
@@ -225,7 +225,7 @@ class Column {
   std::vector<std::int32_t> offsets_ = {0};
 };
 
-/// Avro has no row groups, so the first part of a divided file is all of it.
+/// Avro has no row groups, so if a file is divided among tasks, part 0 reads all of it.
 class AvroFile final : public StoredFile {
  public:
   AvroFile(const Context& context, std::shared_ptr<io::InputFile> input, std::int64_t record_count,
@@ -260,7 +260,7 @@ class AvroFile final : public StoredFile {
   }
 
  private:
-  /// Gives the record's size in bytes.
+  /// Reads one record, and returns its size in bytes.
   std::int64_t read_record() {
     avro::Decoder* record = reader_.next();
     if (record == nullptr) {

@@ -15,7 +15,7 @@ class DeletedRows {
   /// Every deleted position of `files[file]`. The splits of a file that are open together share one copy.
   [[nodiscard]] std::shared_ptr<const iceberg::PositionSet> of(std::size_t file) const;
 
-  /// Those that position deletes and deletion vectors remove, which a new delete file must absorb.
+  /// The positions removed by position deletes and deletion vectors only, which a new delete file must include.
   [[nodiscard]] iceberg::PositionSet by_position(std::size_t file) const;
 
  private:

@@ -40,7 +40,7 @@ class EqualityColumns {
 
   [[nodiscard]] const std::vector<Field>& to_read() const { return projection_.fields; }
 
-  /// In the order of their ids, whatever order a delete file lists them in.
+  /// The compared columns, in the order of their ids, whatever order a delete file lists them in.
   [[nodiscard]] std::vector<exec::Array> values_in(const exec::Batch& batch) const {
     std::vector<exec::Array> values;
     for (const iceberg::FieldId id : ids_) {
@@ -74,8 +74,8 @@ class EqualityColumns {
   iceberg::Schema projection_;
 };
 
-/// Delete files fall into groups by the columns they compare and the partition they reach. Within a group, a delete
-/// removes each equal row that is older, so only the newest delete of a key matters.
+/// Delete files, grouped by the columns that they compare and the partition that they apply to. Within a group, a
+/// delete removes every equal row that is older, so only the newest delete of a key matters.
 struct Groups {
   std::vector<EqualityColumns> columns;
   std::vector<std::pair<const DataFile*, std::uint32_t>> delete_files;
@@ -117,7 +117,7 @@ Groups group_deletes(const iceberg::TableMetadata& metadata, std::span<const ice
   return groups;
 }
 
-/// A group's keys carry its number, so that equal values in different groups never meet.
+/// The keys of one batch, prefixed with their group's number so that equal values in different groups never match.
 class GroupKeys {
  public:
   GroupKeys(const Groups& groups, std::uint32_t group, const exec::Batch& batch)
@@ -130,7 +130,7 @@ class GroupKeys {
 
   [[nodiscard]] std::span<const std::uint64_t> hashes() const { return hashes_; }
 
-  /// Valid until the next call.
+  /// The row's exchange record. Its key is valid until the next call.
   exec::Record record(std::int64_t row, std::string_view value) {
     key_.assign(bytes_of(group_)).append(rows_[row]);
     return {.hash = hashes_[row], .key = key_, .value = value};

@@ -7,8 +7,8 @@
 
 namespace floeline::data {
 
-/// The positions that equality deletes remove from each of `files` that loses any, by its place in `files`. They
-/// all come from one snapshot.
+/// Turns equality deletes into positions, keyed by index in `files`, which must all come from one snapshot. A file that
+/// loses no rows has no entry.
 ///
 /// It is one hash join of the deleted keys with the files' keys, through exchanges that spill. So its time does not
 /// depend on how many delete files there are, nor its memory on how many keys they hold.

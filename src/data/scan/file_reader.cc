@@ -40,7 +40,7 @@ Constants constants_of(const DataFile& file, const iceberg::TableMetadata& metad
   return constants;
 }
 
-/// Read as NULL, a column that a delete file lacks would delete the wrong rows.
+/// Throws if a delete file lacks a column that it needs. Reading it as NULL would delete the wrong rows.
 void check_delete_columns(const DataFile& file, const std::vector<StoredField>& stored, const Constants& constants) {
   const std::vector<FieldId> position_ids = {iceberg::kDeleteFilePathId, iceberg::kDeletePositionId};
   for (const FieldId id : file.content == iceberg::FileContent::PositionDeletes ? position_ids : file.equality_ids) {
@@ -77,7 +77,7 @@ std::optional<std::vector<std::int64_t>> selected_positions(const RowSelection& 
   return positions;
 }
 
-/// A lineage column with `base + step * position` wherever it stores NULL.
+/// Fills the NULLs of a row lineage column with the inherited value, `base + step * position`.
 exec::Array inherit(const exec::Array& stored, const exec::Array& positions, std::int64_t base, std::int64_t step) {
   if (stored->null_count() == 0) {
     return stored;

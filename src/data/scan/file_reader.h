@@ -13,13 +13,13 @@ struct RowSelection {
   /// A file is divided among `part_count` tasks by whole row groups, in order. A part may be empty.
   int part = 0;
   int part_count = 1;
-  /// If set, only these positions. Row groups with none of them are not read.
+  /// If set, only these positions are read. Row groups with none of them are skipped.
   std::shared_ptr<const iceberg::PositionSet> only;
-  /// If set, not these.
+  /// If set, these positions are left out.
   std::shared_ptr<const iceberg::PositionSet> except;
   /// Skips row groups whose statistics rule it out. Rows are not tested. Its ids are those of the schema read.
   iceberg::Expression filter;
-  /// For a caller that makes several passes over each batch and keeps none: batches small enough to stay in the cache.
+  /// Keeps batches small enough for the CPU cache, for a caller that makes several passes over each and keeps none.
   bool in_small_batches = false;
 };
 

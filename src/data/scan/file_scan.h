@@ -14,11 +14,11 @@ struct FileSplit {
 /// A test on a few columns. A scan reads the other columns only where some row passes it.
 struct RowTest {
   std::vector<int> columns;
-  /// Given a batch that starts with those columns, the rows that pass, ascending.
+  /// Takes a batch that starts with `columns`, and returns the ascending indices of the rows that pass.
   std::function<std::vector<std::int32_t>(const exec::Batch&)> select;
 };
 
-/// Rows of data files as a source. What it reads of each file is for a subclass to say.
+/// Rows of data files as a row source. A subclass says which files to read, and which rows of each.
 class FileScan : public exec::RowSource {
  public:
   [[nodiscard]] exec::SchemaPtr schema() const final { return arrow_schema_; }
@@ -26,10 +26,10 @@ class FileScan : public exec::RowSource {
   [[nodiscard]] std::size_t split_count() const final { return splits_.size(); }
   [[nodiscard]] exec::BatchStream open(std::size_t split, std::span<const int> columns) const final;
 
-  /// Some columns of a split, iceberg::metadata_column()s among them if wanted.
+  /// Reads these columns of a split. They may include metadata_column()s.
   [[nodiscard]] exec::BatchStream read(std::size_t split, std::vector<iceberg::Field> columns,
                                        bool in_small_batches) const;
-  /// More columns of some of the rows that it gave.
+  /// Reads more columns of the rows at `positions`, which an earlier read() of the split returned.
   [[nodiscard]] exec::BatchStream reread(std::size_t split, std::vector<iceberg::Field> columns,
                                          iceberg::PositionSet positions, bool in_small_batches) const;
   [[nodiscard]] std::vector<iceberg::Field> fields_at(std::span<const int> columns) const;
@@ -38,11 +38,11 @@ class FileScan : public exec::RowSource {
   [[nodiscard]] const FileReader& reader() const { return reader_; }
 
  protected:
-  /// `test` applies to open().
+  /// `test` filters the rows of open(), but not those of read().
   FileScan(const Context& context, const iceberg::Table& table, const iceberg::Schema& schema,
            std::optional<RowTest> test = std::nullopt);
 
-  /// Call it for each file, in order.
+  /// Divides a file into splits. The subclass calls it once for each file, in order.
   void add_splits(const iceberg::DataFile& file, std::int64_t estimated_rows);
 
   [[nodiscard]] virtual const iceberg::DataFile& data_file(std::size_t file) const = 0;

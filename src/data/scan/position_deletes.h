@@ -9,7 +9,7 @@ namespace floeline::data {
 /// The location of the position deletes that belong to this data file alone, or null.
 const std::string* own_deletes_location(const iceberg::LiveFile& live);
 
-/// All of one position-delete file, by data file.
+/// Reads a whole position-delete file, and returns its positions by the path of their data file.
 std::map<std::string, iceberg::PositionSet> read_position_deletes(const Context& context, const iceberg::Table& table,
                                                                   const iceberg::DataFile& deletes);
 
@@ -35,7 +35,7 @@ class PositionDeleteWriter {
   PositionDeleteWriter(const Context& context, iceberg::Table table);
   ~PositionDeleteWriter();
 
-  /// `deleted` is not empty, and includes the file's earlier position deletes.
+  /// `deleted` must not be empty, and must include the file's earlier position deletes.
   void add(const iceberg::DataFile& data_file, const iceberg::PositionSet& deleted);
   std::vector<iceberg::DataFile> finish();
 

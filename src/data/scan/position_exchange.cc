@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::size_t kMostBuckets = 1024;
 
-/// Positions arrive in no order, which is slow for a Roaring bitmap, so they are sorted through plain bits first.
+/// Positions arrive in no order, which is slow for a Roaring bitmap, so they are gathered in a plain bitset first.
 iceberg::PositionSet to_position_set(const std::vector<std::uint64_t>& words) {
   constexpr std::size_t kPositionsAtOnce = 65'536;
   iceberg::PositionSet set;
@@ -29,7 +29,7 @@ iceberg::PositionSet to_position_set(const std::vector<std::uint64_t>& words) {
 }  // namespace
 
 void PositionExchange::Writer::add(RowAddress row) {
-  // The file's number is the hash, turned so that consecutive files go to different buckets.
+  // The file's number serves as the hash, rotated so that consecutive files go to different buckets.
   writer_.add({.hash = std::rotr(row.file, bucket_bits_), .value = bytes_of(row.position)});
 }
 

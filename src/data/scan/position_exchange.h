@@ -5,13 +5,13 @@
 
 namespace floeline::data {
 
-/// A stored row: a file, by its place in a scan's plan, and a position in it.
+/// The address of a stored row: the index of its file in a scan's plan, and its position in that file.
 struct RowAddress {
   std::uint64_t file = 0;
   std::int64_t position = 0;
 };
 
-/// Regroups rows that were found by key under the files that hold them.
+/// An exchange that takes the addresses of rows that were found by key, and groups them by file.
 class PositionExchange {
  public:
   class Writer {
@@ -30,7 +30,7 @@ class PositionExchange {
   [[nodiscard]] std::size_t bucket_count() const { return exchange_.bucket_count(); }
   [[nodiscard]] std::int64_t row_count() const { return exchange_.record_count(); }
 
-  /// Visits each file of the bucket that has any rows, in order.
+  /// Calls `visit` with the positions of each file in the bucket that has any, in the order of the files.
   void for_each_file(std::size_t bucket, const std::function<void(std::size_t, iceberg::PositionSet)>& visit) const;
 
  private:

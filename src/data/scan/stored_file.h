@@ -1,6 +1,6 @@
 #pragma once
 
-// A data or delete file as it was written, in either format, before it is brought to the table's schema.
+// A Parquet or Avro data or delete file as it was written, before it is projected to the table's schema.
 
 #include "data/columns/array_parts.h"
 #include "data/scan/file_reader.h"
@@ -17,10 +17,10 @@ struct StoredField {
   ArrowType type;
   /// A Parquet primitive's column number.
   int column = -1;
-  /// As iceberg::Type::fields.
+  /// A struct's members, a list's element, or a map's key and value.
   std::vector<StoredField> children;
 
-  /// Whether to decode it. If so, its parent is selected too, and at least one child, or both of a map's.
+  /// Whether to decode the field. If so, its parent is selected too, and at least one child, or both of a map's.
   bool selected = false;
   /// Whether a selected primitive is wanted in nanoseconds.
   bool wants_nanoseconds = false;
@@ -31,7 +31,7 @@ struct StoredRows {
   std::int64_t first_position = 0;
   std::int64_t length = 0;
   std::vector<exec::Array> columns;
-  /// If set, the arrays hold only the rows at these positions, which are all that the selection's `only` takes.
+  /// If set, the arrays hold only the rows at these positions, which are those of RowSelection::only.
   std::optional<std::vector<std::int64_t>> positions;
 };
 
@@ -46,7 +46,7 @@ class StoredFile {
   std::vector<StoredField> fields;
 };
 
-/// The arguments outlive the result. Besides Errors, these may throw what rethrow_for_file() takes.
+/// The arguments must outlive the result. These may throw the Parquet library's exceptions; see rethrow_for_file().
 std::unique_ptr<StoredFile> open_parquet(const Context& context, std::shared_ptr<io::InputFile> input,
                                          const iceberg::Schema& schema, const RowSelection& selection);
 std::unique_ptr<StoredFile> open_avro(const Context& context, std::shared_ptr<io::InputFile> input,

@@ -23,7 +23,7 @@ RowSelection TableScan::selection(std::size_t file) const {
 }
 
 std::int64_t recorded_row_count(const iceberg::Snapshot& snapshot) {
-  // Too large a guess only turns a join around; too small a one would have DuckDB hash the larger side.
+  // Guess high: that only swaps the sides of a join, while guessing low could make DuckDB hash the larger side.
   constexpr std::int64_t kUnknownRowCount = 10'000'000;
   const auto total = snapshot.summary.find("total-records");
   return total == snapshot.summary.end()

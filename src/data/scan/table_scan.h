@@ -6,10 +6,10 @@
 namespace floeline::data {
 
 struct ScanOptions {
-  /// Skips files and row groups. Rows that fail it may still be given.
+  /// Skips files and row groups. Rows that fail the filter may still be returned.
   iceberg::Expression filter;
   std::optional<RowTest> test;
-  /// Empty, or for each file the only positions worth reading, or null for all.
+  /// Optionally, for each file, the only positions worth reading. A null element means the whole file.
   std::vector<std::shared_ptr<const iceberg::PositionSet>> only;
 };
 
@@ -36,10 +36,10 @@ class TableScan final : public FileScan {
   DeletedRows deleted_;
 };
 
-/// From its summary, deleted rows included, or else a guess.
+/// The snapshot's row count according to its summary, which includes deleted rows. A guess if the summary has none.
 std::int64_t recorded_row_count(const iceberg::Snapshot& snapshot);
 
-/// The rows of a snapshot, or none for null. Nothing is read, metadata included, until they are.
+/// The rows of a snapshot, or none if it is null. Not even the manifests are read until the rows are needed.
 exec::RowSourcePtr scan_table(const Context& context, const iceberg::Table& table, const iceberg::Snapshot* snapshot,
                               const iceberg::Schema& schema, ScanOptions options = {});
 

@@ -23,9 +23,9 @@ using iceberg::MetricsMode;
 
 /// How many rows decide the encodings.
 constexpr std::int64_t kSampleRows = 2048;
-/// Rows are written in pieces of at most this fraction of a file or row group, which bounds how far those overshoot.
+/// Rows are written in pieces of at most 1/N of a file or row group, which bounds how far those overshoot their size.
 constexpr std::int64_t kPiecesPerLimit = 8;
-/// A row group is worth copying from this fraction of a full one, by bytes or by rows.
+/// A row group is worth copying if it has at least 1/N of a full one's bytes or rows.
 constexpr std::int64_t kCopiedGroupsPerFullOne = 4;
 
 /// The bytes of an element of a binary or fixed-width array.
@@ -59,14 +59,14 @@ bool suits_dictionary(const Leaf& leaf, const std::vector<exec::Batch>& sample) 
   return repeats > 0 && repeats >= hashes.size() / 2;
 }
 
-/// A field that the manifest says something of.
+/// A field for which the manifest records statistics.
 struct Measured {
-  /// Down to the field, which for a variant is above its leaves.
+  /// The path down to the field. For a variant it ends at the variant, not at its leaves.
   std::span<const iceberg::Field* const> path;
   int column = 0;
   std::vector<std::size_t> leaves;
   MetricsMode mode;
-  /// In a list or a map, counts and bounds would not be those of rows, so there is only a size.
+  /// A field in a list or a map gets only a size, since its counts and bounds would not describe rows.
   bool is_repeated = false;
 };
 
@@ -158,7 +158,7 @@ struct DataFileWriter::State {
     if (output->size_bytes() < target_bytes) {
       return;
     }
-    // The estimate counts the pages in progress as if they did not compress.
+    // The estimate counts pages in progress as uncompressed. Ending the row group gives the true size.
     output->end_row_group();
     if (!options.fills_files || is_nearly_full()) {
       close_file();
@@ -184,7 +184,7 @@ struct DataFileWriter::State {
     }
   }
 
-  /// From the footer where that will do. The other measured columns are decoded, though not encoded again.
+  /// Collects a copied row group's statistics from its footer where possible, and else by decoding the column.
   void measure_copied(const DataFile& file, const RowGroupSource& source, const RowGroupRange& group) {
     std::map<int, std::vector<std::size_t>> to_decode;
     for (std::size_t i = 0; i < measured.size(); ++i) {

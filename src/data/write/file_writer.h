@@ -9,7 +9,7 @@
 
 namespace floeline::data {
 
-/// `write.target-file-size-bytes`.
+/// The table's `write.target-file-size-bytes`, or its default.
 std::int64_t target_file_bytes(const iceberg::TableMetadata& metadata);
 
 /// Writes rows of one partition as Parquet data files, starting a new file at the table's target size.
@@ -23,9 +23,9 @@ class DataFileWriter {
     iceberg::Schema schema;
     int spec_id = 0;
     iceberg::Partition partition;
-    /// Set when the rows come in that order.
+    /// Set only if the rows arrive in that sort order.
     std::optional<int> sort_order_id;
-    /// Ends a file by the bytes really stored, not by an estimate, so that only the last can be small.
+    /// Ends a file by the bytes really stored, not by an estimate, so that only the last file can be small.
     bool fills_files = false;
   };
 
@@ -35,16 +35,16 @@ class DataFileWriter {
   /// Batches of to_arrow(schema.fields), of any size. Arrow's field names do not matter.
   void write(const exec::Batch& batch);
 
-  /// The row groups of a data file that can be taken without decoding them, and are large enough to be worth keeping
+  /// The row groups of a data file that can be copied without decoding them, and are large enough to be worth keeping
   /// whole. None holds a `deleted` row. Thread-safe.
   [[nodiscard]] std::vector<RowGroupRange> find_copyable(const iceberg::DataFile& file,
                                                          const iceberg::PositionSet& deleted) const;
-  /// Appends such row groups. They come after all the batches.
+  /// Appends row groups that find_copyable() returned. No batch can be written afterwards.
   void copy(const iceberg::DataFile& file, std::span<const RowGroupRange> groups);
 
-  /// The files, durable, with their statistics. With no rows there are none.
+  /// Makes the files durable, and returns them with their statistics. If no rows were written, there are no files.
   std::vector<iceberg::DataFile> finish();
-  /// In place of finish(), after an error: the files that were already complete.
+  /// Call this instead of finish() after an error. It returns the files that were already complete.
   std::vector<iceberg::DataFile> abandon();
 
  private:

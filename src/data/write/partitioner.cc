@@ -23,7 +23,7 @@ using Kind = Transform::Kind;
 constexpr std::int64_t kMicrosPerDay = 86'400'000'000;
 constexpr std::int64_t kNanosPerDay = kMicrosPerDay * 1000;
 
-/// A transform's results for one batch: each distinct one, and for each row its place among them.
+/// A transform's results for one batch, dictionary-encoded: the distinct values, and each row's index among them.
 struct Coded {
   std::vector<Value> values;
   std::vector<std::int32_t> codes;
@@ -55,7 +55,7 @@ struct Coded {
   }
 };
 
-/// Remembers recent codes by their key's low bits. A batch's days, hours or buckets lie close together.
+/// A small cache of codes, indexed by the key's low bits. A batch's days, hours or buckets lie close together.
 class RecentCodes {
  public:
   template <typename Compute>
@@ -96,7 +96,7 @@ Coded code_integers(const arrow::Array& source, TypeId type, const Transform& tr
     });
     return coded;
   }
-  // The calendar is consulted once a day, not once a row.
+  // The calendar arithmetic is done once for each distinct day, not once for each row.
   const bool in_nanos = type == TypeId::TimestampNs || type == TypeId::TimestampTzNs;
   coded.encode(source, [&](std::int64_t row) {
     std::int64_t day = values[row];
@@ -123,7 +123,7 @@ Coded code_bytes(const arrow::BinaryArray& source, const iceberg::Type& type, co
   Coded coded;
   if (transform.kind == Kind::Bucket) {
     std::unordered_map<std::int64_t, std::int32_t> known;
-    // One string serves every row.
+    // One string is reused for every row, to avoid allocations.
     Value scratch = std::string();
     coded.encode(source, [&](std::int64_t row) {
       std::get<std::string>(scratch).assign(source.GetView(row));

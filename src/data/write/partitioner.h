@@ -8,7 +8,7 @@ namespace floeline::data {
 /// The rows of one batch that belong to one partition.
 struct PartitionRows {
   iceberg::Partition partition;
-  /// Ascending.
+  /// The rows' indices in the batch, ascending.
   std::vector<std::int32_t> rows;
 };
 

@@ -17,7 +17,7 @@ namespace {
 
 using exec::Batch;
 
-/// Columns are aligned over all the rows shown, so only so many can be.
+/// An aligned table for people. Aligning needs all the rows in memory, so only the first kMostRows are shown.
 class TableOutput final : public RowOutput {
  public:
   TableOutput(const exec::SchemaPtr& schema, io::OutputFile& file) : file_(file), shown_({exec::empty_batch(schema)}) {}

@@ -12,11 +12,11 @@ class RowOutput {
  public:
   virtual ~RowOutput() = default;
   virtual void write(const exec::Batch& batch) = 0;
-  /// It does not finish the file.
+  /// Writes whatever is pending. The caller still has to finish the file.
   virtual void finish() = 0;
 };
 
-/// `file` must outlive it.
+/// `file` must outlive the result.
 std::unique_ptr<RowOutput> open_row_output(RowFormat format, const exec::SchemaPtr& schema, io::OutputFile& file);
 
 }  // namespace floeline::data

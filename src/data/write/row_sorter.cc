@@ -16,14 +16,14 @@
 namespace floeline::data {
 namespace {
 
-/// A merge holds one slice of each of its runs, so a slice is this fraction of what a run may take.
+/// A merge holds one slice of each run in memory, so a slice gets 1/N of the memory of a run.
 constexpr std::size_t kMostRunsMerged = 16;
-/// Beside its buffers. It counts when the batches come from tiny files.
+/// An array's overhead beyond its buffers. It matters when the batches come from tiny files.
 constexpr std::int64_t kBytesPerArray = 512;
 
 void append_big_endian(std::string& key, std::uint64_t bits) { key += bytes_of(std::byteswap(bits)); }
 
-/// No value's bytes are the start of another's, so the fields of a key can simply follow each other.
+/// Appends bytes that sort as the value does. No encoding is a prefix of another, so fields can be concatenated.
 void append_in_order(std::string& key, const iceberg::Value& value) {
   constexpr std::uint64_t kSign = std::uint64_t{1} << 63;
   if (const auto* integer = std::get_if<std::int64_t>(&value)) {
@@ -152,7 +152,7 @@ void RowSorter::end_run() {
   waiting_bytes_ = 0;
 }
 
-// Each step takes from every run the rows that no later slice can come before, and sorts those.
+// Each step finds the lowest last key of the runs' current slices, and sorts and emits all rows up to that key.
 void RowSorter::merge(std::span<const Run> runs, const Visit& visit) const {
   struct Cursor {
     std::span<const exec::StoredBatch> rest;

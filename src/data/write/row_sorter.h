@@ -5,14 +5,14 @@
 
 namespace floeline::data {
 
-/// False for no order, an unknown transform, or a column that has been dropped.
+/// False if the order is empty, has an unknown transform, or uses a column that has been dropped.
 bool can_sort_by(const iceberg::SortOrder& order, const iceberg::Schema& schema);
 
 /// Puts any number of rows in a table's sort order, within one task's share of the memory. What does not fit is sorted
 /// in runs, which spill and are merged. Ties come in any order.
 class RowSorter {
  public:
-  /// The arguments outlive it.
+  /// The arguments must outlive the sorter.
   RowSorter(const Context& context, const iceberg::Schema& schema, const iceberg::SortOrder& order);
 
   /// The batches start with the schema's columns, and may have more.
@@ -23,9 +23,9 @@ class RowSorter {
   using Run = std::vector<exec::StoredBatch>;
   using Visit = std::function<void(const exec::Batch&)>;
 
-  /// Bytes for each row that compare as the rows do.
+  /// A sort key for each row: bytes that compare as the rows do.
   [[nodiscard]] exec::Array keys_of(const exec::Batch& batch) const;
-  /// The batches have their keys as a last column, and so do the slices that are visited.
+  /// Sorts in memory. The batches have their sort keys as a last column, and so do the slices given to `visit`.
   void sort(std::vector<exec::Batch> batches, const Visit& visit) const;
   void end_run();
   void merge(std::span<const Run> runs, const Visit& visit) const;

@@ -10,7 +10,7 @@ namespace {
 
 using iceberg::TypeId;
 
-/// The value, or of a long one just enough that truncating gives the same bounds.
+/// The value at `index`. Of a long string it copies only enough that truncating gives the same bounds.
 iceberg::Value bound_at(const arrow::Array& values, std::int64_t index, const iceberg::MetricsMode& mode) {
   const bool is_text = values.type_id() == arrow::Type::STRING;
   if (mode.kind != iceberg::MetricsMode::Kind::Truncate || !(is_text || values.type_id() == arrow::Type::BINARY)) {
@@ -29,7 +29,7 @@ iceberg::Value bound_at(const arrow::Array& values, std::int64_t index, const ic
 void StatsCollector::add(const exec::Array& values) {
   value_count_ += values->length();
   null_count_ += values->null_count();
-  // The bounds of a shape are corners, not its least and greatest bytes.
+  // Geospatial bounds are the corners of a box, not the least and greatest bytes, so none are collected.
   const bool is_ordered = field_.type.id != TypeId::Geometry && field_.type.id != TypeId::Geography;
   const bool wants_bounds = mode_.kind != iceberg::MetricsMode::Kind::Counts && is_ordered;
   if (values->null_count() < values->length() && (wants_bounds || field_.type.is_floating())) {

@@ -5,18 +5,18 @@
 
 namespace floeline::data {
 
-/// The statistics of one field outside lists and maps, over one file. Parquet's own would not do: they have no count
-/// of NaNs, blur the sign of zero, and are dropped for long values.
+/// Collects a file's statistics for one field outside lists and maps. Parquet's own would not do: they have no count of
+/// NaNs, ignore the sign of zero, and are dropped for long values.
 class StatsCollector {
  public:
   /// The field outlives the collector.
   StatsCollector(const iceberg::Field& field, iceberg::MetricsMode mode) : field_(field), mode_(mode) {}
 
-  /// `values` are NULL wherever a struct around them is.
+  /// `values` must be NULL wherever an enclosing struct is.
   void add(const exec::Array& values);
-  /// Values that are not at hand, none of them NaN. The bounds are NULL if they all are.
+  /// Counts values from a summary, without seeing them. None may be NaN. The bounds are NULL if all the values are.
   void add_summary(std::int64_t count, std::int64_t null_count, iceberg::Value least, iceberg::Value greatest);
-  /// Without the size.
+  /// The statistics, except for `size_bytes`.
   [[nodiscard]] iceberg::ColumnStats result() const;
 
  private:
