@@ -38,7 +38,7 @@ Backlog backlog_after(const iceberg::TableMetadata& metadata, std::optional<iceb
   if (backlog.commits > 0) {
     return backlog;
   }
-  // Main was rolled back, or the commits that changed it have expired.
+  // The rows differ, but no commit explains it: main was rolled back, or the commits that changed it have expired.
   const auto& log = metadata.snapshot_log;
   return {.commits = 1, .since_ms = log.empty() ? metadata.last_updated_ms : log.back().timestamp_ms};
 }

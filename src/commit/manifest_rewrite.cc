@@ -139,7 +139,7 @@ std::vector<T> flatten(std::vector<std::vector<T>> parts) {
   return all;
 }
 
-/// Packs from the oldest, so that only the newest run is left short.
+/// Packs manifests into groups of the target size, starting from the oldest so that only the newest group is short.
 std::vector<Manifests> pack(Manifests newest_first, std::int64_t target_size_bytes) {
   std::vector<Manifests> runs;
   std::int64_t room_bytes = 0;

@@ -1,6 +1,6 @@
 #pragma once
 
-// How a new snapshot changes the manifests that it takes over from its parent.
+// How a new snapshot changes the manifests that it inherits from its parent.
 
 #include <unordered_map>
 #include <unordered_set>
@@ -23,12 +23,12 @@ struct Draft {
   const iceberg::Snapshot& snapshot;
 };
 
-/// What remove_files() made of each manifest. With it, another attempt at the same snapshot reads only the new ones.
+/// Caches what remove_files() did to each manifest, so that a retry of the same snapshot reads only new manifests.
 struct RemovalMemo {
   struct Outcome {
     iceberg::ManifestFile source;
     std::vector<iceberg::DataFile> removed;
-    /// None if nothing was removed.
+    /// The manifests that replace `source`. Empty if nothing was removed.
     Manifests replacements;
   };
 
@@ -37,17 +37,17 @@ struct RemovalMemo {
   std::unordered_map<std::string, Outcome> by_path;
 };
 
-/// In the name of a manifest whose entries maintenance has put together by partition. A manifest list has no other
-/// place to say so. Commits pass it on to the manifest's successor, and merge such a manifest with no other.
+/// Marks the file name of a manifest whose entries maintenance has grouped by partition, since a manifest list has no
+/// field for that. Commits keep the mark when they rewrite such a manifest, and never merge it with another.
 constexpr std::string_view kArrangedMark = "-arranged";
 
-/// Replaces the manifests that hold a removed file with ones that mark it deleted. Returns those files without their
-/// statistics, among them the deletes that went with a removed data file.
+/// Replaces the manifests that hold a removed file with ones that mark it deleted. Returns the removed files without
+/// their statistics, including the delete files that referred only to a removed data file.
 std::vector<iceberg::DataFile> remove_files(const Draft& draft, const FileChanges& changes, Manifests& manifests,
                                             RemovalMemo& memo);
 
-/// Merges neighbours of one spec and kind of content up to the target size, as Iceberg's Java library does. The
-/// manifests come newest first, and the newest run waits until it has `commit.manifest.min-count-to-merge`.
+/// Merges adjacent manifests of one spec and kind of content up to the target size, as Iceberg's Java library does.
+/// `manifests` are newest first. The newest group is merged only once it has `commit.manifest.min-count-to-merge`.
 Manifests merge_manifests(const Draft& draft, Manifests manifests);
 
 }  // namespace floeline::commit

@@ -15,7 +15,7 @@ using iceberg::Snapshot;
 using iceberg::SnapshotId;
 using Outcome = catalog::CommitResult::Outcome;
 
-/// Maintenance leaves no mark on a table that no pipeline writes to.
+/// The property that stores the state. Empty without pipelines, so that maintenance adds nothing to others' tables.
 iceberg::Properties state_entry(const TableState& state, std::optional<SnapshotId> mirrored = std::nullopt) {
   return state.pipelines.empty() ? iceberg::Properties{}
                                  : iceberg::Properties{{kStateKey, serialize_state(state, mirrored)}};
@@ -82,7 +82,7 @@ std::optional<std::string> PendingSnapshot::stage() {
   if (result.outcome != Outcome::Committed) {
     return result.reason;
   }
-  // The answer may already hold others' later commits. If main is among them, publishing will find out.
+  // The catalog's reply may already include later commits by others, which may have moved main.
   participant_.table = std::move(result.tables.at(0));
   return head_of(kMainBranch) == snapshot_->parent_id ? std::nullopt : std::optional<std::string>("main has moved");
 }
@@ -102,7 +102,7 @@ void PendingSnapshot::audit() {
   is_audited_ = true;
 }
 
-/// The failed branch stays, to be inspected. A schedule that fails all night must not leave a thousand of them.
+/// Keeps this run's failed branch for inspection and removes earlier ones, so that repeated failures do not pile up.
 void PendingSnapshot::clear_earlier_failures() {
   std::vector<std::string> earlier = staging_branches();
   std::erase(earlier, branch_);
@@ -172,14 +172,14 @@ void PendingSnapshot::mark_as_staged(catalog::TableCommit& commit) const {
                          .previous_run_id = previous_run_id_,
                          .schema_id = schema_id_read_,
                          .details = participant_.hand_over()};
-  // Publishing after a compaction needs the parent too, however old it is.
+  // Two snapshots are kept, since publishing after a compaction needs the parent too, however old it is.
   commit.updates.emplace_back(
       iceberg::SetRef{.name = branch_, .ref = {.snapshot_id = snapshot_->id, .min_snapshots_to_keep = 2}});
   commit.updates.emplace_back(
       iceberg::SetProperties{{{staged_run_property(run_.pipeline), serialize_staged_run(staged)}}});
 }
 
-/// With it the schema becomes current, and the mirror follows.
+/// Moves main to the snapshot. The same commit makes the schema current, and mirrors the state in a table property.
 void PendingSnapshot::move_main(catalog::TableCommit& commit) const {
   const auto main = metadata().refs.find(kMainBranch);
   iceberg::SnapshotRef moved = main == metadata().refs.end() ? iceberg::SnapshotRef{} : main->second;
@@ -213,8 +213,8 @@ std::vector<std::string> PendingSnapshot::staging_branches() const {
   return branches;
 }
 
-/// An abandoned snapshot goes with its branch. Left in the metadata, Java's expiry before 1.10 would delete the files
-/// that it added, though a rebuilt snapshot may use them.
+/// Removes the branches, and the snapshots that only they hold. If those stayed, Java's expiry before 1.10 would delete
+/// the files that they added, though a rebuilt snapshot may use them.
 void PendingSnapshot::remove_branches(catalog::TableCommit& commit, std::span<const std::string> branches) const {
   std::set<SnapshotId> abandoned;
   for (const std::string& branch : branches) {
@@ -295,7 +295,7 @@ bool PendingSnapshot::refresh() {
     is_proposed_ = false;
     is_audited_ = is_audited_ && rows_are_same(metadata(), main_before, metadata().head());
   }
-  // Unless it is safe on its branch, the snapshot is built again, with a fresh sequence number and first row id.
+  // Unless the snapshot is already on its branch, it is built again, with a fresh sequence number and first row id.
   if (!is_proposed_ || !is_on_branch()) {
     snapshot_.reset();
   }

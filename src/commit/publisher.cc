@@ -11,7 +11,7 @@ namespace {
 
 using Outcome = catalog::CommitResult::Outcome;
 
-/// Why an attempt ended early, or nothing if it went through.
+/// Why an attempt ended early, or nothing if it succeeded.
 using Setback = std::optional<std::string>;
 
 Setback stage_and_audit(std::deque<PendingSnapshot>& pending) {
@@ -89,8 +89,8 @@ bool publish(const Context& context, const Run& run, std::span<Participant> part
     if (!setback) {
       return true;
     }
-    // A conflict and an unknown outcome are settled alike, by looking. If a commit lands late after all, it or the
-    // retry fails, because both assert the same main.
+    // A conflict and an unknown outcome are both settled by reloading the table. If a commit lands late after all,
+    // either it or the retry fails, because both require the same main.
     back_off(context, attempt, *setback);
     if (!std::ranges::all_of(pending, &PendingSnapshot::refresh)) {
       return false;

@@ -1,6 +1,6 @@
 #pragma once
 
-// The one way that rows reach a table: write, stage, audit, publish.
+// The only path by which rows reach a table: write, stage, audit, publish.
 
 #include "catalog/catalog.h"
 #include "commit/snapshot_builder.h"
@@ -9,10 +9,10 @@
 
 namespace floeline::commit {
 
-/// What to commit on top of one particular main.
+/// What to commit on top of one particular snapshot of main.
 struct Proposal {
   iceberg::FileChanges files;
-  /// The table's whole state afterwards.
+  /// The state of all the table's pipelines after the commit.
   TableState state;
   /// Set by maintenance, which changes no row.
   std::optional<Rewrite> rewrite;
@@ -22,40 +22,40 @@ struct Proposal {
 struct Participant {
   catalog::Catalog* catalog = nullptr;
   catalog::TableName name;
-  /// As the run read it. Afterwards, as it was published.
+  /// The table as the run read it. publish() updates it.
   iceberg::Table table;
-  /// The table is only prepared. It is created once its audits have passed.
+  /// Whether the table is not in the catalog yet. It is created once its audits have passed.
   bool is_new = false;
-  /// What the files are written in. If it is not the table's current schema, it is added, and made current on
-  /// publishing.
+  /// The schema that the files are written in. If it is not the table's current schema, it is added, and made current
+  /// on publishing.
   iceberg::Schema schema;
   /// Table properties to set on publishing.
   iceberg::Properties properties;
   /// Whether the snapshot waits on a branch while it is audited. Otherwise it waits outside the table's metadata.
   bool uses_branch = true;
-  /// If set, that run's snapshot is published, as audited. `propose` is called only if main has moved since.
+  /// If set, this staged run's snapshot is published. `propose` is called only if main has moved since it was staged.
   std::optional<StagedRun> staged;
 
-  /// Merges the run's rows into the given table's main. Called again whenever main has moved. Giving nothing leaves the
-  /// table alone.
+  /// Merges the run's rows into the given table's main. Called again whenever main has moved. If it returns nothing,
+  /// the table is left alone.
   std::function<std::optional<Proposal>(const iceberg::Table&)> propose;
-  /// If set, it is asked first whenever main has moved. False means that the run must be planned again.
+  /// Optional. Called before `propose` whenever main has moved. False means that the run must be planned again.
   std::function<bool(const iceberg::Table&)> still_applies;
-  /// Throws if the snapshot, a child of the given table's main, must not be published. `branch` is where it waits, if
-  /// anywhere. Not called again while the rows stay the same.
+  /// Throws if the snapshot, a child of the given table's main, must not be published. `branch` is its staging branch,
+  /// if it has one. Not called again while the rows stay the same.
   std::function<void(const iceberg::Table&, const iceberg::Snapshot&, const std::optional<std::string>& branch)> audit;
 
-  /// Needed by a run that stops on its branch, and called once its audits have passed. See StagedRun.
+  /// Returns StagedRun::details. Required if the run stops on its branch, and called once its audits have passed.
   std::function<std::string()> hand_over;
 
-  /// Set once it is published.
+  /// The new snapshot's id, set once it is published.
   std::optional<iceberg::SnapshotId> published;
-  /// Set with it if the run stops on its branch, which is then all that has moved.
+  /// Set along with `published` if the run stops on its branch. Only this branch has then moved, not main.
   std::optional<std::string> branch;
 };
 
 struct Run {
-  /// Empty for maintenance.
+  /// The pipeline's name. Empty for maintenance.
   std::string pipeline;
   std::string id;
   /// Leaves the audited snapshots on their branches, for a later run to publish.
@@ -74,8 +74,8 @@ std::string new_run_id(Random& random);
 /// created, replaced or altered meanwhile. A file that any commit may refer to is never deleted.
 [[nodiscard]] bool publish(const Context& context, const Run& run, std::span<Participant> participants);
 
-/// Waits before another attempt, longer each time and never in step with a rival. Throws Transient, giving `reason`,
-/// when there have been too many.
+/// Waits before another attempt, with exponential backoff and jitter. Throws Transient, quoting `reason`, after too
+/// many attempts.
 void back_off(const Context& context, int attempt, std::string_view reason);
 
 }  // namespace floeline::commit

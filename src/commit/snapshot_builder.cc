@@ -26,7 +26,7 @@ Snapshot start_snapshot(const Context& context, const iceberg::TableMetadata& me
                     .schema_id = schema_id};
   if (parent != nullptr) {
     snapshot.parent_id = parent->id;
-    // The parent's writer may have had a faster clock.
+    // Never earlier than the parent, whose writer's clock may have been ahead of ours.
     snapshot.timestamp_ms = std::max(snapshot.timestamp_ms, parent->timestamp_ms);
   }
   snapshot.manifest_list =

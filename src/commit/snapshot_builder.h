@@ -9,20 +9,20 @@ namespace floeline::commit {
 
 /// Makes a snapshot a `replace`: the same rows, in other files or manifests.
 struct Rewrite {
-  /// What the added data files keep in place of the new snapshot's, so that others' equality deletes still apply.
-  /// With it, an added delete file that has a number keeps that.
+  /// The sequence number that added data files get instead of the new snapshot's, so that concurrent equality deletes
+  /// still apply to them. If it is set, an added delete file that has a sequence number keeps its own.
   std::optional<std::int64_t> data_sequence_number;
-  /// If set, it gives the snapshot's manifests, from the parent's.
+  /// Optional. Turns the parent's manifests into the new snapshot's.
   std::function<Manifests(const Draft&, Manifests)> arrange_manifests;
 };
 
 /// Writes the manifests and the manifest list of a snapshot. It commits nothing.
 ///
 /// Untouched manifests are reused, and small ones are merged as the `commit.manifest*` properties say. One builder
-/// serves every attempt of a commit, and reuses the manifests it wrote for the same added files. They hold the
-/// snapshot's id, so that is kept too, as Java keeps it. Once the table has a snapshot with that id, both are made
-/// afresh. A rewrite merges no manifests and keeps its id whatever it adds, so that another attempt costs only as much
-/// as others have changed.
+/// serves every attempt of a commit, and reuses the manifests that it wrote for the same added files. Those contain the
+/// snapshot's id, so the id is reused too, as in Java, unless the table already has a snapshot with it. A Rewrite
+/// merges no manifests and keeps its id even if its added files change, so a retry costs only as much as others have
+/// changed.
 class SnapshotBuilder {
  public:
   explicit SnapshotBuilder(const Context& context);

@@ -7,14 +7,14 @@
 
 namespace floeline::commit {
 
-/// The summary's entry for a snapshot that sets `properties` in that table. Empty if they are.
+/// The summary entry that records the old and new values of `properties`. Empty if there are no properties.
 iceberg::Properties properties_entry(const iceberg::TableMetadata& metadata, const iceberg::Properties& properties);
 
-/// Throws Corrupt if the entry is damaged.
+/// The properties that the snapshot's summary records as set. Throws Corrupt if the entry is damaged.
 iceberg::Properties properties_set_by(const iceberg::Snapshot& snapshot);
 
-/// What the property was at `since`, an ancestor of main, if a later snapshot has set it. Empty text if it had no
-/// value.
+/// The value that a property had at `since`, an ancestor of main, if a later snapshot has set it. The empty string
+/// means that it had no value.
 std::optional<std::string> property_replaced_since(const iceberg::TableMetadata& metadata,
                                                    std::optional<iceberg::SnapshotId> since, const std::string& name);
 
