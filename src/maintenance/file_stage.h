@@ -6,8 +6,8 @@
 
 namespace floeline::maintenance {
 
-/// A stage whose tasks each read a file of the table, or none if `location_of` gives null. A distant store is asked for
-/// them ahead of time.
+/// Runs a stage whose tasks each read one file of the table, or none if `location_of` returns null. On a remote store,
+/// the files are requested ahead of time.
 inline void run_file_stage(const Context& context, const iceberg::Table& table, std::string_view name,
                            std::size_t count, const std::function<const std::string*(std::size_t)>& location_of,
                            const std::function<void(std::size_t)>& task) {
@@ -17,7 +17,7 @@ inline void run_file_stage(const Context& context, const iceberg::Table& table, 
   });
 }
 
-/// Null for an early v1 snapshot, which has no manifest list.
+/// The location of the snapshot's manifest list. Null for an early v1 snapshot, which has none.
 inline const std::string* list_of(const iceberg::Snapshot& snapshot) {
   return snapshot.manifest_list.empty() ? nullptr : &snapshot.manifest_list;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// Engines spell one place in several ways. Whatever is deleted is first compared in one spelling.
+// Engines spell one location in several ways, so locations are normalised before deciding what to delete.
 
 #include "iceberg/metadata/metadata.h"
 
@@ -8,17 +8,18 @@ namespace floeline::maintenance {
 
 /// The folder, within a table's, of Floeline's own files.
 constexpr std::string_view kOwnFolder = "_floeline/";
-/// Within that, the records of runs. Each one's name starts with the id of a published run.
+/// The folder, within kOwnFolder, of the records of runs. Each record's name starts with the id of a published run.
 constexpr std::string_view kHistoryFolder = "history/";
 
-/// `file:/a`, `file:///a` and `/a` agree, as do `s3`, `s3a` and `s3n`. Doubled slashes, `.` and `..` are resolved.
+/// Normalises a location: `file:/a` and `file:///a` become `/a`, `s3a` and `s3n` become `s3`, and doubled slashes, `.`
+/// and `..` are resolved.
 std::string normal_location(std::string_view location);
 
 /// What follows the last slash.
 std::string_view file_name_of(std::string_view location);
 
-/// The folders in which the table's writers put its files. A file elsewhere was lent to the table, and is never
-/// deleted.
+/// The folders in which the table's writers put its files. A file elsewhere was only imported into the table, and is
+/// never deleted.
 class OwnFolders {
  public:
   explicit OwnFolders(const iceberg::TableMetadata& metadata);

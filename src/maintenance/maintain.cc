@@ -40,7 +40,7 @@ void run_step(const Context& context, Subject& subject, const MaintenanceOptions
 
 void run_steps(const Context& context, Subject& subject, const MaintenanceOptions& options, MaintenanceResult& result) {
   iceberg::check_readable(*subject.table.metadata);
-  // Before compaction, so that its files already have the chosen statistics.
+  // The options are recorded before compaction, so that its new files already have the chosen statistics.
   if (options.steps.contains(Step::Manifests) && (options.stats_columns || options.manifest_per_partition)) {
     reload(subject);
     iceberg::check_writable(*subject.table.metadata);

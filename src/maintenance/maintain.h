@@ -1,6 +1,6 @@
 #pragma once
 
-// Table upkeep. docs/maintenance.md says what each step does, and why it is safe beside other writers.
+// Table maintenance. docs/maintenance.md says what each step does, and why it is safe beside other writers.
 
 #include <set>
 
@@ -11,22 +11,22 @@
 
 namespace floeline::maintenance {
 
-/// In the order in which they run.
+/// The steps of maintenance, in the order in which they run.
 enum class Step : std::uint8_t { Compact, Manifests, Expire, Orphans };
 
 constexpr std::array<std::string_view, 4> kStepNames = {"compact", "manifests", "expire", "orphans"};
 
 inline std::string_view to_string(Step step) { return kStepNames.at(std::to_underlying(step)); }
-/// Throws Usage.
+/// Throws Usage for a name that is not in kStepNames.
 Step parse_step(std::string_view name);
 
 struct MaintenanceOptions {
   std::set<Step> steps = {Step::Compact, Step::Manifests, Step::Expire, Step::Orphans};
-  /// These three are CompactionOptions'.
+  /// See CompactionOptions for these three.
   std::int64_t top = CompactionOptions().top;
   iceberg::Expression filter;
   cluster::Cluster* cluster = nullptr;
-  /// These two are ManifestOptions'.
+  /// See ManifestOptions for these two.
   std::optional<bool> manifest_per_partition;
   std::optional<std::vector<std::string>> stats_columns;
   std::optional<std::int64_t> expire_older_than_ms;
@@ -38,7 +38,7 @@ struct MaintenanceResult {
   std::string table;
   bool is_dry_run = false;
   bool changed_properties = false;
-  /// Each is there if its step finished.
+  /// Each result is set only if its step finished.
   std::optional<CompactionResult> compaction;
   std::optional<ManifestResult> manifests;
   std::optional<ExpiryResult> expiry;
@@ -55,11 +55,11 @@ struct MaintenanceResult {
   [[nodiscard]] std::string_view outcome() const;
 };
 
-/// Why a step must not run on this table, if it must not.
+/// The reason why a step must not run on this table, or nothing if it may.
 std::optional<std::string> why_skipped(Step step, const iceberg::TableMetadata& metadata, bool is_managed);
 
-/// One round of upkeep. An Error is returned and not thrown, and a step that fails holds back no other. The subject
-/// need not be up to date.
+/// Runs the chosen steps once. An Error is returned in the result, not thrown, and a step that fails does not stop the
+/// others. `subject` need not be up to date.
 MaintenanceResult maintain(const Context& context, Subject& subject, const MaintenanceOptions& options);
 
 }  // namespace floeline::maintenance

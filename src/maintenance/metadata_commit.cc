@@ -52,7 +52,7 @@ bool edit_properties(const Context& context, Subject& subject,
       return catalog::TableCommit{};
     }
     differed = true;
-    // Some properties name columns.
+    // Some properties name columns, so the schema must not have changed.
     catalog::TableCommit change{.requirements = {iceberg::AssertCurrentSchema{before.current_schema_id}}};
     if (!set.properties.empty()) {
       change.updates.emplace_back(std::move(set));

@@ -4,22 +4,22 @@
 
 namespace floeline::maintenance {
 
-/// A table, and the catalog through which it changes.
+/// The table under maintenance, and the catalog through which it is changed.
 struct Subject {
   catalog::Catalog* catalog = nullptr;
   catalog::TableName name;
-  /// As it was last seen. Each commit brings it up to date.
+  /// The table as it was last seen. Each commit brings it up to date.
   iceberg::Table table;
 };
 
-/// Other files or manifests for the same rows.
+/// The content of a `replace` snapshot: other files or manifests for the same rows.
 struct Replacement {
   iceberg::FileChanges files;
   commit::Rewrite rewrite;
 };
 
-/// Commits a `replace` snapshot that carries every pipeline's state forward. `propose` is called again whenever main
-/// has moved, and may give nothing. True if a snapshot was published. Otherwise the subject is as it now stands.
+/// Commits a `replace` snapshot that carries every pipeline's state forward, and updates `subject`. `propose` is called
+/// again whenever main has moved, and may return nothing. True if a snapshot was published.
 bool commit_replacement(const Context& context, Subject& subject,
                         const std::function<std::optional<Replacement>(const iceberg::Table&)>& propose);
 

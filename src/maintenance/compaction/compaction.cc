@@ -10,7 +10,7 @@ namespace floeline::maintenance {
 namespace compacting {
 namespace {
 
-/// Consecutive candidates, as many to a group as the limits allow.
+/// Divides the candidates, in order, into groups that are as large as the limits allow. A group is one commit.
 std::vector<std::span<const Candidate>> into_groups(std::span<const Candidate> candidates, const GroupLimits& limits) {
   std::vector<std::span<const Candidate>> groups;
   GroupLimits room;
@@ -27,7 +27,7 @@ std::vector<std::span<const Candidate>> into_groups(std::span<const Candidate> c
   return groups;
 }
 
-/// One call of compact(). It goes in rounds, since a partition may be too much for one.
+/// Carries out one call of compact(). It works in rounds, since a partition may be too large for a single one.
 class Compactor {
  public:
   Compactor(const Context& context, Subject& subject, cluster::Cluster* cluster)
@@ -67,7 +67,7 @@ class Compactor {
   CompactionResult run(std::vector<Candidate> candidates) {
     finish(std::move(candidates));
     if (!changed_.empty()) {
-      // Equality deletes that reach every partition may have lost their last older file only now.
+      // Global equality deletes can be dropped once no older data file is left, which may be true only now.
       last_work_.clear();
       finish(survey_again(waiting_for_others_));
     }
@@ -79,14 +79,14 @@ class Compactor {
     return result_;
   }
 
-  /// The snapshot whose files were being read when it threw.
+  /// After an error, the snapshot whose files were being read.
   [[nodiscard]] std::optional<iceberg::SnapshotId> snapshot_read() const { return snapshot_read_; }
 
  private:
   [[nodiscard]] GroupLimits limits() const {
     GroupLimits limits = Policy(context_, *subject_.table.metadata).limits();
     if (cluster_ != nullptr) {
-      // A group is a stage, so it must have work for every slot.
+      // A group runs as one stage, so it must have work for every slot of the cluster.
       const auto scale = static_cast<std::int64_t>((cluster_->slots() / 8) + 1);
       limits.partitions *= scale;
       limits.rewritten_bytes *= scale;
@@ -130,7 +130,7 @@ class Compactor {
     }
   }
 
-  /// A partition is taken again only while it gets better, so a busy writer cannot keep this going.
+  /// A partition is taken again only if its work has shrunk, so that a busy writer cannot keep compaction going.
   std::vector<Candidate> survey_again(std::span<const iceberg::DataFile> files) {
     std::vector<Candidate> candidates;
     if (files.empty() || subject_.table.metadata->uuid != uuid_) {
@@ -157,11 +157,11 @@ class Compactor {
   std::string uuid_ = subject_.table.metadata->uuid;
   CompactionResult result_;
   std::optional<iceberg::SnapshotId> snapshot_read_ = commit::id_of(subject_.table.metadata->head());
-  /// The first job that failed: why, and on which snapshot.
+  /// The error of the first job that failed, and the snapshot that it was reading.
   std::optional<std::pair<Error, iceberg::SnapshotId>> failure_;
   std::set<std::string> changed_;
   std::unordered_map<std::string, std::int64_t> last_work_;
-  /// Files that stand for partitions: those that need another round, and those whose equality deletes reach others.
+  /// Partitions, each as Candidate::as_file(): those needing another round, and those with global equality deletes.
   std::vector<iceberg::DataFile> unfinished_;
   std::vector<iceberg::DataFile> waiting_for_others_;
 };

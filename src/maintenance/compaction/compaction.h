@@ -4,24 +4,26 @@
 
 namespace floeline::cluster {
 class Cluster;
-}
+// Compaction: ranks a table's partitions, and rewrites the small files and deletes of the worst.
+
+}  // namespace floeline::cluster
 
 namespace floeline::maintenance {
 
 /// One partition's files, and what compacting it would do. It comes from metadata alone.
 struct PartitionHealth {
-  /// As a person reads it, such as "day=2026-03-01". Empty for an unpartitioned table.
+  /// The partition's name for people, such as "day=2026-03-01". Empty for an unpartitioned table.
   std::string name;
   std::int64_t data_files = 0;
   std::int64_t small_files = 0;
   std::int64_t data_bytes = 0;
   std::int64_t rows = 0;
   std::int64_t delete_files = 0;
-  /// Those that apply to no live data file.
+  /// The delete files that apply to no live data file.
   std::int64_t dangling_delete_files = 0;
-  /// The records of its delete files.
+  /// The number of records in the partition's delete files.
   std::int64_t deletes = 0;
-  /// How many fewer files it would have. Zero if compaction would leave it alone.
+  /// How many fewer files the partition would have after compaction. Zero if compaction would leave it alone.
   std::int64_t files_saved = 0;
 };
 
@@ -34,7 +36,7 @@ struct CompactionOptions {
   /// A predicate over the table's current schema. Only partitions that may hold such rows are considered.
   iceberg::Expression filter;
   bool is_dry_run = false;
-  /// If set, files are rewritten by its tasks.
+  /// If set, the files are rewritten by tasks on this cluster.
   cluster::Cluster* cluster = nullptr;
 };
 
@@ -52,7 +54,7 @@ struct CompactionResult {
 };
 
 /// Rewrites the unhealthy files of the worst partitions, committing in groups. Deletes that land meanwhile are mapped
-/// onto the new files. If a data file cannot be read, the others are still compacted before that is thrown.
+/// onto the new files. If a data file cannot be read, the others are still compacted before the error is thrown.
 CompactionResult compact(const Context& context, Subject& subject, const CompactionOptions& options);
 
 }  // namespace floeline::maintenance

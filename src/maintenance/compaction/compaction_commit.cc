@@ -12,7 +12,7 @@ namespace {
 using iceberg::DataFile;
 using iceberg::FileContent;
 
-/// After a rollback to before the start, the outputs would lack rows that are back.
+/// Whether main still descends from the plan's snapshot. After a rollback past it, the outputs could lack rows.
 bool continues_from(const iceberg::TableMetadata& later, const Plan& plan) {
   const iceberg::SnapshotId start = plan.snapshot().id;
   return later.uuid == plan.table.metadata->uuid && later.format_version == plan.table.metadata->format_version &&
@@ -21,10 +21,10 @@ bool continues_from(const iceberg::TableMetadata& later, const Plan& plan) {
          });
 }
 
-/// A replacement being put together.
+/// The file changes of one commit attempt, as they are being put together.
 struct Offer {
   iceberg::FileChanges files;
-  /// Of the delete files that a data file which stays, or was removed by someone else, still needs.
+  /// The delete files that must stay, because a data file that is kept, or that someone else removed, needs them.
   std::unordered_set<const DataFile*> needed;
   std::unordered_set<std::string_view> removed_data_paths;
   Committed outcome;
@@ -59,7 +59,7 @@ struct Offer {
   }
 };
 
-/// Sets a written plan against whatever main has become.
+/// Rebases a written plan onto whatever main has become.
 class Rebase {
  public:
   Rebase(const Context& context, const Plan& plan, const Written& written, GroupFiles& files)
@@ -75,7 +75,7 @@ class Rebase {
     }
   }
 
-  /// For the partitions whose places are in [begin, end).
+  /// The commit for the group's partitions in [begin, end), or nothing if there is nothing to commit.
   std::optional<Replacement> propose(const iceberg::Table& table, std::size_t begin, std::size_t end) {
     offered_.reset();
     if (!continues_from(*table.metadata, plan_)) {
@@ -127,7 +127,7 @@ class Rebase {
     return Replacement{std::move(offer.files), {.data_sequence_number = plan_.snapshot().sequence_number}};
   }
 
-  /// What the last proposal does, if it gave anything.
+  /// What the last propose() would commit, if it returned anything.
   [[nodiscard]] const std::optional<Committed>& offered() const { return offered_; }
   [[nodiscard]] const std::set<std::string>& never_offered() const { return never_offered_; }
 
@@ -148,7 +148,7 @@ class Rebase {
     const Remapper& remapper = remappers_[job];
     for (const iceberg::LiveFile& input : plan_.inputs_of(plan_.jobs[job])) {
       if (remapper.is_given_up() || later.find_data(input.file.path) == nullptr) {
-        // Another compaction's copy of it may keep a sequence number that these still apply to.
+        // Another compaction may have copied the file under a sequence number to which these deletes still apply.
         offer.keep(input.deletes);
       } else {
         offer.remove(input.file, plan_.jobs[job].partition);
@@ -164,7 +164,7 @@ class Rebase {
     }
   }
 
-  /// A fold holds while all that it merged still apply. Later delete files stay beside it.
+  /// Offers a kept file's merged position deletes, if all that were merged still apply. Later ones stay beside them.
   void offer_fold(const KeptFile& kept, const LaterFiles& later, Offer& offer) const {
     const DataFile* now = kept.is_folded ? later.find_data(kept.live.file.path) : nullptr;
     std::unordered_set<std::string> applying;
@@ -185,7 +185,7 @@ class Rebase {
   const Written& written_;
   GroupFiles& files_;
   std::vector<Remapper> remappers_;
-  /// The newest delete file of each output that has had one, by the output's path.
+  /// The latest delete file written for each output file that has needed one, by the output's path.
   std::unordered_map<std::string, DataFile> remapped_;
   std::set<std::string> never_offered_;
   std::optional<Committed> offered_;
@@ -195,7 +195,8 @@ class Rebase {
 
 Committed commit_plan(const Context& context, Subject& subject, const Plan& plan, const Written& written,
                       GroupFiles& files) {
-  // An attempt takes the longer the more outputs others have touched. So one that keeps losing offers half as much.
+  // An attempt takes longer the more outputs others have touched. So after repeated conflicts, fewer partitions are
+  // committed at a time.
   constexpr int kAttemptsAtOneSize = 3;
   Rebase rebase(context, plan, written, files);
   Committed all;
@@ -209,7 +210,7 @@ Committed commit_plan(const Context& context, Subject& subject, const Plan& plan
       return rebase.propose(table, begin, begin + size);
     });
     if (!is_published && rebase.offered()) {
-      // The schema has changed. Files are read by field id, so the outputs are as good as before.
+      // The schema has changed. Files are read by field id, so the outputs are still valid: try again.
       commit::back_off(context, restarts++, "the table keeps changing");
       continue;
     }

@@ -5,14 +5,14 @@
 namespace floeline::maintenance::compacting {
 
 struct Committed {
-  /// All but the count of partitions.
+  /// Every count is filled in except `partitions`.
   CompactionResult counts;
-  /// The places of the partitions that changed.
+  /// The partitions that changed, by index in the group.
   std::set<std::size_t> partitions;
 };
 
-/// Commits as much of the written plan as still holds on main, usually in one snapshot. It removes the new files that
-/// it never offered to the catalog, and no others.
+/// Commits as much of the written plan as is still valid on main, usually in one snapshot. It deletes unused new files
+/// only if it never sent them to the catalog.
 Committed commit_plan(const Context& context, Subject& subject, const Plan& plan, const Written& written,
                       GroupFiles& files);
 

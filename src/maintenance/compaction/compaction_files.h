@@ -10,16 +10,16 @@ namespace floeline::maintenance::compacting {
 /// catching up with main costs only as much as others have changed.
 class GroupFiles {
  public:
-  /// Valid until the next read.
+  /// The live files of one snapshot. The pointers are valid until the next read().
   struct Live {
     std::vector<const iceberg::DataFile*> data;
-    /// Those of the partitions, and equality deletes that reach every partition.
+    /// The partitions' delete files, and the global equality deletes, which apply to every partition.
     std::vector<const iceberg::DataFile*> deletes;
-    /// The lowest sequence number among the files that a portion leaves out.
+    /// The lowest sequence number among the data files that a Candidate::portion leaves out.
     std::int64_t oldest_left_out = kNoSequenceNumber;
   };
 
-  /// A candidate with a portion is alone in its group. The candidates outlive this.
+  /// A candidate with a portion must be alone in its group. The candidates must outlive this.
   GroupFiles(const Context& context, iceberg::Table table, std::span<const Candidate> candidates);
 
   /// `manifests` are those of a snapshot of `table`. Data files have the statistics that equality deletes compare.

@@ -23,14 +23,15 @@ bool is_shared(const std::shared_ptr<const DataFile>& deletes) {
 class PartitionPlan {
  public:
   std::vector<LiveFile> files;
-  /// Those filed under it.
+  /// The delete files that belong to this partition.
   std::vector<const DataFile*> deletes;
-  /// The lowest sequence numbers of the files that its deletes may reach, and that are not in `files`.
+  /// The lowest sequence numbers of the data files outside `files` that its deletes may apply to: those that a portion
+  /// leaves out, and those of other specs.
   std::int64_t oldest_left_out = kNoSequenceNumber;
   std::int64_t oldest_elsewhere = kNoSequenceNumber;
 
   void choose(const Policy& policy, const data::PositionDeleteReader& reader, std::span<const DataFile* const> global) {
-    // In the order of their arrival, rows keep whatever clustering they had.
+    // Keeping the files in their order of arrival preserves whatever clustering the rows had.
     std::ranges::stable_sort(files, {}, [](const LiveFile& live) { return live.file.data_sequence_number; });
     std::int64_t newest_equality = 0;
     std::int64_t newest_held = 0;
@@ -131,7 +132,7 @@ class PartitionPlan {
   }
 
   std::vector<FileDigest> digests_;
-  /// Equality deletes that reach beyond `files`. They go only once no file is older, whatever its statistics say.
+  /// Equality deletes that also apply outside `files`. They stay while any file is older, whatever its statistics.
   std::vector<const DataFile*> held_;
 };
 
@@ -171,7 +172,7 @@ Plan plan_group(const Context& context, const iceberg::Table& table, std::span<c
   context.pool.for_each(partitions.size(), [&](std::size_t i) {
     partitions[i].choose(policy, data::PositionDeleteReader(context, table), global);
   });
-  // Each job ends with a file that is not full. Sorted jobs are larger still, since their ranges overlap each other's.
+  // Jobs are large because each ends with a partial file. Sorted jobs are larger still, since their ranges overlap.
   const std::int64_t targets_per_job = data::can_sort_by(metadata.sort_order(), metadata.schema()) ? 16 : 4;
   Plan plan{.table = table, .partition_count = partitions.size()};
   for (std::size_t i = 0; i < partitions.size(); ++i) {

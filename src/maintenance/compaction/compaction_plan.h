@@ -5,17 +5,17 @@
 
 namespace floeline::maintenance::compacting {
 
-/// Data files of one partition that are read together and written as new ones. It is committed or given up whole.
+/// Data files of one partition that are read together and rewritten as new ones. It is committed or abandoned whole.
 struct Job {
-  /// A place among the group's candidates.
+  /// The partition's index among the group's candidates.
   std::size_t partition = 0;
-  /// Its inputs are these of Plan::inputs.
+  /// The job's inputs are [begin, end) of Plan::inputs.
   std::size_t begin = 0;
   std::size_t end = 0;
   std::int64_t bytes = 0;
 };
 
-/// A data file that stays.
+/// A data file that is not rewritten.
 struct KeptFile {
   std::size_t partition = 0;
   iceberg::LiveFile live;
@@ -35,7 +35,7 @@ struct Plan {
   std::size_t partition_count = 0;
   std::vector<iceberg::LiveFile> inputs;
   std::vector<Job> jobs;
-  /// Only those that have deletes.
+  /// The data files that are not rewritten and have deletes.
   std::vector<KeptFile> kept;
   std::vector<Droppable> droppable;
 
@@ -45,7 +45,7 @@ struct Plan {
   }
 };
 
-/// Plans from main, which has a snapshot. It reads position deletes that span data files, and no other rows.
+/// Plans from main, which must have a snapshot. The only rows read are position deletes that span data files.
 Plan plan_group(const Context& context, const iceberg::Table& table, std::span<const Candidate> candidates,
                 GroupFiles& files);
 

@@ -11,8 +11,8 @@ namespace {
 /// A file is rewritten once one row in this many is deleted.
 constexpr std::int64_t kRowsPerToleratedDelete = 10;
 constexpr std::int64_t kToleratedEqualityFiles = 32;
-/// A small file is merged only if it has at most this many times the rows of all that it joins. So each rewrite leaves
-/// a row in a file half as large again, and the files that stay apart triple in size.
+/// A small file is merged only if it has at most this many times the rows of all the files that it joins. So a rewrite
+/// moves a row to a file at least 1.5 times as large, and each file left unmerged is about three times the one before.
 constexpr std::int64_t kMergeRatio = 2;
 
 GroupLimits limits_for(const Context& context, std::int64_t target_bytes) {
@@ -38,7 +38,7 @@ std::int64_t FileDigest::live_bytes() const {
 }
 
 Policy::Policy(const Context& context, const iceberg::TableMetadata& metadata)
-    // No file comes near this, and multiples of it do not overflow.
+    // The cap is far above any real file, and keeps multiples of the target from overflowing.
     : target_bytes_(std::min(data::target_file_bytes(metadata), std::int64_t{1} << 44)),
       open_cost_bytes_(std::clamp(target_bytes_ / 16, std::int64_t{1}, std::int64_t{1} << 20)),
       limits_(limits_for(context, target_bytes_)) {}

@@ -15,9 +15,9 @@ struct FileDigest {
   std::int64_t sequence_number = 0;
   std::int64_t rows = 0;
   std::int64_t bytes = 0;
-  /// By position.
+  /// The rows removed by position deletes.
   std::int64_t deleted_rows = 0;
-  /// Those that hold deletes for this file alone.
+  /// The number of delete files that refer to this data file alone.
   std::int32_t own_delete_files = 0;
   bool has_equality_deletes = false;
   /// The policy's verdict.
@@ -29,6 +29,7 @@ struct FileDigest {
   [[nodiscard]] std::int64_t live_bytes() const;
 };
 
+/// The equality delete files, and the rows in them, that readers of a partition would still have to apply.
 struct EqualityDebt {
   std::int64_t files = 0;
   std::int64_t rows = 0;
@@ -46,13 +47,13 @@ class Policy {
   Policy(const Context& context, const iceberg::TableMetadata& metadata);
 
   /// Sets `is_rewritten` for the files of one partition. `newest_equality` is the highest sequence number among the
-  /// equality deletes that reach it, and `debt_left` gives those that apply to a file not marked so far.
+  /// equality deletes that apply to the partition. `debt_left` counts those that apply to a file not marked so far.
   void choose(std::span<FileDigest> files, std::int64_t newest_equality,
               const std::function<EqualityDebt()>& debt_left) const;
 
   [[nodiscard]] bool is_small(std::int64_t bytes) const { return bytes < target_bytes_ / 2; }
   [[nodiscard]] std::int64_t target_bytes() const { return target_bytes_; }
-  /// As many bytes as cost a reader about what opening one more file does.
+  /// The number of bytes that take about as long to read as one more file takes to open.
   [[nodiscard]] std::int64_t open_cost_bytes() const { return open_cost_bytes_; }
   [[nodiscard]] const GroupLimits& limits() const { return limits_; }
 
@@ -67,11 +68,11 @@ class Policy {
 
 constexpr std::int64_t kNoSequenceNumber = std::numeric_limits<std::int64_t>::max();
 
-/// The equality deletes of an unpartitioned spec reach every other spec too, and must stay while a file there is older.
-/// This is the lowest sequence number of such files, or kNoSequenceNumber.
+/// The lowest sequence number among other specs' data files if `spec` is unpartitioned, or else kNoSequenceNumber. The
+/// equality deletes of an unpartitioned spec apply to every spec, and must stay while any file there is older.
 std::int64_t oldest_in_reach_of(const iceberg::PartitionSpec& spec, std::span<const iceberg::ManifestFile> manifests);
 
-/// For a deletion vector, only its share of the Puffin file.
+/// The file's size. For a deletion vector, only its share of the Puffin file.
 std::int64_t stored_bytes_of(const iceberg::DataFile& file);
 
 }  // namespace floeline::maintenance::compacting

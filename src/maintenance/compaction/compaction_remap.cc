@@ -33,7 +33,7 @@ PositionSet without(PositionSet positions, const PositionSet& others) {
   return positions;
 }
 
-/// It does not depend on their order.
+/// A fingerprint of the position-delete files among `deletes`, whatever their order.
 Fingerprint fingerprint_of_positions(const iceberg::DeleteFiles& deletes) {
   Fingerprint sum;
   for (const auto& file : deletes) {
@@ -86,7 +86,7 @@ Remapper::Remapper(const Plan& plan, const Job& job, const JobOutput& output)
 }
 
 std::vector<NewDeletes> Remapper::catch_up(const LaterFiles& files, const data::PositionDeleteReader& reader) {
-  // Had an equality delete gone while the inputs stayed, its rows would be back.
+  // If an equality delete that the job applied is gone, the rows that it deleted are live again but not in the output.
   is_given_up_ = is_given_up_ || !std::ranges::all_of(equality_deletes_, [&](const DataFile* file) {
                    return files.find_deletes(file->identity()) != nullptr;
                  });

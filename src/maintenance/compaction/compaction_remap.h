@@ -7,7 +7,7 @@
 
 namespace floeline::maintenance::compacting {
 
-/// A group's files as a later main has them.
+/// A group's live files in a later snapshot of main, indexed for lookup.
 class LaterFiles {
  public:
   /// It points into `live`'s files.
@@ -26,17 +26,17 @@ class LaterFiles {
   iceberg::DeleteIndex positions_;
 };
 
-/// Keeps one job's output equal to its inputs while others go on changing those.
+/// Keeps one job's output equivalent to its inputs while other writers go on changing those.
 ///
-/// Later equality deletes need nothing, since the output keeps the starting sequence number. Later position deletes
-/// are mapped onto it. The rows of an input that was removed are gone or live elsewhere, so they are deleted too.
+/// Later equality deletes need nothing, since the output keeps the starting sequence number. Later position deletes are
+/// mapped onto the output. If an input was removed, its rows are gone or live elsewhere, so they are deleted too.
 class Remapper {
  public:
-  /// The arguments outlive it.
+  /// The arguments must outlive the remapper.
   Remapper(const Plan& plan, const Job& job, const JobOutput& output);
 
-  /// Reads only the deletes of inputs that have changed since the last call. Gives all the deletes of each output file
-  /// whose deletes have changed.
+  /// Returns the complete deletes of each output file whose deletes have changed since the last call. It reads only the
+  /// deletes of the inputs that have changed.
   std::vector<NewDeletes> catch_up(const LaterFiles& files, const data::PositionDeleteReader& reader);
 
   /// Whether the output can no longer stand for the inputs, or is no longer worth committing.
@@ -44,7 +44,7 @@ class Remapper {
   [[nodiscard]] bool has_deletes(std::size_t output_file) const { return !mapped_[output_file].empty(); }
 
  private:
-  /// False if the job must be given up.
+  /// Records what has happened to one input. False if the job must be given up.
   bool follow_input(std::size_t input, const LaterFiles& files, const data::PositionDeleteReader& reader);
   std::vector<NewDeletes> map_onto_output();
 
@@ -56,11 +56,11 @@ class Remapper {
   bool is_given_up_ = false;
   bool has_news_ = false;
   std::int64_t newest_sequence_number_;
-  /// For each input, which position-delete files were last seen, or nothing once it is removed.
+  /// For each input, a fingerprint of the position-delete files last seen, or nothing once the input is removed.
   std::vector<std::optional<Fingerprint>> seen_;
-  /// By input, the rows that have gone since the start.
+  /// By input, the positions that have been deleted since the job started.
   std::map<std::size_t, iceberg::PositionSet> landed_;
-  /// The same for each output file.
+  /// For each output file, the positions to which `landed_` maps.
   std::vector<iceberg::PositionSet> mapped_;
 };
 

@@ -21,7 +21,7 @@ using iceberg::ManifestFile;
 struct DeleteDigest {
   enum class Kind : std::uint8_t { OwnPositions, SharedPositions, Equality };
 
-  /// For OwnPositions, of its data file's path.
+  /// For OwnPositions, the hash of the data file's path.
   std::uint64_t path_hash = 0;
   std::int64_t sequence_number = 0;
   std::int64_t rows = 0;
@@ -65,7 +65,7 @@ using Digests = std::unordered_map<std::string, PartitionDigest>;
 /// Works out what compaction would do to one partition. Deletes that span files are taken to apply to every older one.
 class Verdict {
  public:
-  /// `foreign` are the equality deletes of other specs that reach it.
+  /// `foreign` are the equality deletes of other specs that apply to the partition.
   Verdict(const Policy& policy, PartitionDigest& digest, std::span<const DeleteDigest> foreign,
           std::int64_t oldest_elsewhere)
       : policy_(policy), files_(digest.files), deletes_(digest.deletes), oldest_elsewhere_(oldest_elsewhere) {
@@ -197,13 +197,13 @@ class Verdict {
     }
   }
 
-  /// A planned file has a pointer to each delete that may apply to it.
+  /// A planned file holds a pointer to each delete file that may apply to it, which adds to its memory.
   [[nodiscard]] std::int64_t weight_of_a_file() const {
     constexpr std::int64_t kPointersPerEntry = 128;
     return 1 + (std::ssize(wide_) / kPointersPerEntry);
   }
 
-  /// The oldest files go first, since they hold back the most deletes. Then come the lost files of dangling deletes.
+  /// Picks the oldest files first, since they keep the most deletes alive. Any room left goes to dangling deletes.
   [[nodiscard]] std::vector<std::uint64_t> first_portion() const {
     std::vector<const FileDigest*> unhealthy;
     for (const FileDigest& file : files_) {
@@ -239,7 +239,7 @@ class Verdict {
   std::span<FileDigest> files_;
   std::span<const DeleteDigest> deletes_;
   std::int64_t oldest_elsewhere_;
-  /// The deletes that are not for one file alone, the foreign ones among them.
+  /// The deletes that may apply to more than one data file, including those of other specs.
   std::vector<DeleteDigest> wide_;
 };
 
@@ -277,7 +277,7 @@ Digests read_digests(const Context& context, const iceberg::Table& table, std::s
 }
 
 std::uint64_t passes_over(const Context& context, std::span<const ManifestFile> manifests) {
-  // With the slack of growing vectors.
+  // This allows for the spare capacity of growing vectors.
   constexpr std::int64_t kBytesPerDigest = 80;
   const std::int64_t room = std::clamp<std::int64_t>(context.memory.buffer_bytes() / kBytesPerDigest, 64, 4'000'000);
   std::int64_t entries = 0;

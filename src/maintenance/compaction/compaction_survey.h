@@ -11,39 +11,39 @@ struct Candidate {
   PartitionHealth health;
   int spec_id = 0;
   iceberg::Partition partition;
-  /// The files saved, and the deleted rows dropped, priced in files.
+  /// The benefit, for ranking: the files saved, plus the bytes of deleted rows in units of Policy::open_cost_bytes().
   std::int64_t score = 0;
-  /// How many files it would remove. Zero if it is healthy.
+  /// How many files compaction would remove. Zero if the partition is healthy.
   std::int64_t work = 0;
-  /// It has an ORC or encrypted file, or its spec cannot be written.
+  /// Whether the partition has an ORC or encrypted file, or a spec that cannot be written.
   bool is_unsupported = false;
-  /// It has equality deletes that older files of other specs need.
+  /// Whether the partition has equality deletes that older files of other specs still need.
   bool has_deletes_held_elsewhere = false;
   CompactionResult estimate;
 
-  /// The memory that planning it takes, in entries.
+  /// The memory needed to plan the partition, counted in manifest entries.
   std::int64_t weight = 0;
   std::int64_t rewritten_bytes = 0;
-  /// If it is too much for one group: the hashes of the paths of the data files to take first, ascending.
+  /// Set if the partition is too large for one group: the sorted path hashes of the data files to compact first.
   std::optional<std::vector<std::uint64_t>> portion;
 
   [[nodiscard]] std::string key() const { return iceberg::partition_key(spec_id, partition); }
-  /// A file that stands for it in a PartitionSet.
+  /// A dummy file that stands for the partition in a PartitionSet.
   [[nodiscard]] iceberg::DataFile as_file() const { return {.spec_id = spec_id, .partition = partition}; }
 };
 
 struct SurveyScope {
   iceberg::Expression filter;
-  /// If set, only these.
+  /// If set, only these partitions are surveyed.
   const iceberg::PartitionSet* partitions = nullptr;
 };
 
-/// Judges main's partitions from their manifests, and visits each, in no particular order. It keeps 48 bytes of an
-/// entry, and reads the manifests several times over if even those would not fit.
+/// Assesses main's partitions from their manifests, and visits each in no particular order. It keeps 48 bytes for each
+/// entry, and makes several passes over the manifests if even that would not fit in memory.
 void survey(const Context& context, const iceberg::Table& table, const SurveyScope& scope,
             const std::function<void(Candidate)>& visit);
 
-/// The worst first, in an order that depends on nothing but the table.
+/// Sorts the worst partitions first, in a deterministic order.
 void sort_worst_first(std::vector<Candidate>& candidates);
 
 }  // namespace floeline::maintenance::compacting

@@ -22,7 +22,7 @@ namespace {
 using iceberg::DataFile;
 using iceberg::PositionSet;
 
-/// By all running jobs together.
+/// How many input files are opened ahead of time, by all running jobs together.
 constexpr std::size_t kInputsAnnounced = 24;
 
 iceberg::Schema stored_schema_of(const iceberg::TableMetadata& metadata) {
@@ -37,7 +37,7 @@ std::set<std::string> paths_of(std::span<const DataFile> files) {
   return paths;
 }
 
-/// What the jobs of one plan share.
+/// The file reader and the resolved deletes that all jobs of one plan share.
 struct SharedReaders {
   SharedReaders(const Context& context, const Plan& plan)
       : context(context),
@@ -55,20 +55,20 @@ struct SharedReaders {
 
 class JobWriter {
  public:
-  JobWriter(const SharedReaders& shop, const Job& job)
-      : worker_(shop),
+  JobWriter(const SharedReaders& shared, const Job& job)
+      : shared_(shared),
         job_(job),
-        inputs_(shop.plan.inputs_of(job)),
-        order_(shop.plan.table.metadata->sort_order()),
-        sorts_(data::can_sort_by(order_, shop.schema)),
-        writer_(shop.context, shop.plan.table,
-                {.schema = shop.schema,
+        inputs_(shared.plan.inputs_of(job)),
+        order_(shared.plan.table.metadata->sort_order()),
+        sorts_(data::can_sort_by(order_, shared.schema)),
+        writer_(shared.context, shared.plan.table,
+                {.schema = shared.schema,
                  .spec_id = inputs_.front().file.spec_id,
                  .partition = inputs_.front().file.partition,
                  .sort_order_id = sorts_ ? std::optional(order_.id) : std::nullopt,
                  .fills_files = true}),
         readings_(inputs_.size()),
-        trace_(std::make_shared<JobTrace>(shop.context)) {
+        trace_(std::make_shared<JobTrace>(shared.context)) {
     trace_->deleted_by_position.resize(inputs_.size());
   }
 
@@ -82,7 +82,7 @@ class JobWriter {
       }
       return {.trace = [trace = trace_]() -> const JobTrace& { return *trace; }, .files = writer_.finish()};
     } catch (const Error&) {
-      discard_files(worker_.context, *worker_.plan.table.storage, paths_of(writer_.abandon()));
+      discard_files(shared_.context, *shared_.plan.table.storage, paths_of(writer_.abandon()));
       throw;
     }
   }
@@ -96,17 +96,17 @@ class JobWriter {
     exec::Batch first;
   };
 
-  /// On a distant store, round trips are most of the time that small files take.
+  /// Starts opening later inputs. On a remote store, round trips are most of the time that small files take.
   void announce(std::size_t input) const {
-    auto* storage = dynamic_cast<io::DistantStorage*>(worker_.plan.table.storage.get());
+    auto* storage = dynamic_cast<io::DistantStorage*>(shared_.plan.table.storage.get());
     if (storage == nullptr) {
       return;
     }
-    const std::size_t running_jobs = std::min(worker_.context.pool.threads(), worker_.plan.jobs.size());
+    const std::size_t running_jobs = std::min(shared_.context.pool.threads(), shared_.plan.jobs.size());
     const std::size_t end = input + 1 + std::max<std::size_t>(1, kInputsAnnounced / running_jobs);
     for (std::size_t next = input == 0 ? 1 : end - 1; next < std::min(end, inputs_.size()); ++next) {
       const iceberg::LiveFile& live = inputs_[next];
-      if (live.file.size_bytes < worker_.context.tuning.batch_bytes) {
+      if (live.file.size_bytes < shared_.context.tuning.batch_bytes) {
         storage->open_soon(live.file.path);
       }
       if (!live.deletes.empty() && live.deletes.front()->referenced_data_file) {
@@ -119,11 +119,11 @@ class JobWriter {
     announce(input);
     const iceberg::LiveFile& live = inputs_[input];
     Reading& reading = readings_[input];
-    reading.dropped = worker_.deleted.of(job_.begin + input);
+    reading.dropped = shared_.deleted.of(job_.begin + input);
     const bool has_equality = std::ranges::any_of(
         live.deletes, [](const auto& file) { return file->content == iceberg::FileContent::EqualityDeletes; });
     trace_->deleted_by_position[input] =
-        has_equality ? std::make_shared<PositionSet>(worker_.deleted.by_position(job_.begin + input)) : reading.dropped;
+        has_equality ? std::make_shared<PositionSet>(shared_.deleted.by_position(job_.begin + input)) : reading.dropped;
     if (reading.dropped->count_between(0, live.file.record_count) == live.file.record_count) {
       return;
     }
@@ -138,7 +138,7 @@ class JobWriter {
       }
       skipped = std::move(with_copied);
     }
-    reading.stream = worker_.reader.read(live.file, worker_.schema.fields, {.except = std::move(skipped)});
+    reading.stream = shared_.reader.read(live.file, shared_.schema.fields, {.except = std::move(skipped)});
     reading.first = reading.stream();
   }
 
@@ -164,12 +164,12 @@ class JobWriter {
     }
   }
 
-  /// Threads that have no job of their own open the next few files, which for small ones is all the reading.
+  /// Idle threads open the next few files and read their first batch, which for a small file is all of it.
   void read_rows(const std::function<void(const exec::Batch&)>& visit) {
-    const std::size_t ahead = std::max<std::size_t>(1, 2 * worker_.context.pool.threads() / worker_.plan.jobs.size());
+    const std::size_t ahead = std::max<std::size_t>(1, 2 * shared_.context.pool.threads() / shared_.plan.jobs.size());
     for (std::size_t first = 0; first < inputs_.size(); first += ahead) {
       const std::size_t count = std::min(ahead, inputs_.size() - first);
-      worker_.context.pool.for_each(count, [&](std::size_t i) { open(first + i); });
+      shared_.context.pool.for_each(count, [&](std::size_t i) { open(first + i); });
       for (std::size_t input = first; input < first + count; ++input) {
         drain(input, visit);
       }
@@ -189,20 +189,20 @@ class JobWriter {
   }
 
   void write_sorted() {
-    data::RowSorter sorter(worker_.context, worker_.schema, order_);
+    data::RowSorter sorter(shared_.context, shared_.schema, order_);
     std::int64_t count = 0;
     read_rows([&](const exec::Batch& batch) {
       sorter.add(exec::append_column(batch, "number", exec::counting_array(count, batch->num_rows())));
       count += batch->num_rows();
     });
-    const std::vector<int> columns = exec::leading_columns(worker_.schema.fields.size());
+    const std::vector<int> columns = exec::leading_columns(shared_.schema.fields.size());
     sorter.finish([&](const exec::Batch& batch) {
       trace_->rows.add_order(batch->columns().back());
       writer_.write(exec::select_columns(batch, columns));
     });
   }
 
-  const SharedReaders& worker_;
+  const SharedReaders& shared_;
   const Job& job_;
   std::span<const iceberg::LiveFile> inputs_;
   const iceberg::SortOrder& order_;
@@ -239,15 +239,15 @@ void write_folds(const Context& context, const Plan& plan, Written& written) {
 }  // namespace
 
 void write_jobs(const Context& context, const Plan& plan, Written& written) {
-  const SharedReaders shop(context, plan);
-  // The largest start first, so that no thread is left with one at the end.
+  const SharedReaders shared(context, plan);
+  // The largest jobs start first, so that no thread is left with a large one at the end.
   std::vector<std::size_t> order(plan.jobs.size());
   std::ranges::iota(order, 0);
   std::ranges::stable_sort(order, std::greater(), [&](std::size_t job) { return plan.jobs[job].bytes; });
   std::vector<std::optional<Error>> failures(order.size());
   exec::run_stage(context, "Compacting files", order.size(), [&](std::size_t task) {
     try {
-      written.jobs[order[task]] = JobWriter(shop, plan.jobs[order[task]]).run();
+      written.jobs[order[task]] = JobWriter(shared, plan.jobs[order[task]]).run();
     } catch (const Error& error) {
       if (!is_fault_of_a_file(error.kind())) {
         throw;
@@ -268,7 +268,7 @@ Written write_plan(const Context& context, const Plan& plan, cluster::Cluster* c
     cluster != nullptr ? write_jobs_on(*cluster, plan, written) : write_jobs(context, plan, written);
     write_folds(context, plan, written);
   } catch (const Error&) {
-    // If the disk is full, these are what filled it.
+    // Remove the output at once, since it may be what filled the disk.
     for (const JobOutput& job : written.jobs) {
       discard_files(context, *plan.table.storage, paths_of(job.files));
     }
@@ -290,7 +290,7 @@ void discard_files(const Context& context, io::Storage& storage, const std::set<
 std::unordered_map<std::string, DataFile> write_position_deletes(
     const Context& context, const iceberg::Table& table, std::size_t count,
     const std::function<std::vector<NewDeletes>(std::size_t)>& make) {
-  // A task for each thread, since the vectors of one task share a file.
+  // Only one task for each thread, since the deletion vectors of one task share a Puffin file.
   const std::size_t tasks = std::min(count, context.pool.threads());
   const auto write = [&](std::size_t task) {
     data::PositionDeleteWriter writer(context, table);

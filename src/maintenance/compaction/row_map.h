@@ -9,7 +9,7 @@ namespace floeline::maintenance::compacting {
 
 void add_range(iceberg::PositionSet& positions, std::int64_t begin, std::int64_t end);
 
-/// Where the rows of a job's inputs went. Rows are numbered as they are read, and again as they are written.
+/// Maps the positions of a job's input rows to those of its output. Rows are numbered as read, and again as written.
 class RowMap {
  public:
   explicit RowMap(const Context& context);
@@ -17,15 +17,15 @@ class RowMap {
   /// Records that the rows of `input` in [begin, end), less the `dropped` ones, are read next.
   void add_range(std::size_t input, std::int64_t begin, std::int64_t end,
                  std::shared_ptr<const iceberg::PositionSet> dropped);
-  /// Records the numbers under which the rows that are written next were read. Without it the two are the same.
+  /// Records the read numbers of the rows that are written next. If never called, rows are written in the order read.
   void add_order(const exec::Array& numbers);
 
   [[nodiscard]] std::int64_t row_count() const { return row_count_; }
 
-  /// The numbers, ascending, under which these positions of each input were written. Dropped ones have none.
+  /// The output row numbers, ascending, of these positions of each input. Dropped rows have none.
   [[nodiscard]] std::vector<std::int64_t> find(const std::map<std::size_t, iceberg::PositionSet>& positions) const;
 
-  /// All of it as rows of bytes, and such rows added to an empty one.
+  /// save() serializes the map as a series of byte strings. restore() adds each in turn to an empty map.
   void save(const std::function<void(std::string_view)>& add) const;
   void restore(std::string_view bytes);
 
@@ -40,7 +40,7 @@ class RowMap {
 
   std::vector<Range> ranges_;
   std::int64_t row_count_ = 0;
-  /// Eight bytes a row, so it may spill.
+  /// Holds the order of a sorted job. That takes eight bytes a row, so it may spill.
   exec::BatchStore store_;
   std::vector<exec::StoredBatch> order_;
 };

@@ -14,7 +14,7 @@ namespace floeline::maintenance {
 namespace {
 
 constexpr std::size_t kWorstPartitionsShown = 10;
-/// Less than these costs a query too little to be worth a finding.
+/// Below these thresholds, the cost to a query is too small to report.
 constexpr std::int64_t kNotableManifests = 10;
 constexpr std::int64_t kNotableStatsColumns = 50;
 constexpr std::int64_t kNotableManifestBytes = std::int64_t{1} << 20;

@@ -4,6 +4,8 @@
 
 namespace floeline::maintenance {
 
+// What `floeline doctor` reports: a table's health, its problems, and how to fix them.
+
 struct Finding {
   /// Such as "small_files".
   std::string kind;
@@ -19,13 +21,13 @@ struct Diagnosis {
   /// The sums over all partitions of main.
   PartitionHealth totals;
   std::int64_t partitions = 0;
-  /// Those that compaction would take first.
+  /// The partitions that compaction would take first.
   std::vector<PartitionHealth> worst_partitions;
-  /// As many as were asked for, healthy or not, the worst first.
+  /// As many partitions as were asked for, healthy or not, the worst first.
   std::vector<PartitionHealth> ranked_partitions;
   std::int64_t manifests = 0;
   std::int64_t manifest_bytes = 0;
-  /// The metadata as JSON, without spaces or compression.
+  /// The size of the table's metadata as JSON, without spaces or compression.
   std::int64_t metadata_json_bytes = 0;
   std::int64_t stats_columns = 0;
   std::int64_t snapshots = 0;
@@ -34,7 +36,7 @@ struct Diagnosis {
   std::vector<Finding> findings;
 };
 
-/// The health of a table, from its metadata alone. `is_managed` is its catalog's.
+/// The health of a table, from its metadata alone. `is_managed` says whether its catalog's service maintains it.
 Diagnosis diagnose(const Context& context, const iceberg::Table& table, bool is_managed,
                    std::size_t ranked_partitions = 0);
 

@@ -16,7 +16,7 @@
 namespace floeline::maintenance {
 namespace {
 
-/// All that any attempt tried to remove: one whose outcome was unknown may have landed.
+/// Everything that any attempt tried to remove, since an attempt whose outcome was unknown may have succeeded.
 struct Condemned {
   std::set<std::string> refs;
   std::map<iceberg::SnapshotId, iceberg::Snapshot> snapshots;
@@ -46,7 +46,7 @@ struct Condemned {
   }
 };
 
-/// Another expiry may have been quicker.
+/// Ignores a missing file, which a concurrent expiry may have deleted first.
 void unless_missing(const std::function<void()>& read) {
   try {
     read();
@@ -164,7 +164,7 @@ class ExpiredFiles {
   ExpiryResult& result_;
 };
 
-/// An empty snapshot takes the pipelines' states over from older ones, which can then expire.
+/// Commits an empty snapshot with the pipelines' states if old snapshots are kept only for those, so they can expire.
 void carry_state_forward(const Context& context, Subject& subject, const ExpiryOptions& options) {
   commit_replacement(context, subject, [&](const iceberg::Table& table) {
     const Outlived outlived = find_outlived(*table.metadata, context.clock.now_ms(), options.older_than_ms);
@@ -174,7 +174,7 @@ void carry_state_forward(const Context& context, Subject& subject, const ExpiryO
   });
 }
 
-/// The table as it would be, with the states on a snapshot that repeats main's.
+/// For a dry run: the table as it would be after carry_state_forward() and the expiry.
 iceberg::Table rehearse_expiry(const Context& context, iceberg::Table table, const ExpiryOptions& options,
                                Condemned& condemned) {
   const std::int64_t now_ms = context.clock.now_ms();

@@ -5,7 +5,7 @@
 namespace floeline::maintenance {
 
 struct ExpiryOptions {
-  /// In place of the table's `history.expire.max-snapshot-age-ms`.
+  /// Overrides the table's `history.expire.max-snapshot-age-ms`.
   std::optional<std::int64_t> older_than_ms;
   bool is_dry_run = false;
 };
@@ -19,9 +19,9 @@ struct ExpiryResult {
   std::int64_t content_bytes = 0;
   /// Manifests, manifest lists, statistics files and file ledgers.
   std::int64_t snapshot_files = 0;
-  /// Versions of the table's metadata that had left its log.
+  /// Old metadata files that are no longer in the table's metadata log.
   std::int64_t metadata_files = 0;
-  /// Files that nothing reaches any more, but that were left because they lie outside the table's folders.
+  /// Unreachable files that were not deleted, because they lie outside the table's folders.
   std::int64_t foreign_files = 0;
 };
 

@@ -10,7 +10,7 @@
 namespace floeline::maintenance {
 namespace {
 
-/// Empty if the file is gone, damaged or another table's.
+/// The metadata log in an old metadata file. Empty if the file is gone, damaged or another table's.
 std::vector<iceberg::MetadataLogEntry> metadata_log_in(const iceberg::Table& table, const std::string& location) {
   try {
     iceberg::TableMetadata earlier = iceberg::read_metadata(*table.storage, location);
@@ -64,7 +64,7 @@ std::int64_t remove_old_metadata(const Context& context, const iceberg::Table& t
     return 0;
   }
   std::vector<std::string> files = superseded_metadata_files(context, table);
-  // They go oldest first, so that an interruption leaves the rest within reach, and those left are the newest.
+  // Deleting oldest first keeps the rest findable after an interruption. So the files that still exist are a prefix.
   files.erase(std::ranges::partition_point(files, [&](const auto& file) { return is_stored(*table.storage, file); }),
               files.end());
   for (auto file = files.rbegin(); !is_dry_run && file != files.rend(); ++file) {

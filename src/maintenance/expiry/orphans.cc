@@ -23,7 +23,7 @@ bool is_metadata_json(std::string_view location) {
   return location.ends_with(".metadata.json") || location.ends_with(".metadata.json.gz");
 }
 
-/// As in Java: what starts with `_` or `.` is somebody else's, unless it is a partition's folder. So is a version hint.
+/// As in Java, a name that starts with `_` or `.` is hidden, unless it is a partition's folder. So is a version hint.
 bool is_hidden_path(std::string_view relative) {
   const std::vector<std::string> parts = split(relative, '/');
   return parts.back() == "version-hint.text" || std::ranges::any_of(parts, [&](const std::string& part) {
@@ -49,7 +49,7 @@ class OrphanSearch {
         suspects_.push_back(file);
       }
     });
-    // A commit during the listing may have taken in files of any age.
+    // A commit during the listing may have added files of any age to the table.
     reload(subject_);
     walk_table();
     std::erase_if(suspects_,
@@ -63,7 +63,7 @@ class OrphanSearch {
   }
 
  private:
-  /// Hashes, since there may be millions. A collision can only spare a file.
+  /// A reachable file. Only hashes are kept, since there may be millions. A collision can only spare a file.
   struct Reached {
     std::uint64_t name = 0;
     bool is_listed = false;
@@ -115,7 +115,7 @@ class OrphanSearch {
            std::ranges::any_of(metadata().properties, [&](const auto& entry) { return entry.second.contains(name); });
   }
 
-  /// The records of a run stay for as long as a snapshot or the mirror names it.
+  /// A run's records stay for as long as the state in a snapshot or in the table's properties names the run.
   void spare_history() {
     const std::string history = fmt::format("{}{}", kOwnFolder, kHistoryFolder);
     const auto is_record = [&](const io::ListedFile& file) { return relative(file).starts_with(history); };
@@ -142,7 +142,7 @@ class OrphanSearch {
         .with_hint("No orphan was removed. Move that table, or if it was dropped, delete its metadata files.");
   }
 
-  /// The metadata does not name its own file, so only one that proves to be an earlier version of the table may go.
+  /// Metadata does not name its own file, so a metadata file is removed only if it proves to be an earlier version.
   void spare_current_metadata() {
     std::unordered_set<std::string> superseded;
     for (const std::string& location : superseded_metadata_files(context_, subject_.table)) {
@@ -174,15 +174,15 @@ class OrphanSearch {
         (is_beside_ours || normal_location(other.location) == normal_location(metadata().location))) {
       return other.last_updated_ms < metadata().last_updated_ms;
     }
-    // A creation that lost its race leaves such a file, and no data.
+    // An attempt to create the table that lost a race leaves such a file, and no data.
     if (is_beside_ours && other.snapshots.empty()) {
       return false;
     }
     throw other_table(location);
   }
 
-  /// A file that the table needs but the listing lacks, with an orphan of the same name: through a link, a mount or
-  /// another authority, they may be one file.
+  /// Throws if an orphan has the name of a file that the table needs but the listing lacks. Through a link, a mount or
+  /// another host name, the two may be one file.
   void check_spelling() const {
     std::unordered_set<std::uint64_t> unlisted_names;
     for (const auto& [place, reached] : reached_) {

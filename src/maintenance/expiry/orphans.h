@@ -8,13 +8,12 @@ namespace floeline::maintenance {
 struct OrphanResult {
   std::int64_t files = 0;
   std::int64_t bytes = 0;
-  /// The first few.
+  /// The locations of the first few files.
   std::vector<std::string> examples;
 };
 
-/// Removes the files in the table's folder that nothing reaches and that are older than three days. Throws Unsupported,
-/// and removes nothing, if the listing and the metadata spell a file's place differently or the folder holds another
-/// table.
+/// Removes the unreachable files in the table's folder that are older than three days. Throws Unsupported, and removes
+/// nothing, if the listing and the metadata spell a file's location differently, or if the folder holds another table.
 OrphanResult remove_orphans(const Context& context, Subject& subject, bool is_dry_run);
 
 }  // namespace floeline::maintenance

@@ -12,7 +12,7 @@
 namespace floeline::maintenance {
 namespace {
 
-/// The state is searched as text, so that one from a later release protects its files too.
+/// The state is searched as text, so that a state written by a later release protects its files too.
 void add_files_of_state(const iceberg::Properties& properties, std::vector<std::string>& files) {
   const auto state = properties.find(commit::kStateKey);
   if (state == properties.end()) {
@@ -72,7 +72,7 @@ void ReachableFiles::visit_metadata_files(const iceberg::Table& table) {
 
 void ReachableFiles::visit_content_files(const iceberg::Table& table) {
   const std::vector<iceberg::ManifestFile> manifests = std::exchange(manifests_unread_, {});
-  // The list's counts are not trusted to say that a manifest has no live file, since files are deleted on this.
+  // Every manifest is read, even if the list counts no live file in it: a wrong count would get live files deleted.
   const auto location_of = [&](std::size_t i) { return &manifests[i].path; };
   run_file_stage(context_, table, "Reading manifests", manifests.size(), location_of, [&](std::size_t i) {
     iceberg::ManifestReader reader(context_, table, manifests[i], {});

@@ -8,10 +8,10 @@
 
 namespace floeline::maintenance {
 
-/// The statistics files that the metadata names, and the file ledgers of its snapshots' states and of the mirror.
+/// The statistics files that the metadata names, and the file ledgers of the states in its snapshots and properties.
 std::vector<std::string> side_files_of(const iceberg::TableMetadata& metadata);
 
-/// Walks the files that a table's snapshots reach. Given a later version of the table, it reads only what is new.
+/// Visits every file reachable from a table's snapshots. Given a later version of the table, it reads only what is new.
 class ReachableFiles {
  public:
   /// Called by one thread at a time, and perhaps more than once for a file.
@@ -33,8 +33,8 @@ class ReachableFiles {
   std::vector<iceberg::ManifestFile> manifests_unread_;
 };
 
-/// Runs `read`, and runs it again on the table as it then stands if a file was missing because somebody else has
-/// expired snapshots meanwhile.
+/// Runs `read`. If a file was missing because someone else has expired snapshots meanwhile, reloads the table and runs
+/// `read` again.
 void despite_other_expiry(const Context& context, Subject& subject, const std::function<void()>& read);
 
 }  // namespace floeline::maintenance

@@ -17,8 +17,8 @@ std::int64_t retention_property(const iceberg::TableMetadata& metadata, const ch
   return value;
 }
 
-/// The snapshots of main that read_state() looks at: down to the newest that holds a state. The mirror is trusted only
-/// for the oldest ancestor that it has now, so with it all are needed.
+/// The snapshots of main that read_state() needs: down to the newest that holds a state. If the state is only in the
+/// table's properties, all are needed, since that copy is trusted only while main's oldest ancestor stays the same.
 std::vector<const iceberg::Snapshot*> snapshots_behind_state(const iceberg::TableMetadata& metadata) {
   std::vector<const iceberg::Snapshot*> line = metadata.ancestry(metadata.head());
   const auto holder = std::ranges::find_if(

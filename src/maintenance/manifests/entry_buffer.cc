@@ -5,10 +5,10 @@
 namespace floeline::maintenance {
 namespace {
 
-/// Entries are read back once, so more memory would buy nothing that the page cache does not.
+/// Entries are read back only once, so beyond this the operating system's page cache serves as well as memory.
 constexpr std::size_t kMostHeldBytes = std::size_t{32} << 20;
 
-/// The stored form of an entry, for writing and reading alike.
+/// Lists the stored fields of an entry once, for both writing and reading.
 template <typename Entry, typename Transfer>
 void transfer_entry(Entry& entry, Transfer transfer) {
   auto& file = entry.file;

@@ -8,21 +8,21 @@
 
 namespace floeline::maintenance {
 
-/// Holds manifest entries between the manifest they were read from and the one they go to. Past a fixed amount they
-/// wait on disk, so a table of any size can be regrouped. Thread-safe.
+/// Holds manifest entries between reading their old manifest and writing their new one. Past a fixed amount they spill
+/// to disk, so a table of any size can be regrouped. Thread-safe.
 class EntryBuffer {
  public:
-  /// Where a list of entries is. A negative offset is in memory.
+  /// Where a list of entries is stored. A negative offset means that it is in memory.
   using Place = exec::SpillFile::Extent;
 
   explicit EntryBuffer(const Context& context);
 
-  /// Appends a live entry to a list. Its spec and partition are left out, since a list has one of each.
+  /// Appends a live entry to a list. Its spec and partition are left out, since all entries of a list share them.
   static void encode(const iceberg::ManifestEntry& entry, avro::Encoder& list);
 
   std::vector<Place> store(std::span<const avro::Encoder> lists);
 
-  /// Fills in `entry`, which has the list's spec and partition, and calls `visit` for each in turn.
+  /// Decodes each entry of a list into `entry` and calls `visit`. The caller sets the spec and partition in `entry`.
   void read(Place place, iceberg::ManifestEntry& entry, const std::function<void()>& visit) const;
 
  private:

@@ -22,11 +22,11 @@ Shares sorted_shares(std::span<const ManifestShape* const> manifests) {
   return shares;
 }
 
-/// The thresholds lie a factor of two apart from what is written, since an entry's weight changes a little with it.
+/// Rewriting changes an entry's weight a little, so the thresholds lie a factor of two from the sizes that are written.
 class Clustering {
  public:
   Clustering(std::span<const ManifestShape> manifests, std::int64_t target_size_bytes)
-      // Manifests compress by four or more, and the largest that is written has twice the capacity.
+      // Manifests compress by a factor of four or more, and the largest that is written weighs twice the capacity.
       : target_size_bytes_(std::clamp<std::int64_t>(target_size_bytes, 1, std::int64_t{1} << 40)),
         capacity_(2 * target_size_bytes_) {
     for (const ManifestShape& manifest : manifests) {
@@ -57,7 +57,7 @@ class Clustering {
   static std::uint32_t first(const ManifestShape* manifest) { return manifest->shares.front().partition; }
   static std::uint32_t last(const ManifestShape* manifest) { return manifest->shares.back().partition; }
 
-  /// How many of the full manifests that stay come before the partition. Neighbours may share their boundary.
+  /// The gap between full manifests in which a partition lies: how many kept ones end at or before it.
   [[nodiscard]] std::size_t gap_of(std::uint32_t partition) const {
     return std::ranges::upper_bound(full_, partition, {}, last) - full_.begin();
   }
@@ -107,7 +107,7 @@ class Clustering {
     take_if(small_, is_taken);
   }
 
-  /// The full manifests among whose partitions the taken ones fall, and the small ones that would have company.
+  /// Also takes the full manifests whose ranges hold a taken partition, and the small ones that share a gap with one.
   void take_those_in_the_way() {
     std::vector<bool> is_taken(full_.size());
     for (const ManifestShape* manifest : taken_) {
@@ -132,7 +132,7 @@ class Clustering {
     take_if(small_, is_taken);
   }
 
-  /// Cuts between partitions where it can, and leaves no short manifest at the end of a gap that has a full one.
+  /// Cuts the shares into manifests, between partitions if possible. A short remainder joins the manifest before it.
   [[nodiscard]] ManifestLayout cut(const Shares& shares) const {
     std::vector<std::int64_t> left_in_gap(full_.size() + 1);
     for (const ManifestShare& share : shares) {
@@ -160,7 +160,7 @@ class Clustering {
 
   std::int64_t target_size_bytes_;
   std::int64_t capacity_;
-  /// These two stay, until they move to the third.
+  /// The full and the small manifests that are kept so far, and those that are taken to be rewritten.
   Manifests full_;
   Manifests small_;
   Manifests taken_;

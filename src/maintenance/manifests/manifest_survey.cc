@@ -81,7 +81,7 @@ class Surveyor {
     return shape;
   }
 
-  /// In the order of discovery, until they are sorted.
+  /// Numbers a partition in the order of discovery. sort_partitions() renumbers them.
   std::uint32_t number_of(const std::string& key, const iceberg::Partition& partition) {
     const std::scoped_lock lock(mutex_);
     const auto [found, is_new] = survey_.places.try_emplace(key, survey_.partitions.size());
@@ -91,7 +91,7 @@ class Surveyor {
     return found->second;
   }
 
-  /// Gives each number's place.
+  /// Sorts the partitions, and returns the new index for each old number.
   std::vector<std::uint32_t> sort_partitions() {
     std::vector<iceberg::Partition> found = std::exchange(survey_.partitions, {});
     std::vector<std::uint32_t> order(found.size());

@@ -9,17 +9,17 @@
 
 namespace floeline::maintenance {
 
-/// The columns that keep their statistics, ascending. Without a list, all do.
+/// The columns that keep their statistics, ascending. If there is no list, all columns do.
 using KeptStatistics = std::optional<std::vector<iceberg::FieldId>>;
 
-/// Where the partitions lie in the manifests of one spec and kind of content.
+/// Which partitions each manifest holds, for the manifests of one spec and kind of content.
 struct ManifestSurvey {
-  /// Those with live files, and the shape of each.
+  /// The manifests that have live files, and the shape of each.
   std::vector<iceberg::ManifestFile> manifests;
   std::vector<ManifestShape> shapes;
-  /// Those with none.
+  /// The manifests that have no live files.
   std::vector<iceberg::ManifestFile> empty_manifests;
-  /// In order, and each one's place by its partition_key().
+  /// The partitions in sorted order, and each one's index by its partition_key().
   std::vector<iceberg::Partition> partitions;
   std::unordered_map<std::string, std::uint32_t> places;
 };

@@ -24,7 +24,7 @@ void set_manifest_properties(iceberg::TableMetadata& metadata, const ManifestOpt
   }
   if (options.is_per_partition == true) {
     metadata.properties[kPerPartitionProperty] = "true";
-    // Or another engine's next commit would merge them all again.
+    // Otherwise another engine's next commit would merge the manifests again.
     metadata.properties[kManifestMergeProperty] = "false";
   } else if (options.is_per_partition == false && metadata.properties.erase(kPerPartitionProperty) > 0) {
     metadata.properties.erase(kManifestMergeProperty);
@@ -38,7 +38,7 @@ ManifestKey key_of_manifest(const iceberg::ManifestFile& manifest) {
   return {manifest.path, manifest.sequence_number, manifest.first_row_id};
 }
 
-/// The rewriting of the manifests of one spec and kind of content, over every attempt to commit it.
+/// Rewrites the manifests of one spec and kind of content, keeping its work from one commit attempt to the next.
 class Regrouping {
  public:
   Regrouping(ManifestSurvey survey, ManifestLayout layout) : survey_(std::move(survey)) {
@@ -50,7 +50,7 @@ class Regrouping {
     }
   }
 
-  /// Gives up the manifests that main no longer has. Only the outputs that drew on them are written again.
+  /// Drops the source manifests that main no longer has. Only the outputs that used them are written again.
   void keep_only(const std::set<ManifestKey>& current) {
     const auto is_gone = [&](const iceberg::ManifestFile& old) { return !current.contains(key_of_manifest(old)); };
     std::erase_if(survey_.empty_manifests, is_gone);
@@ -114,7 +114,7 @@ class Regrouping {
     return manifests;
   }
 
-  /// Blank until they are written.
+  /// The new manifests. Those not written yet are blank placeholders.
   [[nodiscard]] commit::Manifests added() const {
     commit::Manifests manifests;
     for (const Output& output : outputs_) {
@@ -135,7 +135,7 @@ class Regrouping {
   }
 
   ManifestSurvey survey_;
-  /// The manifests to replace, by number, and where the entries of each of their shares wait.
+  /// The manifests to replace, by number, and where the EntryBuffer holds each of their shares.
   std::map<std::uint32_t, std::vector<EntryBuffer::Place>> sources_;
   std::vector<Output> outputs_;
 };
