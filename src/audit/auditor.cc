@@ -17,7 +17,7 @@ using config::Audit;
 using config::OnFail;
 using engine::kWrittenRows;
 
-// What kWrittenRows holds, in terms that also mean something after the run.
+// The rows of kWrittenRows, as SQL that a user can still run after the run has ended.
 constexpr const char* kChangedRowsSql =
     "(SELECT * EXCLUDE (_change_type) FROM changes.target WHERE _change_type IN ('INSERT', 'UPDATE_AFTER'))";
 
@@ -63,7 +63,7 @@ void Auditor::validate() const {
   }
 }
 
-/// A row that passed passes for good, unless the rule looks at the time or at other rows.
+/// Whether a row that passed once always passes: not if the rule depends on the time, on chance or on other rows.
 bool Auditor::stays_passed(const Audit& audit) const {
   if (!is_row_by_row(audit) || audit.on_fail != OnFail::Fail || audit.changed_rows_only) {
     return false;

@@ -6,7 +6,7 @@
 
 namespace floeline::audit {
 
-/// What is known of the table under audit, which lets some audits look at less.
+/// What is already known of the table under audit, which lets some audits examine fewer rows or none.
 struct Knowledge {
   /// Fingerprints of the audits that every row passed before this change.
   std::span<const std::string> passed_before;
@@ -16,12 +16,12 @@ struct Knowledge {
 
 struct Failure {
   const config::Audit* audit = nullptr;
-  /// The count and a few of the rows.
+  /// A message with the number of failing rows, and a few of them.
   std::string message;
-  /// A query over the audit's relations that gives them all.
+  /// A query that returns all the failing rows, over the relations that audits can read.
   std::string sql;
   std::int64_t rows = 0;
-  /// Those in the message. May be null.
+  /// The rows shown in `message`. May be null.
   exec::Batch sample;
 };
 
@@ -35,18 +35,18 @@ class Auditor {
   /// Throws Config for an audit that could never run, before any work is done for it.
   void validate() const;
 
-  /// Every audit but those that quarantine.
+  /// Runs every audit except those that quarantine rows, and returns the failures.
   [[nodiscard]] std::vector<Failure> examine(const Knowledge& knowledge) const;
 
-  /// For an audit that quarantines.
+  /// Prepares an audit that quarantines rows, for the engine to run on the rows to be written.
   [[nodiscard]] engine::RowAudit row_audit_for(const config::Audit& audit) const;
 
   /// Fingerprints of the audits that, once passed, need only look at new rows.
   [[nodiscard]] std::vector<std::string> fingerprints() const;
 
-  /// What tells an audit from an edited one.
+  /// A fingerprint of the audit's rule, which changes when the rule is edited.
   static std::string fingerprint_of(const config::Audit& audit);
-  /// Empty for no audits.
+  /// One fingerprint for a list of audits and their settings. Empty if the list is.
   static std::string fingerprint_of(std::span<const config::Audit> audits);
 
  private:

@@ -7,7 +7,7 @@ namespace {
 
 using sql::quote_identifier;
 
-/// `pattern` once for each name, quoted.
+/// Formats `pattern` with each quoted name, and joins the results.
 std::string for_each(std::span<const std::string> names, fmt::format_string<std::string> pattern,
                      std::string_view separator) {
   std::vector<std::string> parts;
@@ -27,7 +27,7 @@ std::string columns_equal(std::string_view left, std::span<const std::string> le
   return join(parts, " AND ");
 }
 
-/// Users' SQL may end in a comment or a semicolon.
+/// Wraps a user's SQL in parentheses, allowing for a comment or a semicolon at its end.
 std::string parenthesized(std::string_view sql) {
   sql = trim(sql);
   if (sql.ends_with(';')) {
@@ -39,7 +39,7 @@ std::string parenthesized(std::string_view sql) {
 /// As in SQL's own constraints, NULL passes every rule but not_null.
 struct FailuresSql {
   const std::string& rows;
-  /// Rules on the whole table then read the summaries of its parts.
+  /// If set, rules on the whole table read the summaries of its parts; see SummedRule.
   bool is_summed = false;
 
   [[nodiscard]] std::string count_of(std::string_view table) const {
