@@ -17,22 +17,22 @@
 
 namespace floeline::sinks {
 
-/// The first byte of a record's value. For Held a HeldWrite follows; otherwise the row's fingerprint if there is a
-/// seed, and its JSON if that is needed.
+/// The first byte of a record's value. For Held, a HeldWrite follows. Otherwise the row's fingerprint follows if there
+/// is a seed, and then its JSON if that is needed.
 enum class ChangeFeed::Role : char { Added, Removed, Surviving, Held };
 
 namespace {
 
 using exec::Record;
 
-/// Big-endian, so that sorting the bytes sorts the writes.
+/// A HeldKey in a record's value. It is big-endian, so that sorting the bytes sorts the writes.
 struct [[gnu::packed]] HeldWrite {
   std::uint32_t lane;
   std::uint64_t sequence;
   bool is_deleted;
 };
 
-/// Positions record this, so it can never change.
+/// Stored positions hold values of this hash as their cursor, so it must never change.
 std::uint64_t order_of(std::string_view key) { return fingerprint(key).high; }
 
 std::size_t buckets_for(const Context& context, const data::ChangedRows& diff) {
@@ -43,7 +43,7 @@ std::size_t buckets_for(const Context& context, const data::ChangedRows& diff) {
   if (rows > kSampleRows) {
     const exec::Batch sample = exec::head(diff.added->estimated_rows() > 0 ? *diff.added : *diff.removed, kSampleRows);
     const std::int64_t row_bytes = exec::used_bytes(sample) / std::max<std::int64_t>(1, sample->num_rows());
-    // JSON takes a few times what Arrow does.
+    // A row takes a few times more bytes as JSON than in Arrow.
     for_bytes = std::min(rows * row_bytes * 4 / std::max<std::int64_t>(1, context.memory.task_bytes()), kMostBuckets);
   }
   return std::max(exec::HashExchange::bucket_count_for(context, rows), std::bit_ceil<std::size_t>(for_bytes));
@@ -56,8 +56,8 @@ bool has_unique_keys(const iceberg::TableMetadata& metadata, const iceberg::Snap
   });
 }
 
-/// Under merge-on-read nearly all rows of the two sides differ, so it is quickest to read them once and cancel the rest
-/// in the exchange. Where whole files were rewritten nearly all cancel, and must not be encoded first.
+/// Under merge-on-read nearly all removed and added rows differ, so it is quickest to read them once and cancel the
+/// rest in the exchange. Where whole files were rewritten nearly all rows cancel, so that is done before encoding them.
 data::ChangedRows rows_to_compare(const Context& context, const iceberg::Table& table, const iceberg::Snapshot* from,
                                   const iceberg::Snapshot* to, const iceberg::Schema& schema) {
   const iceberg::TableMetadata& metadata = *table.metadata;
@@ -70,7 +70,7 @@ data::ChangedRows rows_to_compare(const Context& context, const iceberg::Table& 
   return {.removed = exec::first_columns(diff.removed, columns), .added = exec::first_columns(diff.added, columns)};
 }
 
-/// The keys of a batch. Hashing them all first keeps the exchange's scattered writes from stalling each hash.
+/// The encoded keys of a batch. Hashing them all first keeps the exchange's scattered writes from stalling each hash.
 class BatchKeys {
  public:
   BatchKeys(const Shape& shape, const exec::Batch& batch) {
@@ -99,7 +99,7 @@ class BatchKeys {
   std::vector<std::size_t> starts_{0};
 };
 
-/// Takes out the pairs with one fingerprint. Both are sorted by it.
+/// Removes each pair of an added and a removed row with the same fingerprint. Both lists must be sorted by it.
 void cancel_identical(std::span<Record>& added, std::span<Record>& removed) {
   const auto content_of = [](const Record& record) { return record.value.substr(1, sizeof(Fingerprint)); };
   std::size_t kept_added = 0;
@@ -143,7 +143,7 @@ ChangeFeed::ChangeFeed(const Context& context, const iceberg::Table& table, cons
   }
   exchange_.emplace(context, buckets_for(context, rows));
   add_rows(*rows.removed, Role::Removed);
-  // Iceberg lets a key repeat. When one of its rows goes and another stays, the key must not be deleted.
+  // Iceberg lets a key repeat. When one of its rows is removed and another stays, the key must not be deleted.
   if (has_removed && !has_unique_keys(*table.metadata, from, shape)) {
     exchange_->finish();
     const exec::BloomFilter removed_keys(context, *exchange_);

@@ -1,7 +1,7 @@
 #pragma once
 
-// What a table records about a sink that follows it. A property says where the sink starts, so that the answer survives
-// a crash, or a destination that is down at the first run. Tags pin the snapshots that the sink still needs.
+// What a table records about a sink that follows it. A property says where the sink starts, so that this survives a
+// crash, or a destination that is down at the first run. Tags, called pins, keep the snapshots that the sink needs.
 
 #include "base/context.h"
 #include "catalog/catalog.h"
@@ -9,7 +9,7 @@
 
 namespace floeline::sinks {
 
-/// The property that a table is created with, for a sink that then gets every row.
+/// The property to create a table with, so that the sink gets every row from the start.
 std::pair<std::string, std::string> enrolment_from_creation(const config::Sink& sink);
 
 class Enrolment {
@@ -17,24 +17,24 @@ class Enrolment {
   struct Entry {
     /// The sink gets the changes after this snapshot, or with none, every row.
     std::optional<iceberg::SnapshotId> start;
-    /// It has had a position, so finding none means that one was lost.
+    /// Whether the sink has ever stored a position. If so, finding none means that it was lost.
     bool has_started = false;
   };
 
-  /// The arguments outlive it.
+  /// The arguments must outlive the enrolment.
   Enrolment(const Context& context, catalog::Catalog& catalog, const catalog::TableName& name,
             const config::Sink& sink);
 
   [[nodiscard]] std::optional<Entry> find(const iceberg::Table& table) const;
-  /// Makes the entry if there is none, as `start` says. Throws Config if the table holds rows and that is not given.
+  /// Returns the entry, creating it from `start` if there is none. Throws Config if the table has rows but no `start`.
   Entry require(iceberg::Table table, std::optional<config::Sink::Start> start);
 
-  /// These two only warn when they fail: at worst a sink needs a resync.
+  /// pin() and note_arrival() only warn when they fail: at worst the sink will need a resync.
   void pin(const iceberg::Table& table, const iceberg::Snapshot* snapshot);
-  /// The sink has reached main as `table` has it. Removes its other pins in there; a later one belongs to a later run.
+  /// Records that the sink has reached `table`'s main, and removes its other pins in `table`. Later runs' pins stay.
   void note_arrival(const iceberg::Table& table);
 
-  /// The oldest snapshot that is pinned, which is the sink's own or an earlier one.
+  /// The oldest pinned snapshot, which is the one that the sink is at or an earlier one. Null if there is none.
   [[nodiscard]] const iceberg::Snapshot* oldest_pin(const iceberg::Table& table) const;
 
  private:

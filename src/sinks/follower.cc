@@ -19,10 +19,11 @@ using iceberg::Table;
 constexpr const char* kPositionIsGone = "Its position is gone from the destination, or this is another server";
 constexpr int kMostTakeovers = 6;
 constexpr std::int64_t kFirstPatienceMs = 2'000;
-/// While nothing is published, the destination is asked only this often whether it is still whole.
+/// While nothing is published, the destination is checked for a lost position or lost data only this often.
 constexpr std::int64_t kQuietCheckMs = 60'000;
 
-/// A project's copy has the UUIDs of its original. That was moved instead if nothing is left of it.
+/// Whether the table is a local copy of the one that the sink follows, which has the same UUID. If the original is
+/// gone, the table was moved instead.
 bool is_copy(const Position& position, const Table& table) {
   if (!position.table_location.starts_with("file:") || !table.metadata->location.starts_with("file:")) {
     return false;
@@ -37,8 +38,8 @@ bool is_at_rest(const Position& position, const Table& table) {
   return !position.move && position.at == id_of(table.metadata->head());
 }
 
-/// Whether a column that the destination was sent has been dropped or has changed its type since. No row need differ
-/// for that, and an index cannot change a field's mapping, so only a resync brings the destination in line.
+/// Whether a column that was sent to the destination has since been dropped or changed its type. That need not change
+/// any row, and an index cannot change a field's mapping, so only a resync brings the destination in line.
 bool holds_replaced_column(const Position& position, const Table& table, const config::Sink& config) {
   const iceberg::TableMetadata& metadata = *table.metadata;
   const auto schema_at = [&](const iceberg::Snapshot* snapshot) {
@@ -160,7 +161,7 @@ Report Follower::catch_up() {
         take_over(*table);
       } catch (const Fenced&) {
         sink_.reset();
-        // Two runs that fenced each other at once would both get nowhere.
+        // Wait for the rival first: two runs that kept fencing each other would both get nowhere.
         if (rival_arrives(*table, kFirstPatienceMs << takeovers)) {
           break;
         }
@@ -181,7 +182,7 @@ Report Follower::catch_up() {
 void Follower::take_over(const Table& seen) {
   const Enrolment::Entry entry = enrolment_.require(seen, start());
   std::ignore = shape_in(seen);
-  // Looking first keeps a staging copy, and a run with nothing to send, from fencing whoever is at work.
+  // Peeking before claiming keeps a copy of the project, or a run with nothing to send, from fencing a live delivery.
   std::optional<Position> position = sink().peek();
   check_owner(position, seen);
   if (position && !must_resync_ && is_at_rest(*position, seen)) {
@@ -191,7 +192,7 @@ void Follower::take_over(const Table& seen) {
   }
 
   position = sink().claim();
-  // Only now, or the position could be ahead of this main, and the sink would be taken back.
+  // Reload only after the claim. Otherwise the position could be ahead of main as loaded, and the sink would move back.
   const Table table = catalog_.load(target_.table.name);
   if (table.metadata->uuid != seen.metadata->uuid) {
     throw Fenced("the table was replaced");
@@ -258,7 +259,7 @@ void Follower::finish_move(const Table& table, Position& position) {
   const bool has_debts = !transfer(context_, table, shape, config_, position, sink(), report_);
   position.at = std::exchange(position.move, std::nullopt)->to;
   if (has_debts) {
-    // The next range makes up for what was refused, so the position must never be without it.
+    // The next range replaces the refused rows, so it is recorded in the same commit that ends this one.
     position.move = {.to = id_of(table.metadata->head())};
     enrolment_.pin(table, table.metadata->head());
     sink().commit(position);
@@ -273,7 +274,7 @@ void Follower::arrive(const Table& table) {
   arrived_ms_ = context_.clock.now_ms();
 }
 
-/// Watches the position for as long as it keeps changing, and then for `patience_ms`.
+/// Whether another process brings the sink up to `goal`. Gives up once the position is unchanged for `patience_ms`.
 bool Follower::rival_arrives(const Table& goal, std::int64_t patience_ms) {
   constexpr std::int64_t kLooks = 10;
   std::optional<Position> last;
@@ -291,7 +292,7 @@ bool Follower::rival_arrives(const Table& goal, std::int64_t patience_ms) {
     const auto wanted = place_of(id_of(goal.metadata->head()));
     if (position && !position->move && wanted != line.end() && place_of(position->at) <= wanted) {
       if (must_resync_) {
-        // The rival is out of the way, but its work is not what was asked for.
+        // The rival has finished, but it did not do the resync that was asked for.
         return false;
       }
       check_usable(*position, table);
@@ -336,7 +337,7 @@ Lag Follower::lag() {
   if (table) {
     const iceberg::Snapshot* at = table->metadata->snapshot(lag.snapshot_id);
     lag.backlog = commit::backlog_after(*table->metadata, lag.snapshot_id, at == nullptr ? 0 : at->sequence_number);
-    // Half of a range may be out, though main is back where the sink was.
+    // Part of a range may have been sent, even though main is back at the sink's snapshot.
     if (is_midway && lag.backlog.commits == 0) {
       lag.backlog = {.commits = 1, .since_ms = table->metadata->last_updated_ms};
     }

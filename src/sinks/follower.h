@@ -7,22 +7,22 @@
 
 namespace floeline::sinks {
 
-/// Keeps one sink up with one table. The published table is the outbox: nothing is stored for the sink but its
-/// position. For one thread at a time. It keeps its connection from one call to the next.
+/// Keeps one sink up to date with one table. The published table is the outbox: nothing is stored for the sink but its
+/// position. It keeps its connection from one call to the next. For one thread at a time.
 class Follower {
  public:
-  /// The references outlive it. `resync_command` is what the user would type, for messages.
+  /// The references must outlive the follower. `resync_command` is what the user would type, for messages.
   Follower(const Context& context, catalog::Catalog& catalog, const config::Target& target, const config::Sink& config,
            Opener open, std::string resync_command);
 
-  /// Has the next catch_up() send every row again, and delete the rest.
+  /// Makes the next catch_up() send every row again, and delete any other that the destination holds.
   void ask_for_resync() { must_resync_ = true; }
 
-  /// Before publishing: settles where a new sink starts. It never calls on the destination.
+  /// Records where a new sink starts. Call it before publishing. It never contacts the destination.
   void enrol();
-  /// Delivers whatever main has and the sink lacks. A failure ends up in the report.
+  /// Delivers whatever main has and the sink lacks. A failure is returned in the report, not thrown.
   Report catch_up();
-  /// Changes nothing anywhere.
+  /// Measures how far the sink is behind, without changing the table or the destination.
   Lag lag();
 
  private:

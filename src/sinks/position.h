@@ -7,10 +7,10 @@
 
 namespace floeline::sinks {
 
-/// A range of changes that has been begun. It is recorded before any of them is sent, and finished before any other:
-/// a row that changed and changed back would otherwise stay as it was in between.
+/// A range of changes whose delivery has begun. It is recorded before any of them is sent, and finished before another
+/// range starts. Otherwise a row that changed and changed back could keep its value from in between.
 struct Move {
-  /// None is the table before its first snapshot.
+  /// The snapshot at which the range ends. Empty means the table before its first snapshot.
   std::optional<iceberg::SnapshotId> to;
   /// The changes whose `order` is below this have been delivered.
   std::uint64_t cursor = 0;
@@ -22,21 +22,21 @@ struct Move {
 
 struct Position {
   std::string table_uuid;
-  /// Tells a table that was created again from a copy elsewhere.
+  /// Distinguishes a table that was dropped and created again from another table or a copy elsewhere.
   std::string table_location;
   /// The settings that decide what a row looks like in the destination.
   std::string layout;
   std::optional<iceberg::SnapshotId> at;
   std::optional<Move> move;
-  /// Not stored. What became of the destination, if it no longer holds what was sent.
+  /// Not stored. If the destination no longer holds what was sent, this says what happened to it.
   std::string loss;
 
   bool operator==(const Position&) const = default;
 };
 
-/// An object, to which a sink may add keys of its own.
+/// The stored form: a JSON object, to which a sink may add keys of its own.
 Json position_to_json(const Position& position);
-/// Throws Unsupported for a later version, and Corrupt for anything else that is no position.
+/// Throws Unsupported for a later version, and Corrupt for anything else that is not a valid position.
 Position position_from_json(const Json& json);
 
 }  // namespace floeline::sinks

@@ -5,27 +5,27 @@
 
 namespace floeline::sinks {
 
-/// What one attempt to bring a sink up to its table did.
+/// The result of one attempt to bring a sink up to date with its table.
 struct Report {
   std::string sink;
   std::string table;
-  /// Whether it has caught up, and with which snapshot. With neither that nor an error, it is still sending.
+  /// Whether the sink has caught up, and with which snapshot. If it has not and there is no error, it is still sending.
   bool is_current = false;
   std::optional<iceberg::SnapshotId> snapshot_id;
   /// The changes that this process committed.
   std::int64_t upserted = 0;
   std::int64_t deleted = 0;
-  /// Refused by the destination, and passed over.
+  /// The changes that the destination refused, and that were skipped.
   std::int64_t skipped = 0;
   std::optional<Error> error;
 };
 
 /// How far a sink is behind its table.
 struct Lag {
-  /// The last that it has received whole.
+  /// The last snapshot that the sink has received in full.
   std::optional<iceberg::SnapshotId> snapshot_id;
   commit::Backlog backlog;
-  /// Why it cannot go on. If the destination could not be asked, the rest is what the table's own records say.
+  /// Why the sink cannot go on. If the destination did not answer, the other members come from the table's records.
   std::optional<Error> error;
 };
 

@@ -4,22 +4,22 @@
 
 namespace floeline::sinks {
 
-/// The part of a table that a sink follows.
+/// The columns of a table that a sink follows, and how they are encoded.
 struct Shape {
-  /// The columns that are sent, and then any of the identifier's that are not.
+  /// The columns to read: the `sent_count` that are sent, and then any identifier columns that are not.
   iceberg::Schema read;
   std::size_t sent_count = 0;
-  /// Places in `read`.
+  /// The identifier's columns, as indices in `read`.
   std::vector<int> identifier;
   Encoding encoding;
-  /// For the position.
+  /// The value for Position::layout.
   std::string layout;
 
   [[nodiscard]] iceberg::Schema sent() const;
 };
 
-/// `identifier` is the target's. If it is empty, the table's own is taken. Throws Config if there is none, or a name is
-/// no column.
+/// `identifier` is the target's, or empty to use the table's own. Throws Config if there is no identifier, or if a name
+/// is not a column.
 Shape shape_of(const iceberg::Schema& table, std::span<const std::string> identifier, const config::Sink& config,
                Encoding encoding);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// All that a kind of destination has to provide. The Follower does the rest: ranges, order, encoding and recovery.
+// The interface that each kind of destination implements. Follower does the rest: ranges, order, encoding, recovery.
 
 #include <functional>
 #include <memory>
@@ -25,29 +25,29 @@ struct Change {
 /// How a sink wants its changes.
 struct Encoding {
   enum class Key : std::uint8_t {
-    /// `a1`, and for several columns `["a1",2]`.
+    /// `a1` for one column, and `["a1",2]` for several.
     TextOrArray,
-    /// `a1`, and for several columns `{"id":"a1","part":2}`.
+    /// `a1` for one column, and `{"id":"a1","part":2}` for several.
     TextOrObject,
-    /// `{"id":"a1"}`
+    /// Always an object, such as `{"id":"a1"}`.
     Object,
   };
 
   Key key = Key::TextOrObject;
   bool wants_before = false;
-  /// It is part of the position's layout.
+  /// The format's name, which becomes part of Position::layout.
   std::string format = "json";
 };
 
-/// What the changes that follow are about.
+/// Describes the range of changes that is about to be sent.
 struct Range {
   std::string table;
   /// The columns of `before` and `after`, and the table's identifier.
   iceberg::Schema schema;
-  /// Where it ends. Null is the empty table.
+  /// The snapshot at which the range ends. Null is the empty table.
   const iceberg::Snapshot* to = nullptr;
   bool is_resync = false;
-  /// It has been recorded already, and may be partly delivered.
+  /// Whether the range is already recorded in the position, and so may be partly delivered.
   bool is_resumed = false;
 };
 
@@ -57,7 +57,8 @@ struct Refusal {
   std::string reason;
 };
 
-/// One write that a destination holds. In each lane, a key's greatest `sequence` says whether it is there.
+/// One write that a destination holds. In each lane, such as a topic's partition, the write with the greatest
+/// `sequence` decides whether the key exists.
 struct HeldKey {
   std::string_view key;
   std::int32_t lane = 0;
@@ -65,39 +66,39 @@ struct HeldKey {
   bool is_deleted = false;
 };
 
-/// A destination, for one thread at a time. Once another process has claimed it, nothing that this one does may take
-/// effect over the other's work, and its calls throw Fenced. After any exception it is destroyed.
+/// A destination, for one thread at a time. Once another process has claimed it, this one's writes must not override
+/// the other's, and its calls throw Fenced. After any exception the caller destroys it.
 class Sink {
  public:
   virtual ~Sink() = default;
 
   [[nodiscard]] virtual Encoding encoding() const = 0;
-  /// For messages, such as "the topic floeline-position-events".
+  /// Where the position is stored, for messages, such as "the topic floeline-position-events".
   [[nodiscard]] virtual std::string position_place() const = 0;
 
-  /// The position, without disturbing whoever is delivering. It may be out of date at once.
+  /// Reads the position without fencing whoever is delivering. It may be out of date at once.
   virtual std::optional<Position> peek() = 0;
-  /// Shuts out every earlier process, and then gives the position.
+  /// Fences every earlier process, and then reads the position.
   virtual std::optional<Position> claim() = 0;
 
-  /// Prepares the destination. It comes before the commit that records the range.
+  /// Prepares the destination for a range. For a new range it is called before the commit() that records it.
   virtual void begin(const Range& range) = 0;
-  /// The changes last only for the call. They need not have arrived when it returns.
+  /// `changes` are valid only during the call. They need not have arrived when it returns.
   virtual void send(std::span<const Change> changes) = 0;
-  /// Waits until what was sent can be committed, and gives what was refused.
+  /// Waits until what was sent can be committed, and returns what was refused.
   virtual std::vector<Refusal> flush() { return {}; }
   /// Records the position. What was sent since the last commit either lands with it, or is harmless to send again.
   virtual void commit(const Position& position) = 0;
-  /// How long it may go without a commit.
+  /// The longest time that sending may go on without a commit().
   [[nodiscard]] virtual std::int64_t chunk_ms() const { return 5'000; }
 
-  /// For a resync, which deletes the keys that the table lacks. A sink that starts again from nothing has none.
+  /// Lists the keys held, so that a resync can delete those that the table lacks. Not needed if a resync starts empty.
   virtual void list_keys(const std::function<void(const HeldKey&)>& /*visit*/) {}
 };
 
 using Opener = std::function<std::unique_ptr<Sink>(const Context&, const config::Sink&)>;
 
-/// The sink on its real server. The arguments outlive it.
+/// Opens the sink on its real server. The arguments must outlive it.
 std::unique_ptr<Sink> open_sink(const Context& context, const config::Sink& config);
 
 }  // namespace floeline::sinks

@@ -10,9 +10,9 @@
 namespace floeline::sinks {
 namespace {
 
-/// Between two looks at the clock.
+/// How many changes are sent between two checks of the clock.
 constexpr std::int64_t kSliceChanges = 4'096;
-/// With more, the cause is hardly in the rows, and sending the rest would be wasted.
+/// With more refusals than this, the cause is unlikely to be in the rows, and sending the rest would be wasted.
 constexpr std::size_t kMostRefusals = 10'000;
 constexpr std::size_t kRefusalsShown = 10;
 
@@ -88,7 +88,7 @@ class Transfer {
   Sink& sink_;
   Report& report_;
   std::vector<Refusal> refusals_;
-  // Of the chunk in hand.
+  // The counts and the start time of the current chunk.
   std::int64_t sent_ = 0;
   std::int64_t deleted_ = 0;
   std::int64_t started_ms_ = 0;

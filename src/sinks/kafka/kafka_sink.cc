@@ -26,10 +26,10 @@ class KafkaSink final : public Sink {
   }
 
   std::optional<Position> claim() override {
-    // Once is enough: after a later fence by another, every commit fails.
+    // Fencing once is enough: if another process fences this one later, every commit fails.
     if (!std::exchange(has_fenced_, true)) {
       cluster_->create(config_.position_topic, 1, {{"cleanup.policy", "compact"}});
-      // Before reading, or an earlier process could still commit a chunk that the position does not show.
+      // Fence before reading, or an earlier process could still commit a chunk that the position does not show.
       cluster_->fence();
     }
     return read_position(OpenTransactions::Await);
@@ -74,7 +74,7 @@ class KafkaSink final : public Sink {
     cluster_->commit();
   }
 
-  /// The rest of the transaction's time is for records that are still queued.
+  /// A quarter of the transaction's timeout at most, which leaves time for the records that are still queued.
   [[nodiscard]] std::int64_t chunk_ms() const override {
     return std::min(Sink::chunk_ms(), cluster_->transaction_timeout_ms() / 4);
   }
@@ -109,7 +109,7 @@ class KafkaSink final : public Sink {
     return position;
   }
 
-  /// A resync knows only the key of a row that has vanished. One of an earlier format gets just its tombstone.
+  /// A resync knows only the key of a row that has vanished. A key that is no JSON object gets only a tombstone.
   static bool has_envelope(const Change& change) {
     return !change.before.empty() || !change.after.empty() || (change.key.starts_with('{') && Json::accept(change.key));
   }
@@ -132,7 +132,7 @@ class KafkaSink final : public Sink {
   const config::KafkaSink& config_;
   std::unique_ptr<kafka::Cluster> cluster_;
   bool has_fenced_ = false;
-  /// Of the topic that the position is about.
+  /// The id of the data topic that the position refers to. A topic that is created again gets a new one.
   std::string topic_id_;
   bool is_resync_ = false;
   std::string source_;

@@ -17,7 +17,7 @@ constexpr std::size_t kLongestIdBytes = 512;
 constexpr std::size_t kBulkBytes = std::size_t{2} << 20;
 constexpr std::int64_t kFirstPauseMs = 50;
 constexpr std::int64_t kLongestPauseMs = 5'000;
-/// A request is given up when none of its items has been taken for this long.
+/// A request is given up when none of its items has been accepted for this long.
 constexpr std::int64_t kBulkPatienceMs = 60'000;
 constexpr const char* kWritingDocuments = "write documents";
 

@@ -5,33 +5,33 @@
 
 namespace floeline::sinks {
 
-/// The key itself, or its SHA-256 if it is empty or longer than an `_id` can be.
+/// A document's `_id`: the key itself, or its SHA-256 if it is empty or longer than an `_id` can be.
 std::string document_id(std::string_view key);
 
-/// Sends changes to an index in bulk requests, several at a time, until each has been taken or refused.
+/// Sends changes to an index in bulk requests, several at a time, until each has been accepted or refused.
 class BulkWriter {
  public:
-  /// What the requests go by. The writer reads it anew for each.
+  /// The settings of the requests. The owner may change them, and the writer reads them anew for each request.
   struct Terms {
     std::string index;
     /// The external version of every write.
     std::int64_t version = 0;
-    /// A request is sent only just after `confirm` has passed, and is broken off this long after that began. The index
-    /// must remember deletes for much longer, or a late write could bring a document back.
+    /// A request is sent only right after `confirm` has passed, and is aborted this long after `confirm` began. The
+    /// index must remember deletes for much longer, or a late write could bring a document back.
     std::int64_t deadline_ms = 0;
     /// Throws Fenced if the position is no longer this process's. Thread-safe.
     std::function<void()> confirm;
   };
 
-  /// The references outlive it.
+  /// The references must outlive the writer.
   BulkWriter(const Context& context, const SearchClient& client, const Terms& terms, int parallel_requests);
 
   void add(const Change& change);
-  /// Sends the rest, and gives all that was refused since the last call.
+  /// Sends the waiting changes, and returns all that were refused since the last call.
   std::vector<Refusal> flush();
 
  private:
-  /// A request's body, and the key and the end of each item in it.
+  /// A request's body, with the key of each item in it and the offset at which the item ends.
   struct Bulk {
     std::string lines;
     std::vector<std::pair<std::string, std::size_t>> items;
@@ -41,7 +41,7 @@ class BulkWriter {
 
   void send_waiting();
   void send(Bulk bulk, std::vector<Refusal>& refusals) const;
-  /// Leaves in `bulk` the items to try again, and gives the failure of one of them.
+  /// Reads a reply. Leaves in `bulk` only the items to retry, and returns the failure of one of them.
   remote::HttpResponse sort_out(const std::string& reply, Bulk& bulk, std::vector<Refusal>& refusals) const;
   void send_in_halves(const Bulk& bulk, std::vector<Refusal>& refusals) const;
 

@@ -14,7 +14,7 @@ using iceberg::TypeId;
 
 Json typed(const char* type) { return {{"type", type}}; }
 
-/// An index has no NaN and fewer years than a table. Such a value stays in the document, but cannot be searched for.
+/// An index supports no NaN, and fewer years than a table. Such a value stays in the document, but is not searchable.
 Json lenient(const char* type) { return {{"type", type}, {"ignore_malformed", true}}; }
 
 Json keyword_up_to(int characters) { return {{"type", "keyword"}, {"ignore_above", characters}}; }
@@ -24,7 +24,7 @@ Json mapping_of(const iceberg::Type& type) {
   switch (type.id) {
     case TypeId::Boolean:
       return typed("boolean");
-    // An int or a float can be promoted in the table, and a mapping cannot follow.
+    // Ints and floats are mapped wide, since the table can promote them and a mapping cannot be changed.
     case TypeId::Int:
     case TypeId::Long:
       return typed("long");
@@ -52,7 +52,7 @@ Json mapping_of(const iceberg::Type& type) {
       return {{"properties", properties_for({.fields = type.fields}, Json::object())}};
     case TypeId::List:
       return mapping_of(type.fields.front().type);
-    // Each key of a map would become a field, until the index refused more.
+    // Not indexed: each key of a map would become a field, until the index reached its limit on fields.
     case TypeId::Map:
     case TypeId::Variant:
       return {{"type", "object"}, {"enabled", false}};
@@ -88,7 +88,7 @@ Json properties_for(const iceberg::Schema& schema, const Json& overrides) {
 Json missing_properties(const Json& wanted, const Json& present) {
   Json missing = Json::object();
   for (const auto& [name, mapping] : wanted.items()) {
-    // The cluster takes a name with dots for a path.
+    // The cluster treats a name with dots as a path of nested fields.
     const Json* found = nullptr;
     const Json* level = &present;
     for (const std::string& part : split(name, '.')) {

@@ -72,7 +72,7 @@ class OpenSearchSink final : public Sink {
 
   void commit(const Position& position) override {
     SearchIndex& index = index_.value();
-    // Only a recorded index may get the alias: one of a process that lost the race would displace the winner's.
+    // Only an index that the stored position names may get the alias, or a race's loser could displace the winner's.
     const bool is_due = std::exchange(is_recorded_, true) && !(position.move && position.move->is_resync);
     if (is_due && !index.is_exposed) {
       confirm();
@@ -107,7 +107,7 @@ class OpenSearchSink final : public Sink {
                        document.at("_primary_term").get<std::int64_t>());
   }
 
-  /// It replaces `document` if that turns out to be out of date.
+  /// Parses the position, and checks its index. It fetches `document` again if that turns out to be out of date.
   std::optional<Position> position_in(std::optional<Json>& document) {
     if (!document) {
       return std::nullopt;
@@ -120,7 +120,7 @@ class OpenSearchSink final : public Sink {
     const bool is_whole = index_ && index_->uuid == source.value("index-uuid", "");
     // Until its first range has ended, a new index may be without the alias.
     if (!is_whole || !(index_->is_exposed || position.move)) {
-      // A resync by another deletes the index that the position named a moment ago.
+      // Check again: another process's resync may just have deleted the index that the position named.
       if (const std::optional<Json> earlier = std::exchange(document, fetch()); document != earlier) {
         return position_in(document);
       }
@@ -130,7 +130,7 @@ class OpenSearchSink final : public Sink {
     return position;
   }
 
-  /// The time makes it rise past the versions of an earlier position that was lost, and of an index filled by others.
+  /// Using the clock keeps the counter above the versions of a lost earlier position, and of an index filled by others.
   [[nodiscard]] std::int64_t next_counter() const { return std::max(terms_.version + 1, context_.clock.now_ms()); }
 
   void store(Json source) {
@@ -169,9 +169,9 @@ class OpenSearchSink final : public Sink {
   SearchIndexes indexes_{config_, client_};
   BulkWriter::Terms terms_{.confirm = [this] { confirm(); }};
   BulkWriter writer_{context_, client_, terms_, config_.parallel_requests};
-  /// Of the position as this process last wrote it, as the query that compares it. Empty if there is none.
+  /// The position's revision as this process last wrote it, as the query string for compare-and-set. Empty if none.
   std::string revision_;
-  /// Where the changes go, and whether the stored position says so.
+  /// The index that the changes go to, and whether the stored position names it yet.
   std::optional<SearchIndex> index_;
   bool is_recorded_ = true;
   bool has_unseen_writes_ = false;

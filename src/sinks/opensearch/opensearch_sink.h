@@ -5,9 +5,9 @@
 
 namespace floeline::sinks {
 
-/// An index has no transactions, so changes may be sent twice, and versions make that harmless. The position is a
-/// document, replaced by compare-and-set together with a counter that only rises. Every write carries the counter as
-/// its external version, so a process that has been overtaken cannot undo a later one's work.
+/// A sink to an OpenSearch or Elasticsearch index. An index has no transactions, so changes may be sent twice, and
+/// versions make that harmless. The position is a document, replaced by compare-and-set, with a counter that only
+/// rises. Every write has the counter as its external version, so a fenced process cannot undo a later one's work.
 std::unique_ptr<Sink> opensearch_sink(const Context& context, const config::OpenSearchSink& config,
                                       SearchTransport transport);
 

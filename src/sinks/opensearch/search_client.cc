@@ -26,7 +26,7 @@ Authorizer authorizer_for(const Context& context, const config::OpenSearchSink& 
     return with_authorization("Basic " + to_base64(basic->username + ":" + basic->password));
   }
   if (const auto* api_key = std::get_if<config::ApiKeyAuth>(&config.auth)) {
-    // It is issued both as `id:key` and encoded.
+    // The cluster issues an API key both as `id:key` and in base64, so either is accepted.
     return with_authorization("ApiKey " + (api_key->key.contains(':') ? to_base64(api_key->key) : api_key->key));
   }
   const auto* sigv4 = std::get_if<config::SigV4Auth>(&config.auth);
@@ -112,7 +112,7 @@ std::optional<Json> SearchClient::call(std::string_view doing, std::string metho
   }
   const HttpResponse response = transport_(std::move(request), std::nullopt);
   Json json = json_in(response);
-  // A proxy's page is no answer, whatever its status.
+  // A body that is not a JSON object, such as a proxy's page, is a failure whatever its status.
   if (json.is_object()) {
     if (response.is_success()) {
       return json;
@@ -140,7 +140,7 @@ Error SearchClient::failure(std::string_view doing, const HttpResponse& response
   }
   const Json json = json_in(response);
   const bool has_error = json.contains("error");
-  // Only the cluster's own account is quoted. Other bodies, such as that of a wrong signature, can repeat a secret.
+  // Only the cluster's own `error` is quoted. Other bodies, such as that for a wrong signature, can repeat a secret.
   const std::string reason = fmt::format(
       "{}: HTTP {}{}", lead, response.status,
       has_error && response.status != 401 ? ", " + printable(describe_search_error(json.at("error")), 500) : "");

@@ -10,23 +10,23 @@
 
 namespace floeline::sinks {
 
-/// Sends a request whose `url` is a path. With a time limit it is tried once, and broken off when that is over;
-/// otherwise passing failures are retried. Thread-safe. The simulator has one of its own.
+/// Sends a request whose `url` is a path. With a time limit it is tried once, and aborted at the limit; otherwise
+/// transient failures are retried. Thread-safe. The simulator supplies its own.
 using SearchTransport =
     std::function<remote::HttpResponse(remote::HttpRequest request, std::optional<std::int64_t> limit_ms)>;
 
-/// Over HTTP, with the sink's credentials. The arguments outlive it.
+/// The transport over HTTP, with the sink's credentials. The arguments must outlive it.
 SearchTransport search_transport(const Context& context, const config::OpenSearchSink& config);
 
-/// "mapper_parsing_exception: failed to parse …", with its causes, from a reply's or an item's `error`.
+/// Formats the `error` of a reply or an item with its causes, such as "mapper_parsing_exception: failed to parse …".
 std::string describe_search_error(const Json& error);
 
 class SearchClient {
  public:
   SearchClient(const config::OpenSearchSink& config, SearchTransport transport);
 
-  /// The reply, or nothing if it is one of the `tolerated` failures: a status such as "404", or a type of error. Any
-  /// other is thrown. `doing` is for that, such as "read the position".
+  /// Returns the reply, or nothing for one of the `tolerated` failures: a status such as "404", or a type of error. Any
+  /// other failure is thrown, and `doing` describes the request in its message, such as "read the position".
   std::optional<Json> call(std::string_view doing, std::string method, std::string path, std::string_view body = "",
                            std::initializer_list<std::string_view> tolerated = {}) const;
 

@@ -108,7 +108,7 @@ void SearchIndexes::expose(const SearchIndex& index) const {
 }
 
 void SearchIndexes::refresh(const SearchIndex& index) const {
-  // Without the right to it, the documents show at the next refresh of the index's own.
+  // If the user may not refresh the index, the documents appear at its next periodic refresh.
   client_.call("refresh the index", "POST", path_of(index.name) + "/_refresh", "", {"403", "404"});
 }
 

@@ -9,31 +9,31 @@ namespace floeline::sinks {
 
 struct SearchIndex {
   std::string name;
-  /// Tells it from a later index of the same name.
+  /// Distinguishes the index from a later one of the same name.
   std::string uuid;
-  /// For one that a sink made, the counter in its name. Others are never altered or deleted.
+  /// The counter in the name of an index that a sink created. Indexes without one are never altered or deleted.
   std::optional<std::int64_t> generation;
-  /// Whether the sink's `index` leads to it.
+  /// Whether the sink's `index` setting is this index's name or alias.
   bool is_exposed = false;
   bool has_own_refresh_interval = false;
   std::int64_t gc_deletes_ms = 0;
   Json properties;
 };
 
-/// The indexes behind one sink. Those that it makes are named `<index>-floeline-<generation>`, and `<index>` is an
-/// alias.
+/// The indexes behind one sink. Those that it creates are named `<index>-floeline-<generation>`, and `<index>` is an
+/// alias of one of them.
 class SearchIndexes {
  public:
-  /// The arguments outlive it.
+  /// The arguments must outlive this.
   SearchIndexes(const config::OpenSearchSink& config, const SearchClient& client) : config_(config), client_(client) {}
 
-  /// By its own name, or by an alias of just one.
+  /// Finds an index by its name or alias. Throws Config for an alias of several indexes.
   [[nodiscard]] std::optional<SearchIndex> find(const std::string& name) const;
   [[nodiscard]] SearchIndex create(std::int64_t generation, const iceberg::Schema& schema) const;
   void add_new_columns(const SearchIndex& index, const iceberg::Schema& schema) const;
   /// Throws Config if an index that the sink did not make has the alias's name.
   void check_replaceable() const;
-  /// In one step, gives it the alias and deletes the earlier generations.
+  /// Atomically gives the index the alias, and deletes the earlier generations.
   void expose(const SearchIndex& index) const;
   void refresh(const SearchIndex& index) const;
 
