@@ -4,7 +4,7 @@
 
 namespace floeline::observability {
 
-/// Metrics as lines of CloudWatch's embedded metric format, which it takes out of any log that it collects.
+/// Writes metrics as log lines in CloudWatch's embedded metric format, which CloudWatch extracts from any log.
 class EmfOutlet final : public MetricsOutlet {
  public:
   using LineWriter = std::function<void(const std::string&)>;

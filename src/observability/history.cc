@@ -17,7 +17,7 @@ constexpr std::int64_t kMaxRunRecordBytes = std::int64_t{16} << 20;
 /// Under --follow, a failure may repeat every second.
 constexpr std::int64_t kRepeatedFailureMs = 60'000;
 
-/// Without s3:ListBucket, S3 refuses a missing file as it does a forbidden one.
+/// Without s3:ListBucket, S3 answers "forbidden" for a missing file too, and that arrives as a Config error.
 bool means_missing(const Error& error) {
   return error.kind() == ErrorKind::NotFound || error.kind() == ErrorKind::Config;
 }
@@ -33,10 +33,10 @@ std::optional<RunRecord> read_record(io::Storage& storage, const std::string& lo
   }
 }
 
-/// The records of one published run, which is number 0, and of those that followed it.
+/// The numbered records of one published run, which is number 0, and of the unpublished runs that followed it.
 class RecordSeries {
  public:
-  /// Without a run, those from before the pipeline's first.
+  /// An empty `run_id` selects the runs from before the pipeline first published.
   RecordSeries(const iceberg::Table& table, const std::string& pipeline, const std::string& run_id)
       : storage_(table.storage),
         stem_(iceberg::join_location(table.metadata->location,
@@ -51,7 +51,7 @@ class RecordSeries {
     return storage_->write_if_absent(location(number), serialize_record(record));
   }
 
-  /// The highest number, by doubling and then halving.
+  /// The highest number that has a record, found by exponential and then binary search.
   [[nodiscard]] std::int64_t last() const {
     std::int64_t found = 0;
     std::int64_t missing = 1;
@@ -85,7 +85,7 @@ class RecordSeries {
   std::string stem_;
 };
 
-/// Empty if this user has no home.
+/// The file on this machine for a failure that cannot be recorded in the table. Empty if the user has no home folder.
 fs::path local_note_of(const pipeline::Environment& environment, const config::Pipeline& pipeline) {
   auto home = remote::first_variable({"HOME"}).transform([](const auto& path) { return path + "/.local/state"; });
   const auto folder = remote::first_variable({"XDG_STATE_HOME"}).or_else([&] { return home; });
@@ -97,7 +97,7 @@ fs::path local_note_of(const pipeline::Environment& environment, const config::P
 void write_local_note(const fs::path& note, const RunRecord& record) {
   std::error_code failure;
   fs::create_directories(note.parent_path(), failure);
-  // It may hold sample rows.
+  // Only the owner may read the folder, since a record may hold sample rows.
   fs::permissions(note.parent_path(), fs::perms::owner_all, failure);
   try {
     if (!failure) {
@@ -115,12 +115,12 @@ std::string state_run_id(const iceberg::Table& table, const iceberg::Snapshot* s
   return state.find(pipeline) == nullptr ? "" : state.find(pipeline)->run_id;
 }
 
-/// A run with nothing to publish is recorded only to show that a failure has passed.
+/// Records a run that did not publish. One with nothing to do is recorded only to show that a failure is over.
 void record_unpublished(const iceberg::Table& table, const pipeline::RunResult& result, const RunRecord& record) {
   const RecordSeries series(table, result.pipeline, state_run_id(table, table.metadata->head(), result.pipeline));
   std::int64_t number = series.last();
   if (record.outcome == "up_to_date") {
-    // Only a sink can have failed in a run that published.
+    // Record 0 is of a run that published, so it can hold a failure only if there are sinks.
     const auto latest = number == 0 && result.sinks.empty() ? std::nullopt : series.read(number);
     if (!latest || !latest->error) {
       return;
@@ -130,7 +130,7 @@ void record_unpublished(const iceberg::Table& table, const pipeline::RunResult& 
   }
 }
 
-/// Under --follow, a round in which a sink is still sending, or rests after a failure, settles nothing.
+/// Under --follow, a round in which a sink is still sending, or is backing off after a failure, is not recorded.
 bool awaits_sink(const pipeline::RunResult& result) {
   return result.outcome() == "up_to_date" && !std::ranges::all_of(result.sinks, &sinks::Report::is_current);
 }
@@ -141,7 +141,7 @@ struct PublishedRun {
   std::vector<const iceberg::Table*> tables;
 };
 
-/// The newest first. Maintenance carries a state forward, so a run's snapshot is the oldest that names it.
+/// The runs that published, newest first. Maintenance copies states, so a run's snapshot is the oldest that names it.
 std::vector<PublishedRun> published_runs(const iceberg::Table& table, const std::string& pipeline, std::size_t limit) {
   std::vector<PublishedRun> runs;
   for (const iceberg::Snapshot* snapshot : table.metadata->ancestry(table.metadata->head())) {
@@ -225,7 +225,7 @@ void HistoryWriter::run_ended(const WatchedRun& run, const pipeline::RunResult& 
   if (result.error && !note.empty()) {
     write_local_note(note, record);
   }
-  // A store that has just used up the run's patience would use up as much again.
+  // The run has just exhausted its retries, so writing a record would probably wait as long again.
   if (kind == ErrorKind::Transient && result.traffic.retries > 0) {
     return;
   }

@@ -8,7 +8,7 @@
 //   _floeline/history/<run>.json        a run that published
 //   _floeline/history/<run>-<n>.json    the nth run after it that did not, in the pipeline's first target
 //
-// A failure that cannot go there, because the table is still to be made or out of reach, is noted on this machine.
+// If the table does not exist yet or cannot be reached, a failure is recorded in a file on this machine instead.
 
 #include "observability/lag.h"
 #include "observability/run_record.h"

@@ -27,7 +27,7 @@ class HttpServer {
  public:
   using Handler = std::function<WebReply(const WebRequest&)>;
 
-  /// Port 0 takes any that is free. Throws Usage if it cannot listen.
+  /// Port 0 picks any free port. Throws Usage if it cannot listen.
   HttpServer(const std::string& host, int port, Handler handler);
   ~HttpServer();
 

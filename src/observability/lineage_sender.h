@@ -8,14 +8,14 @@
 
 namespace floeline::observability {
 
-/// Posts events in order from a thread of its own, so that a slow or broken server never holds up a run.
+/// Posts lineage events in order from its own thread, so that a slow or broken server never holds up a run.
 class LineageSender {
  public:
   LineageSender(const Context& context, std::string url, remote::Headers headers);
-  /// Gives what is still queued a moment to leave.
+  /// Waits briefly for the queued events to be sent.
   ~LineageSender();
 
-  /// Drops it if too many are waiting.
+  /// Queues the event, or drops it if too many are waiting.
   void send(std::string event);
 
  private:
@@ -24,7 +24,7 @@ class LineageSender {
   void warn_once(std::string_view reason);
 
   Events& log_;
-  // Its requests are not the run's, and the event of a stopped run is still worth sending.
+  // The sender has its own context, so that its requests are not counted as the run's, and outlast a stop of the run.
   Events own_events_;
   std::atomic<bool> gives_up_ = false;
   Context context_;
@@ -35,7 +35,7 @@ class LineageSender {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  /// The first stays until it has been posted.
+  /// The first event stays in the queue until it has been posted.
   std::deque<std::string> queue_;
   std::thread worker_;
 };

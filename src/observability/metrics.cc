@@ -51,7 +51,7 @@ class SampleList {
  public:
   explicit SampleList(std::vector<Sample> samples = {}) : samples_(std::move(samples)) {}
 
-  /// Of the samples that follow.
+  /// Sets the labels of the samples that are added next.
   void label(Labels labels) { labels_ = std::move(labels); }
 
   void add(const Metric& metric, std::optional<std::int64_t> amount) {

@@ -7,7 +7,7 @@ namespace floeline::observability {
 struct Metric {
   enum class Kind : std::uint8_t { Counter, Gauge };
 
-  /// It ends in its unit, if that is bytes or seconds.
+  /// The name ends in the unit, if that is bytes or seconds.
   std::string_view name;
   Kind kind = Kind::Counter;
   std::string_view help;
@@ -19,29 +19,29 @@ using Labels = std::map<std::string, std::string>;
 struct Sample {
   const Metric* metric = nullptr;
   Labels labels;
-  /// None withdraws a gauge that could not be read, so that its last reading does not pass for the present one.
+  /// Empty withdraws a gauge that could not be read, so that its last reading is not mistaken for the current one.
   std::optional<double> value;
 };
 
-/// Turns signals into samples, the same for every format. docs/operating.md lists them.
+/// Turns results into metric samples, which a subclass exports in its own format. docs/operating.md lists them.
 class MetricsOutlet : public Outlet {
  public:
   explicit MetricsOutlet(const pipeline::Environment& environment) : environment_(environment) {}
 
-  /// Now and then it also measures the pipeline's lag.
+  /// Records the run's metrics and, at intervals, measures the pipeline's lag.
   void run_ended(const WatchedRun& run, const pipeline::RunResult& result) override;
   void measured(const PipelineStatus& status) override;
   void diagnosed(const maintenance::Diagnosis& diagnosis) override;
   void maintained(const maintenance::MaintenanceResult& result) override;
 
  protected:
-  /// `run_id` may be empty.
+  /// Exports the samples. `run_id` may be empty.
   virtual void record(std::span<const Sample> samples, const std::string& run_id) = 0;
 
  private:
   struct Tracked {
     std::optional<std::int64_t> measured_ms;
-    /// What rounds with nothing to do have added since the last samples.
+    /// The samples of rounds that had nothing to do, summed until the next record().
     std::vector<Sample> held_back;
   };
 

@@ -9,7 +9,7 @@ std::string label_text(const Labels& labels) {
   std::vector<std::string> pairs;
   for (const auto& [name, value] : labels) {
     std::string escaped;
-    // That leaves valid UTF-8 on one line.
+    // printable() leaves valid UTF-8 on one line, so only backslashes and quotes need escaping.
     for (const char letter : printable(value, 1024)) {
       escaped += letter == '\\' || letter == '"' ? std::string{'\\', letter} : std::string{letter};
     }

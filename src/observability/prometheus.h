@@ -5,7 +5,7 @@
 
 namespace floeline::observability {
 
-/// Serves /metrics in Prometheus's text format, and /healthz and /readyz for whatever keeps the process running.
+/// Serves /metrics in Prometheus's text format, and /healthz and /readyz for a supervisor such as Kubernetes.
 class PrometheusOutlet final : public MetricsOutlet {
  public:
   /// Throws Usage if it cannot listen.
@@ -32,7 +32,7 @@ class PrometheusOutlet final : public MetricsOutlet {
   /// The pipelines whose latest run failed, with the kind of its error.
   std::map<std::string, ErrorKind> failing_;
   bool has_finished_work_ = false;
-  /// Last, so that it stops first.
+  /// Declared last, so that the server stops before the members that it reads are destroyed.
   HttpServer server_;
 };
 

@@ -5,13 +5,13 @@
 
 namespace floeline::observability {
 
-/// What is remembered of a run.
+/// What the history keeps of a run.
 struct RunRecord {
   std::string run_id;
-  /// As RunResult's, or "rolled_back".
+  /// The value of RunResult::outcome(), or "rolled_back".
   std::string outcome;
   std::int64_t started_ms = 0;
-  /// None for a run that is known only by its snapshot. What follows is then unknown too.
+  /// Empty for a run that is known only by its snapshot. The members that follow are then unknown too.
   std::optional<std::int64_t> duration_ms;
   std::int64_t data_bytes_read = 0;
   data::ChangeCounts counts;
@@ -24,7 +24,7 @@ struct RunRecord {
   [[nodiscard]] std::int64_t ended_ms() const { return started_ms + duration_ms.value_or(0); }
 };
 
-/// Its first line, without the words that lead to the rows below it.
+/// The first line of the error's message, without a trailing ", such as:" that introduces sample rows.
 std::string headline_of(const Error& error);
 
 Json record_json(const RunRecord& record);
@@ -32,9 +32,9 @@ Json error_json(const Error& error);
 Json stages_json(std::span<const pipeline::StageTime> stages);
 Json audits_json(std::span<const pipeline::AuditResult> audits);
 
-/// The stored form.
+/// The stored form: record_json() with a version.
 std::string serialize_record(const RunRecord& record);
-/// Nothing if it is damaged, or from a later release.
+/// Returns nothing if the record is damaged, or from a later release.
 std::optional<RunRecord> parse_record(std::string_view text);
 
 }  // namespace floeline::observability

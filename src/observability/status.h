@@ -5,17 +5,19 @@
 
 namespace floeline::observability {
 
+// The status of a pipeline, as `floeline status`, the lag metrics and the page show it.
+
 struct TargetStatus {
   std::string table;
   bool exists = false;
-  /// When its main last moved.
+  /// When the table's current snapshot was committed.
   std::optional<std::int64_t> updated_ms;
   std::int64_t snapshots = 0;
-  /// From main's summary, which may lack them.
+  /// These three come from the current snapshot's summary, which may lack them.
   std::optional<std::int64_t> data_files;
   std::optional<std::int64_t> delete_files;
   std::optional<std::int64_t> size_bytes;
-  /// The run that waits for `floeline publish`, if one does.
+  /// The id of the run that waits for `floeline publish`, or empty.
   std::string staged_run;
   std::vector<Lag> sinks;
 };
@@ -24,20 +26,20 @@ struct PipelineStatus {
   std::string name;
   std::string file;
   std::int64_t measured_ms = 0;
-  /// For each source, that of the target which is furthest behind it.
+  /// For each source, the lag of the target that is furthest behind it.
   std::vector<Lag> sources;
   std::vector<TargetStatus> targets;
-  /// The newest first.
+  /// The latest runs, the newest first.
   std::vector<RunRecord> runs;
   bool has_published = false;
-  /// While a rollback keeps it paused.
+  /// The run that the pipeline was rolled back to, while that keeps it paused. Otherwise empty.
   std::string rolled_back_to;
-  /// Why its targets or its history could not be read.
+  /// Why the targets or the history could not be read.
   std::optional<Error> error;
 
   /// The first of "paused", "failing", "unknown", "staged", "never_run", "behind" and "up_to_date" that holds.
   [[nodiscard]] std::string_view state() const;
-  /// Of the sources, and then of the sinks.
+  /// The lags of the sources, and then those of the sinks.
   [[nodiscard]] std::vector<const Lag*> lags() const;
   /// Null if none of `runs` failed.
   [[nodiscard]] const RunRecord* last_failure() const;
@@ -45,7 +47,7 @@ struct PipelineStatus {
   [[nodiscard]] std::optional<Error> first_error() const;
 };
 
-/// Reads metadata, and the files of a `files:` source. It writes nothing, and a failure is in the result.
+/// Reads only metadata and the files of a `files:` source, and writes nothing. A failure is returned in the result.
 PipelineStatus measure_status(const pipeline::Environment& environment, const config::Pipeline& pipeline,
                               std::size_t runs);
 

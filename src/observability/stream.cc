@@ -6,7 +6,7 @@
 namespace floeline::observability {
 namespace {
 
-/// The time of a run that no stage claims.
+/// The name under which time outside any stage is counted.
 constexpr std::string_view kPlanning = "Planning";
 
 }  // namespace
@@ -72,7 +72,7 @@ void Stream::charge_time() {
     stage = stages_.insert(stage, {.name = std::string(name)});
   }
   stage->duration_ms += std::max<std::int64_t>(now_ms - std::exchange(charged_until_ms_, now_ms), 0);
-  // They are listed as they end, so that a commit follows the writing and the audits within it.
+  // Stages are listed in the order in which they end, so that a commit follows the writing and audits nested in it.
   if (name != kPlanning) {
     std::rotate(stage, stage + 1, stages_.end());
   }
@@ -168,7 +168,7 @@ void Stream::audit_ended(pipeline::AuditResult audit) {
   if (earlier == audits_.end()) {
     audits_.push_back(std::move(audit));
   } else if (audit.failing_rows > 0 || earlier->outcome != "quarantined") {
-    // Rows that were withheld are not looked at again, so a second pass finds none.
+    // A later result replaces the earlier, unless it found nothing only because the rows were already quarantined.
     *earlier = std::move(audit);
   }
 }

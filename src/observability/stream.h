@@ -7,18 +7,18 @@ namespace floeline::observability {
 
 struct PipelineStatus;
 
-/// A run, as far as it has been heard.
+/// What the Stream knows so far of the run in progress.
 struct WatchedRun {
   const config::Pipeline* pipeline = nullptr;
   std::string id;
   std::int64_t started_ms = 0;
-  /// Its sources and targets as it found them, by TableRef::to_string().
+  /// The run's sources and targets as it found them, by TableRef::to_string().
   std::map<std::string, iceberg::Table> tables;
-  /// False while it has only planned. Most rounds of --follow go no further.
+  /// False while the run has only planned. Most rounds of --follow go no further.
   bool has_begun_work = false;
 };
 
-/// The innermost stage that is running.
+/// The progress of the innermost stage that is running.
 struct Progress {
   std::string stage;
   std::int64_t done = 0;
@@ -27,13 +27,13 @@ struct Progress {
   std::int64_t bytes_read = 0;
 
   [[nodiscard]] std::int64_t bytes_per_second() const { return elapsed_ms == 0 ? 0 : bytes_read * 1000 / elapsed_ms; }
-  /// At the pace so far. None until a task has finished.
+  /// The time left at the pace so far. Empty until a task has finished.
   [[nodiscard]] std::optional<std::int64_t> left_ms() const {
     return done == 0 ? std::nullopt : std::optional(elapsed_ms * (total - done) / done);
   }
 };
 
-/// Somewhere that signals go. What it throws becomes a warning.
+/// A receiver of a Stream's signals, such as the console, metrics or lineage. What it throws becomes a warning.
 class Outlet {
  public:
   virtual ~Outlet() = default;
@@ -41,7 +41,7 @@ class Outlet {
   // These three are called from any thread, one at a time. They must not throw, wait or emit events.
   virtual void message(const Event& /*event*/) {}
   virtual void stages_changed() {}
-  /// Once for a run, unless it finds nothing to do.
+  /// Called once for a run, unless the run finds nothing to do.
   virtual void work_began(const WatchedRun& /*run*/) {}
 
   virtual void run_ended(const WatchedRun& /*run*/, const pipeline::RunResult& /*result*/) {}
@@ -57,13 +57,12 @@ class Stream final : public pipeline::RunObserver {
   explicit Stream(Clock& clock);
 
   [[nodiscard]] Events& events() { return events_; }
-  /// These two only while no work is going on.
+  /// Call add() and remove() only while no work is going on.
   void add(Outlet& outlet);
   void remove(const Outlet& outlet);
   void tell(const std::function<void(Outlet&)>& signal);
 
-  // These two are thread-safe.
-  /// Empty between runs.
+  // current_run() and progress() are thread-safe. The identity is empty between runs.
   [[nodiscard]] pipeline::RunIdentity current_run() const;
   [[nodiscard]] std::optional<Progress> progress() const;
 
@@ -81,12 +80,12 @@ class Stream final : public pipeline::RunObserver {
 
   void take_progress(const Event& event);
   void begin_work();
-  /// Gives the time since the last call to the innermost stage.
+  /// Adds the time since the last call to the innermost stage's duration.
   void charge_time();
 
   Clock& clock_;
   Events events_;
-  /// An outlet's own thread may warn at any time.
+  /// Needed because an outlet's own thread may emit a warning at any time.
   std::mutex outlets_mutex_;
   std::vector<Outlet*> outlets_;
 
