@@ -21,7 +21,7 @@ if [[ $funcstack[1] == _floeline ]]; then _floeline "$@"; else compdef _floeline
 end
 complete -c floeline -n '__floeline_choices >/dev/null' -f -a '(__floeline_choices)')sh"};
 
-/// Those of a flag whose type is spelt `a|b`. Capitals stand for what the user chooses.
+/// The choices of a flag whose type is spelt `a|b`. Words with capitals are placeholders, and are left out.
 std::vector<std::string> choices_of(const CLI::Option& option) {
   std::vector<std::string> choices = split(option.get_type_name(), '|');
   std::erase_if(choices, [](Text choice) { return choice != to_lower(choice); });

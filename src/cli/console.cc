@@ -27,7 +27,7 @@ bool is_capable_terminal() {
   return isatty(STDERR_FILENO) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
 }
 
-/// "45%, 120 MB/s, 3.0 s left", as far as that is known.
+/// Such as "45%, 120 MB/s, 3.0 s left", leaving out what is not known yet.
 std::string pace_of(const observability::Progress& progress) {
   constexpr std::int64_t kTellingMs = 500;
   std::string text = fmt::format("{}%", 100 * progress.done / progress.total);
@@ -82,7 +82,7 @@ void Console::run_ended(const observability::WatchedRun& run, const pipeline::Ru
   if (as_json_ && run.has_begun_work) {
     Json fields = observability::record_json(observability::RunRecord::of(result));
     fields["event"] = "run_ended";
-    // The error has a line of its own.
+    // The error is logged on a line of its own.
     fields.erase("error");
     for (Json& audit : fields["audits"]) {
       audit.erase("columns");
@@ -118,7 +118,7 @@ void Console::log(std::string_view level, std::string_view text, const pipeline:
   const auto label = [&](std::string_view word, int colour) {
     return has_colour_ ? fmt::format("\033[1;{}m{}:\033[0m ", colour, word) : fmt::format("{}: ", word);
   };
-  // At a terminal there is only one run that a line can be about.
+  // A terminal shows only one run at a time, so its lines need not name the run.
   const std::string origin = is_terminal_ || run.id.empty() ? "" : fmt::format("[{} {}] ", run.pipeline, run.id);
   std::string line =
       fmt::format("{}{}{}", origin, level == "info" ? "" : label(level, level == "error" ? 31 : 33), text);
@@ -164,7 +164,7 @@ void Console::draw_bar() {
 void Console::log_progress() {
   const std::optional<observability::Progress> progress = stream_.progress();
   const pipeline::RunIdentity run = stream_.current_run();
-  // Short runs under --follow say enough when they end.
+  // Short runs, as under --follow, log no progress: their result says enough.
   if (!progress || clock_.now_ms() - run.time_ms < kLogProgressEvery.count() / 2) {
     return;
   }

@@ -7,16 +7,16 @@
 
 namespace floeline::cli {
 
-/// Standard error: logs, errors and progress. On a terminal progress is a bar, and elsewhere a line now and then.
+/// Writes logs, errors and progress to standard error. Progress is a bar on a terminal, and elsewhere a periodic line.
 class Console final : public observability::Outlet {
  public:
   Console(Clock& clock, observability::Stream& stream, bool as_json);
   ~Console() override;
 
   void show(const Error& error, const pipeline::RunIdentity& run = {}, const std::string& traceback = "");
-  /// As it is, whatever the format.
+  /// Writes the line unchanged, whatever the log format.
   void write_line(const std::string& line);
-  /// Call it before writing to standard output.
+  /// Erases the progress bar. Call it before writing to standard output.
   void clear_progress();
 
   void message(const Event& event) override;
@@ -25,7 +25,7 @@ class Console final : public observability::Outlet {
   void run_ended(const observability::WatchedRun& run, const pipeline::RunResult& result) override;
 
  private:
-  /// `fields` show only in JSON, except for a hint.
+  /// `fields` appear only in JSON logs, except for "hint".
   void log(std::string_view level, std::string_view text, const pipeline::RunIdentity& run, Json fields);
   void tick(const std::stop_token& stop);
   void draw_bar();
@@ -38,7 +38,7 @@ class Console final : public observability::Outlet {
   bool has_colour_;
   std::mutex mutex_;
   bool shows_bar_ = false;
-  /// It starts with the first stage.
+  /// Redraws or logs progress. The thread starts with the first stage.
   std::jthread ticker_;
 };
 

@@ -61,7 +61,7 @@ std::string find_python(std::string_view feature) {
   if (has_package("python3")) {
     return "python3";
   }
-  // See python/CMakeLists.txt.
+  // In a build folder, python/CMakeLists.txt leaves a link to the interpreter beside the package.
   std::error_code missing;
   const fs::path built = fs::read_symlink("/proc/self/exe", missing).parent_path().parent_path() / "python";
   const fs::path interpreter = fs::read_symlink(built / "interpreter", missing);
@@ -87,7 +87,7 @@ void exec_python(std::span<const char* const> words, std::string_view feature,
   try {
     python = find_python(feature);
   } catch (const Error&) {
-    // Ctrl-C ends the trial import too.
+    // Ctrl-C also kills the trial import, which must not be reported as a missing package.
     throw_if_stopped();
     throw;
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the commands declare their flags with.
+// Helpers with which the commands declare their flags.
 
 #include <CLI/CLI.hpp>
 
@@ -12,7 +12,7 @@ namespace floeline::cli {
 
 using Text = const std::string&;
 
-/// A subcommand's flags. Each hands its text to a function, which keeps this file quick to compile.
+/// A subcommand's flags. Each passes its text to a callback, which avoids CLI11's slow-to-compile conversions.
 class Flags {
  public:
   using Setter = std::function<void(Text)>;
@@ -46,7 +46,7 @@ class Flags {
     });
   }
 
-  /// Gives the place of the chosen word.
+  /// A flag that takes one of `words`. `set` is called with the index of the chosen word.
   CLI::Option* choice(Text name, const std::vector<std::string>& words, Text help,
                       const std::function<void(std::size_t)>& set) {
     return value(name, join(words, "|"), help, [name, words, set](Text text) {
@@ -79,7 +79,7 @@ inline std::int64_t within(std::optional<std::int64_t> value, std::int64_t least
   return *value;
 }
 
-/// The text before and after the place `separator`.
+/// Splits the text at the index `separator`. Throws Usage, showing `form`, if that is npos or 0.
 inline std::pair<std::string, std::string> pair_of(Text text, std::size_t separator, std::string_view flag,
                                                    std::string_view form) {
   if (separator == std::string::npos || separator == 0) {
@@ -88,7 +88,7 @@ inline std::pair<std::string, std::string> pair_of(Text text, std::size_t separa
   return {text.substr(0, separator), text.substr(separator + 1)};
 }
 
-/// Gives --follow.
+/// Adds --follow and --interval, and returns the --follow option.
 inline CLI::Option* add_follow(Flags& flags, bool& follows, std::int64_t& interval_ms, Text usual_interval) {
   CLI::Option* follow = flags.flag("--follow", "Keep going until stopped", follows);
   const auto set_interval = [&interval_ms](Text text) {

@@ -5,6 +5,8 @@
 
 namespace floeline::cli {
 
+// The flags of `maintain` and `doctor`.
+
 void add_maintain(Flags& flags, app::MaintainCommand& maintain);
 void add_doctor(Flags& flags, app::DoctorCommand& doctor);
 

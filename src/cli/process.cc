@@ -27,7 +27,7 @@ void say_stopped() {
   std::ignore = ::write(STDERR_FILENO, text.data(), text.size());
 }
 
-// Ending at any moment is safe, so neither a second signal nor the alarm waits for the work to notice the first.
+// Exiting at any moment is safe, so a second signal or the alarm exits without waiting for the work to stop.
 void request_stop(int /*signal*/) {
   constexpr unsigned kGraceSeconds = 7;
   if (was_signalled.exchange(true)) {

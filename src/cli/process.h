@@ -1,6 +1,6 @@
 #pragma once
 
-// For programs that are the command line, and so have the process to themselves.
+// Signal handling and main() for programs that are the command line, and so own the whole process.
 
 #include <atomic>
 #include <span>
@@ -9,11 +9,11 @@
 
 namespace floeline::cli {
 
-/// From now on SIGINT and SIGTERM set the flag that it returns, and call `also`, which must be safe in a signal
-/// handler. A second signal, or a few seconds after the first, ends the process.
+/// Installs handlers so that SIGINT and SIGTERM set the returned flag and call `also`, which must be async-signal-safe.
+/// The process exits at a second signal, or a few seconds after the first.
 const std::atomic<bool>& stop_on_signals(void (*also)() = nullptr);
 
-/// The form of the message with which a signal ends the process.
+/// Chooses whether the message printed when a signal ends the process is JSON or text.
 void report_stop_as_json(bool as_json);
 
 /// The whole of a native program's main().

@@ -1,6 +1,6 @@
 #pragma once
 
-// As in views.h, for `maintain`, `doctor` and `relocate`.
+// The results of `maintain`, `doctor` and `relocate` as text and as JSON; see views.h.
 
 #include "app/maintain_command.h"
 #include "app/relocate_command.h"

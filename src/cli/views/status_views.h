@@ -1,6 +1,6 @@
 #pragma once
 
-// As in views.h, for `status`.
+// The result of `status` as text and as JSON; see views.h.
 
 #include "observability/status.h"
 

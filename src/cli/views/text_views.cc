@@ -43,7 +43,7 @@ std::string sink_line(const sinks::Report& sink) {
   return fmt::format("  to {}: {}{}{}", printable(sink.sink, 300), sent, sent.empty() ? "" : "; ", state);
 }
 
-/// What became of the targets. Each sink has a line of its own.
+/// The outcome for the targets alone. Each sink gets a line of its own.
 std::string headline(pipeline::RunResult result) {
   const std::string idle = result.is_news() ? "nothing to publish" : "nothing to do";
   result.sinks.clear();
@@ -57,7 +57,7 @@ std::string headline(pipeline::RunResult result) {
                      result.is_load ? "" : " run " + result.run_id);
 }
 
-/// Those that took next to nothing are summed.
+/// The time of each stage. Those that took 5% of the run or less are summed as "the rest".
 std::string stages_line(const pipeline::RunResult& result) {
   std::vector<std::string> parts;
   std::int64_t rest_ms = 0;
