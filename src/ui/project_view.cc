@@ -16,7 +16,7 @@ namespace floeline::ui {
 namespace {
 
 constexpr std::size_t kRunsShown = 20;
-/// The worst are kept.
+/// A table with more partitions shows only its worst.
 constexpr std::size_t kPartitionsShown = 2000;
 
 bool uses_table(const config::Pipeline& pipeline, const std::string& name) {
@@ -29,7 +29,7 @@ bool uses_table(const config::Pipeline& pipeline, const std::string& name) {
 }
 
 Json partition_json(const maintenance::PartitionHealth& health) {
-  // It is spelt as in a file's path.
+  // The name is escaped as in a file's path, so it is decoded for display.
   std::string name = health.name;
   std::ranges::replace(name, '+', ' ');
   return {{"name", remote::percent_decode(name)},

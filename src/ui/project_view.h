@@ -8,17 +8,17 @@ namespace floeline::ui {
 /// What the page shows of a folder of pipelines, read afresh each time. Thread-safe.
 class ProjectView {
  public:
-  /// Throws if no pipeline can be read.
+  /// Throws if the pipelines at `path` cannot be read at all.
   ProjectView(const pipeline::Environment& environment, std::string path);
 
   Json status();
-  /// Throws NotFound unless one of the pipelines reads or writes the table.
+  /// The table's diagnosis. Throws NotFound unless one of the pipelines reads or writes the table.
   Json health_of(const std::string& table);
 
  private:
   const pipeline::Environment& environment_;
   std::string path_;
-  /// Catalogs are opened on first use, which one thread must do at a time.
+  /// Catalogs are opened on first use, which is not thread-safe.
   std::mutex mutex_;
 };
 

@@ -18,7 +18,7 @@ using observability::WebRequest;
 
 constexpr int kUsualPort = 8327;
 
-/// Any site can point a name of its own at 127.0.0.1, and would then be allowed to read the answers.
+/// Guards against DNS rebinding: any site can point its own name at 127.0.0.1, and could then read the replies.
 bool is_own_host(std::string_view host) {
   const std::string name = to_lower(host.substr(0, host.ends_with(']') ? host.size() : host.rfind(':')));
   return name == observability::kLoopback || name == "localhost" || name == "[::1]";

@@ -5,9 +5,9 @@
 namespace floeline::ui {
 
 struct UiCommand {
-  /// As for `status`.
+  /// A pipeline file or a folder of them, as for `status`.
   std::optional<std::string> path;
-  /// By default a usual one, or any other if that is taken.
+  /// By default the usual port, or any free one if that is taken.
   std::optional<int> port;
 };
 

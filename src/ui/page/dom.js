@@ -36,7 +36,7 @@ const TONES = {
   notice: ["behind", "sink_behind", "paused", "rolled_back", "warned", "quarantined"],
 };
 
-/** For a pipeline's state, or the outcome of a run or an audit. */
+/** The tone, which picks a colour, for a pipeline's state or the outcome of a run or an audit. */
 export const toneOf = (code) => Object.keys(TONES).find((tone) => TONES[tone].includes(code)) ?? "neutral";
 
 export const words = (code) => code.replaceAll("_", " ");

@@ -1,4 +1,4 @@
-// Sources, pipelines, tables and sinks, from left to right.
+// Draws the graph of sources, pipelines, tables and sinks, from left to right.
 
 import { svg, toneOf, words } from "./dom.js";
 import { ago, bytes, duration } from "./format.js";

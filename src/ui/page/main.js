@@ -1,4 +1,4 @@
-// Keeps the page in step with the server and with the address, which holds what is chosen.
+// Keeps the page in step with the server, and with the URL's fragment, which holds what the user has selected.
 
 import { badge, errorText, fill, html, words } from "./dom.js";
 import { drawGraph } from "./graph.js";
@@ -60,7 +60,7 @@ function show() {
   table ? showHealth(table) : fill("health");
 }
 
-/** Drawing again would take away text that is being copied, or the keyboard's place. */
+/** Whether redrawing would lose the user's text selection or keyboard focus. */
 const isInUse = () => !getSelection().isCollapsed || document.querySelector("main :focus-visible");
 
 async function refresh() {
