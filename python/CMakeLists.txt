@@ -21,7 +21,7 @@ foreach(module IN LISTS modules)
   cmake_path(GET module FILENAME name)
   file(CREATE_LINK "${module}" "${package}/${name}" SYMBOLIC)
 endforeach()
-# By this the build's own program finds a Python to hand over to.
+# The build's own `floeline` program follows this link to find a Python that has the package.
 file(CREATE_LINK "${Python_EXECUTABLE}" "${CMAKE_CURRENT_BINARY_DIR}/interpreter" SYMBOLIC)
 
 install(TARGETS floeline_python LIBRARY DESTINATION floeline COMPONENT python EXCLUDE_FROM_ALL)

@@ -1,4 +1,4 @@
-"""The commands as functions. Each argument is the flag of its name."""
+"""The commands as functions. Each keyword argument stands for the command-line flag of the same name."""
 
 import json
 import os
@@ -181,7 +181,7 @@ def _publish(
             return
         try:
             report = json.loads(line)
-            # A failure before any pipeline began is no pipeline's result.
+            # A failure from before any pipeline began has no Result.
             latest = Result._from_json(report) if report["pipeline"] else None
             if "error" in report:
                 failure = _errors.failure_in(report, latest)

@@ -10,7 +10,7 @@ from floeline._result import Result
 
 
 class Error(Exception):
-    """A failure, as `--json` reports it. One that is of no subclass is a fault in Floeline."""
+    """A failure, as `--json` reports it. A plain `Error`, not a subclass, means a bug in Floeline."""
 
     exit_code: ClassVar[int] = 1
 
@@ -35,7 +35,7 @@ class AuditError(Error):
 
 
 class TransientError(Error):
-    """A passing failure, or a sink that is still behind. Run it again."""
+    """A transient failure, or a sink that is still behind. Run it again."""
 
     exit_code = 4
 
@@ -54,7 +54,7 @@ def keep_cause(cause: BaseException) -> None:
 
 
 def take_cause() -> BaseException | None:
-    """The exception behind this thread's latest failure, once."""
+    """Returns the exception behind this thread's latest failure, and forgets it."""
     cause: BaseException | None = vars(_latest).pop("cause", None)
     return cause
 
@@ -69,7 +69,7 @@ def take_traceback() -> str:
 
 
 def describe(exception: BaseException, origin: str) -> tuple[str, str, str]:
-    """The kind, which is empty unless the exception decides it, the message and the hint."""
+    """The kind, message and hint of the error for an exception. An empty kind leaves the choice to the caller."""
     if isinstance(exception, Error):
         _latest.cause = exception.__cause__
         return exception.kind, _encodable(exception.message), _encodable(exception.hint)
@@ -81,7 +81,7 @@ def describe(exception: BaseException, origin: str) -> tuple[str, str, str]:
     first_line = str(exception).strip().partition("\n")[0][:500]
     message = f"{origin} raised {type(exception).__name__}{': ' if first_line else ''}{first_line}"
     frames = [frame for frame in traceback.extract_tb(exception.__traceback__) if not _is_machinery(frame)]
-    # A library's own line would not tell the user where to look.
+    # Name the user's own last frame, since a line inside a library would not tell them where to look.
     own = [frame for frame in frames if not _is_library(frame.filename)] or frames[:1]
     if own:
         message += f" ({Path(own[-1].filename).name}:{own[-1].lineno})"

@@ -18,9 +18,9 @@ RETRY_MARK = "Floeline's task failed: "
 @dataclass(frozen=True)
 class Outcome:
     result: bytes
-    # Nothing that another attempt would mend.
+    # Whether the task failed in a way that a retry would not fix.
     has_failed: bool = False
-    # Of the processor that failed, if one did.
+    # The traceback of the processor that failed, if one did.
     traceback: str = ""
 
 
@@ -60,7 +60,7 @@ def _find_processor(key: str) -> Loaded:
     loaded: Loaded | _errors.Error = pickle.loads(pickled)
     if isinstance(loaded, _errors.Error):
         raise loaded
-    # For what it imports only when it is called. A worker may have served other code before.
+    # Unpack its sources, for modules that it imports only when called. A worker may have run other code before.
     if _unpacked is None or _unpacked[0] != key:
         if _unpacked is not None:
             forget_modules_in(_unpacked[1].name)
@@ -76,7 +76,7 @@ def _local_folder() -> str:
 
 
 def outcome_of(result: bytes, failure_kind: str, message: bytes) -> Outcome:
-    """Raises for a failure that may pass, so that Spark tries the task again, perhaps elsewhere."""
+    """Raises for a transient failure, so that Spark tries the task again, perhaps elsewhere."""
     if failure_kind == "transient":
         raise RuntimeError(RETRY_MARK + message.decode(errors="replace"))
     return Outcome(result, bool(failure_kind), _errors.take_traceback() if failure_kind else "")

@@ -57,13 +57,13 @@ def _frame_of(session: Any, columns: ArrowStream, tasks: list[bytes], terms: Ter
             except TransientError as error:
                 raise RuntimeError(f"{RETRY_MARK}{error}") from None
 
-    # From an RDD, whose size Spark does not guess at. Otherwise it might broadcast a table of any size.
+    # Start from an RDD, whose size Spark does not estimate. Otherwise it might broadcast a table of any size.
     rows = session.sparkContext.parallelize([(task,) for task in tasks], max(1, len(tasks)))
     return session.createDataFrame(rows, "task binary").mapInArrow(read, schema)
 
 
 def keep(frame: Any, task: bytes, terms: Terms) -> list[Outcome]:
-    # mapInArrow finds columns by name, and takes a dot in one for a struct's.
+    # mapInArrow finds columns by name, and reads a dot in a name as a struct's member, so number them.
     names = frame.columns
     frame = frame.toDF(*(f"c{place}" for place in range(len(names))))
 

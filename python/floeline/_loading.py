@@ -23,9 +23,9 @@ class Registered(NamedTuple):
     """What Spark's executors are sent."""
 
     processor: Loaded
-    # Those beside the pipeline file that it has imported.
+    # The modules beside the pipeline file that the processor has imported.
     modules: dict[str, ModuleType]
-    # By relative path, the files of those that it could still import.
+    # The source files beside the pipeline file, which it may import later, by relative path.
     sources: dict[str, bytes]
 
 
@@ -38,7 +38,7 @@ _lock = threading.RLock()
 
 
 class Loader:
-    """For one command. Modules beside a pipeline file are imported afresh, so a long-lived process sees edits."""
+    """Loads one command's processors. Modules beside a pipeline file are imported afresh, so that edits are seen."""
 
     def __init__(self) -> None:
         self._folder: str | None = None
@@ -91,7 +91,7 @@ def _register(latest: Registered) -> None:
 
 
 def _sources_in(folder: Path) -> dict[str, bytes]:
-    """Its modules and packages, as far as they are few enough to send."""
+    """The source files of the folder's modules and packages, up to MOST_SOURCE_BYTES."""
     files = sorted(folder.glob("*.py"))
     files += sorted(file for marker in folder.glob("*/__init__.py") for file in marker.parent.rglob("*.py"))
     sources, room = {}, MOST_SOURCE_BYTES

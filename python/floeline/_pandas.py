@@ -1,4 +1,4 @@
-"""A pandas result as Arrow. pandas has fewer types, so the processor's inputs are asked what it has lost."""
+"""Converts a pandas result to Arrow. pandas has fewer types, so the processor's inputs show what it has lost."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -35,7 +35,7 @@ def from_pandas(frame: Any, inputs: Sequence[pa.Table], origin: str) -> pa.Table
 
 
 def _is_rounded_by_pandas(column: Any) -> bool:
-    """It turns integers into floats when one is NULL."""
+    """Whether pandas would round the column: it turns integers into floats when one of them is NULL."""
     if not pa.types.is_int64(column.type) or column.null_count in (0, len(column)):
         return False
     return any(abs(bound) > LARGEST_EXACT for bound in (pc.min(column).as_py(), pc.max(column).as_py()))

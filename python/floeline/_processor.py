@@ -53,7 +53,7 @@ class Processor[**P, R]:
         self._scope = {self._inputs.get(key, key): as_list(names) for key, names in declared.get("scope", {}).items()}
         self._audits = [json.dumps(audit, ensure_ascii=False, default=str) for audit in audits]
         self._has_own_version = "version" in declared
-        # Now, while the file still holds the code that was imported.
+        # Compute the version now, while the file still holds the code that was imported.
         self._version = str(declared["version"]) if "version" in declared else version_of(function)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -61,7 +61,7 @@ class Processor[**P, R]:
 
 
 def _inputs_of(function: Callable[..., object], named: Mapping[str, str]) -> dict[str, str]:
-    """What each parameter is given. One with a default is left to it."""
+    """The input for each parameter. A parameter with a default gets none, unless `named` gives it one."""
     parameters = inspect.signature(function).parameters
     if unknown := sorted(named.keys() - parameters.keys()):
         raise TypeError(f"inputs names '{unknown[0]}', which is not one of the function's parameters")
@@ -108,7 +108,7 @@ def spark_processor(function: Callable[..., object] | None = None, /, **declared
 
 @contextmanager
 def importing_from(folder: str) -> Iterator[None]:
-    # A cached module is trusted by its file's size and second, so it could hide a quick edit.
+    # Python trusts cached bytecode by the source's size and its time in whole seconds, which could hide a quick edit.
     wrote_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     sys.path.insert(0, folder)
     try:
@@ -133,7 +133,7 @@ class Loaded:
     scope: dict[str, list[str]]
     audits: list[str]
     takes_frames: bool
-    # Differs with the folder and with any code in it, so that a rerun reuses no task of code that has been mended.
+    # Changes with the folder and with any code in it, so that a rerun reuses no task that ran the old code.
     key: str
 
     def call(self, values: Sequence[object]) -> Any:
@@ -151,7 +151,7 @@ class Loaded:
             raise InputError("config", f"{self.name} needs pyarrow", "Install it: pip install pyarrow") from None
         inputs = [pa.RecordBatchReader.from_stream(rows).read_all() for rows in streams]
         result = self.call(inputs)
-        # Here, where an exception of its generator still has its traceback.
+        # Read a RecordBatchReader here, where an exception from its generator still has its traceback.
         return as_stream(result.read_all() if isinstance(result, pa.RecordBatchReader) else result, self.name, inputs)
 
 

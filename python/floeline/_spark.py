@@ -1,4 +1,4 @@
-"""Has Spark run the native driver's tasks. Spark carries only their descriptions and results, and never a row."""
+"""Runs the native driver's tasks on Spark. Spark carries only task specs and results, and never a row."""
 
 import contextlib
 import importlib.util
@@ -66,7 +66,7 @@ class Job:
         return 0 if self._tally is None else len(self._tally.value)
 
     def cancel(self) -> None:
-        # Spark may be what has gone.
+        # Cancelling fails if Spark itself has died, which must not hide the original failure.
         with contextlib.suppress(Exception):
             self._context.cancelJobsWithTag(self._tag)
 
@@ -89,7 +89,7 @@ class Job:
         except Exception as error:
             if isinstance(error, Py4JError) or RETRY_MARK in str(error):
                 raise _failure_of_job(str(error)) from None
-            # That of a user's UDF ends with what it raised.
+            # The error for a user's UDF ends with the exception that the UDF raised.
             if raised := re.findall(r"(?m)^\w+(?:Error|Exception): .*", str(error)):
                 raise _errors.InputError(
                     "input",
@@ -170,7 +170,7 @@ def _pickled(processor: Loaded, modules: dict[str, ModuleType]) -> bytes:
         with _by_value(modules):
             pickled: bytes = cloudpickle.dumps(processor)
     except Exception as error:
-        # It fails only the tasks that call it.
+        # Send the error in the processor's place, so that only the tasks that call it fail.
         pickled = pickle.dumps(
             _errors.InputError(
                 "config",
@@ -182,7 +182,7 @@ def _pickled(processor: Loaded, modules: dict[str, ModuleType]) -> bytes:
 
 
 class Scheduler:
-    """For one command. python/src/spark.cc calls it."""
+    """Submits one command's stages to Spark. python/src/spark.cc calls it."""
 
     def __init__(self, session: Any) -> None:
         if importlib.util.find_spec("pyspark") is None:
@@ -212,7 +212,7 @@ class Scheduler:
 
     def submit(self, stage: str, tasks: list[bytes]) -> Job:
         terms = self._terms(calls_processor=stage == "Processing")
-        # A stage of one wave has neither progress to show nor tasks to spare after a failure.
+        # If all tasks run at once, there is no progress to show and no later task to cancel after a failure.
         tally = self._context.accumulator([], _Concatenation()) if len(tasks) > self._slots else None
 
         def run(task: bytes) -> Outcome:
@@ -226,12 +226,12 @@ class Scheduler:
     def submit_frames(
         self, key: str, inputs: list[tuple[ArrowStream, list[bytes]]], keeping_task: bytes
     ) -> tuple[Job, ArrowStream]:
-        """With no rows in the result's columns."""
+        """Returns the job, and an empty table with the result's columns."""
         from floeline import _frames
 
         terms = self._terms(calls_processor=False)
         processor, modules, _ = registry[key]
-        # Its UDFs are pickled as it runs.
+        # The processor's UDFs are pickled while it runs.
         with _by_value(modules):
             frame = _frames.call(self._session, processor, inputs, terms)
         job = Job(self._context, processor.name, lambda: _frames.keep(frame, keeping_task, terms))
@@ -256,6 +256,6 @@ class _Concatenation:
 
 
 def _in_thread[Result](action: Callable[[], Result]) -> Result:
-    """On the main thread, PySpark would take Ctrl-C for itself."""
+    """Runs the action off the main thread, where PySpark would install its own Ctrl-C handler."""
     with ThreadPoolExecutor(1) as pool:
         return pool.submit(action).result()

@@ -17,7 +17,7 @@ def digest(parts: Iterable[str]) -> str:
 
 
 def version_of(function: Callable[..., object]) -> str:
-    """Covers the function, and the functions, classes and constants of its own file that it uses."""
+    """A digest of the function, and of the functions, classes and constants of its own file that it uses."""
     while isinstance(function, functools.partial):
         function = function.func
     function = inspect.unwrap(function)
@@ -34,7 +34,7 @@ def version_of(function: Callable[..., object]) -> str:
 
 
 def version_of_name(module: ModuleType, name: str) -> str:
-    """Covers how the module makes a name, such as the arguments of `score = scorer(weight=3)`."""
+    """A digest of how the module defines a name, such as the arguments of `score = scorer(weight=3)`."""
     try:
         statements = ast.parse(inspect.getsource(module)).body
     except (OSError, TypeError, SyntaxError):
@@ -43,7 +43,7 @@ def version_of_name(module: ModuleType, name: str) -> str:
 
 
 def version_of_imports(module: ModuleType, name: str, folder: Path) -> str:
-    """Covers the modules in `folder` that the name uses, and those that they import. Empty if there are none."""
+    """A digest of the modules in `folder` that the name uses, directly or not. Empty if there are none."""
     try:
         statements = ast.parse(inspect.getsource(module)).body
     except (OSError, TypeError, SyntaxError):

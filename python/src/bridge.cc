@@ -34,7 +34,7 @@ ErrorKind kind_named(std::string_view name, ErrorKind otherwise) {
   return otherwise;
 }
 
-/// Read here, so that a failure to read is not taken for the processor's.
+/// Reads the whole input before the processor runs, so that a failure to read is not blamed on the processor.
 exec::RowStream read_ahead(exec::RowStream& input) {
   std::vector<exec::Batch> batches;
   while (exec::Batch batch = input.batches()) {

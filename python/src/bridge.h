@@ -1,6 +1,6 @@
 #pragma once
 
-// Rows, errors and processors, between C++ and Python. Unless it says otherwise, each of these needs the GIL.
+// Converts rows, errors and processors between C++ and Python. Each function needs the GIL unless it says otherwise.
 
 #include <memory>
 #include <string>
@@ -14,20 +14,20 @@ namespace floeline::python {
 
 namespace nb = nanobind;
 
-/// Any thread may copy or drop it, with or without the GIL.
+/// A Python object that any thread may copy or drop, with or without the GIL.
 using SharedObject = std::shared_ptr<const nb::object>;
 SharedObject share(nb::object object);
 
 inline nb::bytes as_bytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
 
-/// A `floeline.Rows`, which has `__arrow_c_stream__`.
+/// Wraps the rows as a `floeline.Rows`, which has `__arrow_c_stream__`.
 nb::object to_python(exec::RowStream rows);
 
 /// The rows of anything with `__arrow_c_stream__`. Read them without the GIL. `origin` names it in errors.
 exec::RowStream from_python(nb::handle rows, const std::string& origin);
 
-/// KeyboardInterrupt becomes Interrupted, and a `floeline.Error` keeps its kind. Any other exception is of `kind`, and
-/// reads "`origin` raised …". The exception is kept, to be shown or raised with the failure of this thread's command.
+/// KeyboardInterrupt becomes Interrupted, and a `floeline.Error` keeps its kind. Any other exception gets `kind`, and
+/// the message "`origin` raised …". The exception is kept, to be shown or raised when this thread's command fails.
 Error to_error(const nb::python_error& exception, const std::string& origin, ErrorKind kind = ErrorKind::Input);
 
 /// Calls into Python from native work, taking the GIL.
@@ -41,14 +41,14 @@ auto with_python(const std::string& origin, ErrorKind kind, const Action& action
   }
 }
 
-/// What a `floeline._processor.Loaded` declares. Its transformation takes the GIL itself.
+/// The processor that a `floeline._processor.Loaded` describes. Its `transform` takes the GIL itself.
 app::LoadedProcessor declaration_of(nb::handle loaded);
 std::shared_ptr<const exec::Processor> to_processor(nb::handle loaded);
 
 /// Raises KeyboardInterrupt in a processor, if one is running. Safe in a signal handler, without the GIL.
 void interrupt_processor();
 
-/// Has an Error that leaves a bound function raised as `floeline.Error`.
+/// Registers a translator, so that an Error thrown by a bound function is raised as `floeline.Error`.
 void translate_errors();
 void bind_rows(nb::module_& module);
 

@@ -47,7 +47,7 @@ CtrlC::~CtrlC() {
   if (listens_) {
     current_flag = outer_flag_;
   }
-  // A library may have put its own in place meanwhile, as PySpark does.
+  // Restore Python's handler only if ours is still installed. A library such as PySpark may have replaced it.
   if (is_installed_ && action_now().sa_sigaction == on_ctrl_c) {
     ::sigaction(SIGINT, &pythons_action, nullptr);
   }

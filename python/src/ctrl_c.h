@@ -4,9 +4,8 @@
 
 namespace floeline::python {
 
-/// While it lives, Ctrl-C sets its flag, and then reaches Python as usual. Python's own handler would have to wait for
-/// the native work to end. Only the main thread has one that `listens`, since that is the thread which Python
-/// interrupts.
+/// While it lives, Ctrl-C sets `flag` and then reaches Python as usual. Python's own handler would have to wait for the
+/// native work to end. Pass `listens` only on the main thread, since that is the one which Python interrupts.
 class CtrlC {
  public:
   CtrlC(std::atomic<bool>& flag, bool listens);

@@ -16,7 +16,7 @@
 namespace floeline::python {
 namespace {
 
-/// Words come as bytes, since a file's name need not be UTF-8.
+/// A command line's words. They are bytes, since a file's name need not be UTF-8.
 using Words = std::vector<nb::bytes>;
 
 std::vector<const char*> command_line(const Words& words) {
@@ -32,7 +32,7 @@ bool is_main_thread() {
   return threading.attr("current_thread")().is(threading.attr("main_thread")());
 }
 
-/// The handles must outlive it.
+/// The Host through which commands call back into Python. The handles must outlive it.
 app::Host host_of(nb::handle load, nb::handle spark, nb::handle take_result) {
   app::Host host{.load_python =
                      [load](const std::string& reference, const std::string& folder, bool runs_on_spark) {
@@ -51,7 +51,7 @@ app::Host host_of(nb::handle load, nb::handle spark, nb::handle take_result) {
       try {
         return nb::cast<std::string>(nb::module_::import_("floeline._errors").attr("take_traceback")());
       } catch (const nb::python_error&) {
-        // Ctrl-C, which must not hide the failure itself.
+        // Ctrl-C can interrupt this call, and must not hide the original failure.
         return std::string();
       }
     };
@@ -90,7 +90,7 @@ nb::object open_rows(const Words& words) {
   return to_python({.schema = rows.schema, .batches = std::move(reading)});
 }
 
-/// In our own types, since pyarrow cannot write all of Polars'.
+/// Writes the rows to a Parquet file in Floeline's own Arrow types, since pyarrow cannot write all of Polars' types.
 void save_parquet(nb::handle given, const nb::bytes& path) {
   constexpr int kNewestFormatVersion = 3;
   const std::string origin = "the data to load";
@@ -120,7 +120,7 @@ void save_parquet(nb::handle given, const nb::bytes& path) {
 
 NB_MODULE(_native, module) {
   using namespace floeline::python;
-  // At exit, a user's variable may still hold Rows.
+  // At exit a user's variable may still hold Rows, which nanobind would report as a leak.
   nb::set_leak_warnings(false);
   translate_errors();
   bind_rows(module);

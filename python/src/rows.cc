@@ -13,7 +13,7 @@ namespace {
 constexpr const char* kStreamCapsule = "arrow_array_stream";
 constexpr const char* kSchemaCapsule = "arrow_schema";
 
-/// Some libraries ask for a stream just to see its schema, so there may be many, and the first to read has the rows.
+/// Some libraries ask for a stream just to see its schema, so many may exist. The first to be read gets the rows.
 class OnceReader final : public arrow::RecordBatchReader {
  public:
   struct Shared {
@@ -33,7 +33,7 @@ class OnceReader final : public arrow::RecordBatchReader {
     try {
       *batch = batches() ? batches()() : nullptr;
       if (*batch == nullptr) {
-        // This ends its threads and connections.
+        // Destroying the stream ends its threads and connections.
         batches() = nullptr;
       }
       return arrow::Status::OK();
@@ -76,7 +76,7 @@ nb::capsule export_schema(const Rows& rows) {
 }
 
 Error unreadable(const arrow::Status& status, const std::string& origin) {
-  // pyarrow follows an exception's message with its whole traceback.
+  // pyarrow appends the whole traceback to an exception's message, so that is cut off.
   const std::string text = status.message().substr(0, status.message().find(". Detail: Python exception"));
   return {text.contains("KeyboardInterrupt") ? ErrorKind::Interrupted : ErrorKind::Input,
           "Cannot read the rows of {}: {}", origin, printable(text, 600)};
@@ -94,7 +94,7 @@ exec::RowStream from_python(nb::handle rows, const std::string& origin) {
   if (stream == nullptr) {
     throw nb::python_error();
   }
-  // A relation or a lazy frame may need its object while it is read.
+  // Keep the Python object alive, since a relation or a lazy frame may need it while its stream is read.
   SharedObject owner = share(nb::borrow(rows));
   const nb::gil_scoped_release released;
   const auto imported = arrow::ImportRecordBatchReader(stream);
