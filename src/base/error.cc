@@ -46,6 +46,16 @@ Error Error::at(std::string_view place) const {
   return copy;
 }
 
+Error Error::naming(std::string_view name, std::string_view place) const {
+  return message_.contains(name) ? *this : at(place);
+}
+
+Error Error::with_cause(ErrorCause cause) const {
+  Error copy = *this;
+  copy.cause_ = cause;
+  return copy;
+}
+
 Error current_error() {
   try {
     throw;

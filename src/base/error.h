@@ -25,6 +25,9 @@ enum class ErrorKind : std::uint8_t {
   Interrupted,  ///< Asked to stop. Run it again.
 };
 
+/// A finer reason than the kind, for a caller that can then give better advice.
+enum class ErrorCause : std::uint8_t { Other, QueryDoesNotBind };
+
 /// The kind's name in JSON output, such as "not_found".
 std::string_view to_string(ErrorKind kind);
 
@@ -46,14 +49,19 @@ class Error : public std::exception {
 
   /// The same error with "`place`: " before its message.
   [[nodiscard]] Error at(std::string_view place) const;
+  /// As at(), unless that would repeat `name`, which the place holds.
+  [[nodiscard]] Error naming(std::string_view name, std::string_view place) const;
+  [[nodiscard]] Error with_cause(ErrorCause cause) const;
 
   [[nodiscard]] ErrorKind kind() const { return kind_; }
+  [[nodiscard]] ErrorCause cause() const { return cause_; }
   [[nodiscard]] const std::string& message() const { return message_; }
   [[nodiscard]] const std::string& hint() const { return hint_; }
   [[nodiscard]] const char* what() const noexcept override { return message_.c_str(); }
 
  private:
   ErrorKind kind_;
+  ErrorCause cause_ = ErrorCause::Other;
   std::string message_;
   std::string hint_;
 };

@@ -171,7 +171,7 @@ void PendingSnapshot::mark_as_staged(catalog::TableCommit& commit) const {
                          .snapshot_id = snapshot_->id,
                          .previous_run_id = previous_run_id_,
                          .schema_id = schema_id_read_,
-                         .details = participant_.hand_over()};
+                         .details = participant_.staged_details()};
   // Two snapshots are kept, since publishing after a compaction needs the parent too, however old it is.
   commit.updates.emplace_back(
       iceberg::SetRef{.name = branch_, .ref = {.snapshot_id = snapshot_->id, .min_snapshots_to_keep = 2}});

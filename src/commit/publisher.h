@@ -46,7 +46,7 @@ struct Participant {
   std::function<void(const iceberg::Table&, const iceberg::Snapshot&, const std::optional<std::string>& branch)> audit;
 
   /// Returns StagedRun::details. Required if the run stops on its branch, and called once its audits have passed.
-  std::function<std::string()> hand_over;
+  std::function<std::string()> staged_details;
 
   /// The new snapshot's id, set once it is published.
   std::optional<iceberg::SnapshotId> published;

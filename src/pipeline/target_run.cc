@@ -18,9 +18,8 @@ auto naming_target(const TargetPlan& plan, const Action& action) {
   try {
     return action();
   } catch (const Error& error) {
-    throw error.kind() == ErrorKind::Input && !error.message().contains(plan.target.name())
-        ? error.at("Writing to " + plan.target.name())
-        : error;
+    throw error.kind() == ErrorKind::Input ? error.naming(plan.target.name(), "Writing to " + plan.target.name())
+                                           : error;
   }
 }
 

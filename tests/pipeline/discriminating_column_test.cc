@@ -13,6 +13,7 @@
 #include "exec/reshape.h"
 #include "pipeline/load.h"
 #include "pipeline/run.h"
+#include "sources/table/table_source.h"
 #include "sql/session.h"
 #include "support/world.h"
 
@@ -73,7 +74,7 @@ class Library {
   RunResult follow() {
     const config::Pipeline pipeline{
         .name = "p",
-        .sources = {{.name = "s", .kind = config::TableSource{.table = config::TableRef::parse("raw.s")}}},
+        .sources = {std::make_shared<sources::TableSource>("s", sources::TableSettings{.table = config::TableRef::parse("raw.s")})},
         .targets = {layout("out.t", "SELECT * FROM s")}};
     return run(environment_, pipeline, {});
   }

@@ -10,6 +10,7 @@
 #include "data/scan/table_scan.h"
 #include "pipeline/load.h"
 #include "pipeline/run.h"
+#include "sources/table/table_source.h"
 #include "sql/session.h"
 #include "support/faulty_world.h"
 
@@ -30,7 +31,7 @@ class Lakehouse {
  public:
   explicit Lakehouse(Variant variant) : variant_(variant) {
     pipeline = {.name = "p",
-                .sources = {{.name = "s", .kind = config::TableSource{.table = TableRef::parse("raw.s")}}}};
+                .sources = {std::make_shared<sources::TableSource>("s", sources::TableSettings{.table = TableRef::parse("raw.s")})}};
     for (const char* table : {"out.a", "out.b"}) {
       pipeline.targets.push_back({.table = TableRef::parse(table),
                                   .sql = "SELECT id, v * 10 AS v FROM s",

@@ -100,8 +100,8 @@ class Prober {
         ownership_(terms.ownership),
         keys_(key_columns(terms)),
         whole_(terms, terms.rules.compared) {
-    if (terms.telling != nullptr) {
-      brief_.emplace(terms, terms.telling->columns());
+    if (terms.discriminating != nullptr) {
+      brief_.emplace(terms, terms.discriminating->columns());
     }
   }
 
@@ -139,7 +139,7 @@ class Prober {
       Batch rows = exec::keep(batch, of_interest(batch));
       if (brief_) {
         const std::vector<std::int32_t> doubtful =
-            terms_.telling->doubtful(brief_->read.in(rows, brief_->rules.compared));
+            terms_.discriminating->doubtful(brief_->read.in(rows, brief_->rules.compared));
         send(exec::drop(rows, doubtful), *brief_, output);
         rows = exec::keep(rows, doubtful);
       }
@@ -236,7 +236,7 @@ void probe(const Context& context, const TableScan& stored, const ProbeTerms& te
 }
 
 void probe(const Context& context, const TableScan& stored, bool has_row_ids, const ChangeSet& changes,
-           const Ownership& ownership, const DiscriminatingColumn* telling, exec::HashExchange& candidates,
+           const Ownership& ownership, const DiscriminatingColumn* discriminating, exec::HashExchange& candidates,
            PositionExchange& deletions) {
   if (stored.split_count() > 0) {
     probe(context, stored,
@@ -246,7 +246,7 @@ void probe(const Context& context, const TableScan& stored, bool has_row_ids, co
            .keys = exec::BloomFilter(context, changes.keys()),
            .ownership = ownership,
            .has_row_ids = has_row_ids,
-           .telling = telling},
+           .discriminating = discriminating},
           candidates, deletions);
   }
   candidates.finish();

@@ -37,7 +37,7 @@ struct ProbeTerms {
   /// The number of the scan's first file among all the files, when other tasks scan the earlier ones.
   std::size_t first_file = 0;
   /// The discriminating column for comparing stored rows with the change set's, by identifier. May be null.
-  const DiscriminatingColumn* telling = nullptr;
+  const DiscriminatingColumn* discriminating = nullptr;
 };
 
 /// The Probe stage. It reads only the columns that the rules need, and sends to `candidates` the stored rows whose keys
@@ -47,7 +47,7 @@ void probe(const Context& context, const TableScan& stored, const ProbeTerms& te
 
 /// Runs the Probe stage for a change set in this process, and then finishes `candidates`.
 void probe(const Context& context, const TableScan& stored, bool has_row_ids, const ChangeSet& changes,
-           const Ownership& ownership, const DiscriminatingColumn* telling, exec::HashExchange& candidates,
+           const Ownership& ownership, const DiscriminatingColumn* discriminating, exec::HashExchange& candidates,
            PositionExchange& deletions);
 
 }  // namespace floeline::data

@@ -36,8 +36,7 @@ void rethrow_for_file(std::string_view path, ErrorKind kind) {
       error = error.with_hint("Restore the file, or roll the table back to a snapshot without it.");
     }
     // An error from storage names the file already.
-    const bool is_complete = error.kind() == ErrorKind::Interrupted || error.message().contains(path);
-    throw is_complete ? error : error.at(printable(path, kMaxPathLength));
+    throw error.naming(path, printable(path, kMaxPathLength));
   }
 }
 

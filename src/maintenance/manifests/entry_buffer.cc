@@ -24,7 +24,7 @@ void transfer_stats(Stats& stats, Transfer transfer) {
            stats.upper_bound);
 }
 
-struct ShuffleWriter {
+struct EntryEncoder {
   avro::Encoder& encoder;
 
   void operator()(const auto&... values) const { (write(values), ...); }
@@ -50,7 +50,7 @@ struct ShuffleWriter {
   }
 };
 
-struct ShuffleReader {
+struct EntryDecoder {
   avro::Decoder& decoder;
 
   void operator()(auto&... values) const { (read(values), ...); }
@@ -83,7 +83,7 @@ struct ShuffleReader {
 EntryBuffer::EntryBuffer(const Context& context) : memory_(context.memory), spill_(context) {}
 
 void EntryBuffer::encode(const iceberg::ManifestEntry& entry, avro::Encoder& list) {
-  transfer_entry(entry, ShuffleWriter{list});
+  transfer_entry(entry, EntryEncoder{list});
 }
 
 std::vector<EntryBuffer::Place> EntryBuffer::store(std::span<const avro::Encoder> lists) {
@@ -117,7 +117,7 @@ void EntryBuffer::read(Place place, iceberg::ManifestEntry& entry, const std::fu
     spill_.read(place, bytes.data());
   }
   for (avro::Decoder decoder(bytes); decoder.remaining_bytes() > 0;) {
-    transfer_entry(entry, ShuffleReader{decoder});
+    transfer_entry(entry, EntryDecoder{decoder});
     visit();
   }
 }

@@ -162,10 +162,9 @@ exec::RowSourcePtr WaitingRows::retried_in_quarantine() const {
   std::vector<iceberg::Value> reasons(waiting().reasons.begin(), waiting().reasons.end());
   reasons.append_range(list_.reasons);
   const iceberg::Type text{.id = iceberg::TypeId::String};
-  return scope_.engine().share(
-      source_of(arrow::RecordBatch::Make(
-          arrow::schema({{"pipeline", arrow::utf8()}, {"reason", arrow::utf8()}}), std::ssize(reasons),
-          {exec::repeated_string(scope_.run.pipeline, std::ssize(reasons)), data::array_of(text, reasons)})));
+  return scope_.engine().share(source_of(arrow::RecordBatch::Make(
+      arrow::schema({{"pipeline", arrow::utf8()}, {"reason", arrow::utf8()}}), std::ssize(reasons),
+      {exec::repeated_string(scope_.run.pipeline, std::ssize(reasons)), data::array_of(text, reasons)})));
 }
 
 }  // namespace floeline::pipeline

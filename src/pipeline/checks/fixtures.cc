@@ -199,7 +199,7 @@ std::optional<std::string> run_fixture(const Context& context, const config::Pip
       }
       const bool lacks_given = error.kind() == ErrorKind::NotFound && sandbox.lacks_tables();
       failure = error.message() + (lacks_given ? "\nA test starts with no tables: give every source its rows." : "");
-      if (error.message().contains("Binder Error")) {
+      if (error.cause() == ErrorCause::QueryDoesNotBind) {
         *failure += "\nIf the given rows lack a column, or suggest the wrong type, declare it under columns:.";
       }
     }

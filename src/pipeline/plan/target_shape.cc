@@ -40,13 +40,17 @@ exec::SchemaPtr describe_query(RunScope& scope, const TargetPlan& plan) {
     try {
       return scope.session().describe(plan.query().text());
     } catch (const Error& error) {
-      const std::vector<const sources::Input*> batches = plan.batch_inputs();
-      if (batches.empty() || !error.message().contains("Binder Error")) {
+      if (error.kind() != ErrorKind::Config) {
         throw;
       }
-      throw error.with_hint(
-          "If the {}s{} lack a column, or its values suggest the wrong type, declare it under the source's columns:.",
-          batches.front()->source().traits.unit, batches.front()->is_stream() ? " so far" : "");
+      // The query has been parsed, so what is left to go wrong is a name or a type.
+      const Error unbound = error.with_cause(ErrorCause::QueryDoesNotBind);
+      const std::vector<const sources::Input*> batches = plan.batch_inputs();
+      throw batches.empty() ? unbound
+                            : unbound.with_hint(
+                                  "If the {}s{} lack a column, or its values suggest the wrong type, declare it under "
+                                  "the source's columns:.",
+                                  batches.front()->source().traits.unit, batches.front()->is_stream() ? " so far" : "");
     }
   });
 }

@@ -166,7 +166,7 @@ void Publication::join(std::vector<commit::Participant>& participants) {
     participant.still_applies = [this](const iceberg::Table& table) { return side_tables_->still_applies(table); };
   }
   participant.propose = [this](const iceberg::Table& table) { return propose(table); };
-  participant.hand_over = [this] { return staged_details(); };
+  participant.staged_details = [this] { return staged_details(); };
   if (audits_ != nullptr) {
     participant.audit = [this](const iceberg::Table& table, const iceberg::Snapshot& staged, const auto& branch) {
       audits_->examine(table, staged, branch, intent_.changes->rows_to_write(),
