@@ -72,10 +72,10 @@ class Library {
   }
 
   RunResult follow() {
-    const config::Pipeline pipeline{
-        .name = "p",
-        .sources = {std::make_shared<sources::TableSource>("s", sources::TableSettings{.table = config::TableRef::parse("raw.s")})},
-        .targets = {layout("out.t", "SELECT * FROM s")}};
+    const config::Pipeline pipeline{.name = "p",
+                                    .sources = {std::make_shared<sources::TableSource>(
+                                        "s", sources::TableSettings{.table = config::TableRef::parse("raw.s")})},
+                                    .targets = {layout("out.t", "SELECT * FROM s")}};
     return run(environment_, pipeline, {});
   }
 

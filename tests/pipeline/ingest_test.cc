@@ -10,7 +10,7 @@
 #include "data/scan/table_scan.h"
 #include "kafka/memory_topic.h"
 #include "pipeline/run.h"
-#include "sources/streams.h"
+#include "sources/topic/topic_source.h"
 #include "sql/session.h"
 #include "support/faulty_world.h"
 
@@ -66,13 +66,15 @@ class Mailroom {
  public:
   Mailroom(std::uint64_t seed, bool patches, sql::Session& session) : world_(seed, 1), session_(session) {
     Random& random = world_.random;
-    config::KafkaSource source{.topic = "mail", .commit_bytes = random.below(2) == 0 ? 300 : 1 << 20};
+    sources::TopicSettings source{.topic = "mail",
+                                  .commit_bytes = random.below(2) == 0 ? 300 : 1 << 20,
+                                  .open_consumer = [this] { return topic_.open_consumer(); }};
     for (const char* name : {"id", "version", "a", "b", "c"}) {
       source.columns.push_back(
           {.name = name, .type = {.id = source.columns.empty() ? iceberg::TypeId::String : iceberg::TypeId::Long}});
     }
     pipeline_ = {.name = "p",
-                 .sources = {{.name = "s", .kind = source}},
+                 .sources = {std::make_shared<sources::TopicSource>("s", source)},
                  .targets = {{.table = config::TableRef::parse("out.t"),
                               .identifier = {"id"},
                               .sequence_by = "version",
@@ -135,9 +137,7 @@ class Mailroom {
 
  private:
   /// A follower has a key index; a single run has none.
-  void restart(bool follows) {
-    streams_.emplace(world_.context, follows, [this](const config::Source&) { return topic_.open_consumer(); });
-  }
+  void restart(bool follows) { streams_.emplace(world_.context, follows); }
 
   RunResult try_batch() {
     if (!streams_->follows()) {
@@ -172,7 +172,7 @@ class Mailroom {
   config::Catalogs catalogs_{"default", [this](const std::string&) { return catalog_; }};
   config::Pipeline pipeline_;
   kafka::MemoryTopic topic_;
-  std::optional<Streams> streams_;
+  std::optional<sources::Streams> streams_;
 };
 
 std::vector<Mail> random_mails(Random& random) {

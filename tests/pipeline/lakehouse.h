@@ -18,20 +18,20 @@ namespace floeline::pipeline {
 
 using catalog::CommitResult;
 using config::TableRef;
-using config::WriteMode;
 using Rows = std::vector<std::string>;
 
 struct Variant {
-  WriteMode mode;
+  std::string mode;
   int format_version;
 };
 
 /// A source with a published first batch and an unpublished second, and a pipeline with two audited targets.
 class Lakehouse {
  public:
-  explicit Lakehouse(Variant variant) : variant_(variant) {
+  explicit Lakehouse(const Variant& variant) : variant_(variant) {
     pipeline = {.name = "p",
-                .sources = {std::make_shared<sources::TableSource>("s", sources::TableSettings{.table = TableRef::parse("raw.s")})}};
+                .sources = {std::make_shared<sources::TableSource>(
+                    "s", sources::TableSettings{.table = TableRef::parse("raw.s")})}};
     for (const char* table : {"out.a", "out.b"}) {
       pipeline.targets.push_back({.table = TableRef::parse(table),
                                   .sql = "SELECT id, v * 10 AS v FROM s",
@@ -42,8 +42,8 @@ class Lakehouse {
     pipeline.targets[0].audits = {{.name = "small", .rule = config::CheckAudit{"v < 1000"}}};
     load_into("raw.s", "id,v\n1,1\n2,2\n");
     EXPECT_EQ(run_once().outcome(), "published");
-    load_into("raw.s", variant.mode == WriteMode::Append ? "id,v\n3,3\n"
-                                                         : "id,v,_change_type\n1,1,DELETE\n2,5,INSERT\n3,3,INSERT\n");
+    load_into("raw.s",
+              variant.mode == "append" ? "id,v\n3,3\n" : "id,v,_change_type\n1,1,DELETE\n2,5,INSERT\n3,3,INSERT\n");
   }
 
   void load_into(const std::string& table, const std::string& csv) {
@@ -102,15 +102,10 @@ class Lakehouse {
   }
 
   [[nodiscard]] Rows expected() const {
-    switch (variant_.mode) {
-      case WriteMode::Sync:
-        return {"id = 2, v = 50", "id = 3, v = 30"};
-      case WriteMode::Upsert:
-        return {"id = 1, v = 10", "id = 2, v = 50", "id = 3, v = 30"};
-      case WriteMode::Append:
-        return {"id = 1, v = 10", "id = 2, v = 20", "id = 3, v = 30"};
-    }
-    std::unreachable();
+    const std::map<std::string, Rows> by_mode = {{"sync", {"id = 2, v = 50", "id = 3, v = 30"}},
+                                                 {"upsert", {"id = 1, v = 10", "id = 2, v = 50", "id = 3, v = 30"}},
+                                                 {"append", {"id = 1, v = 10", "id = 2, v = 20", "id = 3, v = 30"}}};
+    return by_mode.at(variant_.mode);
   }
 
   /// The right rows, by exactly one more snapshot, and no trace of any other attempt in the metadata.

@@ -16,8 +16,6 @@
 namespace floeline::pipeline {
 namespace {
 
-using config::WriteMode;
-
 struct Row {
   std::int64_t part = 0;
   std::int64_t sequence = 0;
@@ -51,18 +49,19 @@ data::ChangeCounts difference(const Model& before, const Model& after) {
 }
 
 /// Makes a random file, and applies it to the model.
-std::string next_file(Random& random, WriteMode mode, Model& model, std::map<std::int64_t, std::int64_t>& tombstones) {
-  std::string csv = mode == WriteMode::Upsert ? "id,part,seq,_change_type\n" : "id,part,seq\n";
+std::string next_file(Random& random, std::string_view mode, Model& model,
+                      std::map<std::int64_t, std::int64_t>& tombstones) {
+  std::string csv = mode == "upsert" ? "id,part,seq,_change_type\n" : "id,part,seq\n";
   std::map<std::int64_t, std::pair<Row, bool>> winners;
   const auto number_below = [&](int bound) { return static_cast<std::int64_t>(random.below(bound)); };
   for (std::int64_t count = 1 + number_below(150); count > 0; --count) {
     const std::int64_t id = number_below(120) - 20;
     const Row row{.part = number_below(3), .sequence = number_below(4) - 1};
-    const bool is_delete = mode == WriteMode::Upsert && random.below(4) == 0;
+    const bool is_delete = mode == "upsert" && random.below(4) == 0;
     csv += fmt::format("{},{},{}{}\n", id, row.part, row.sequence,
-                       mode == WriteMode::Sync ? ""
-                       : is_delete             ? ",DELETE"
-                                               : ",INSERT");
+                       mode == "sync" ? ""
+                       : is_delete    ? ",DELETE"
+                                      : ",INSERT");
     if (is_delete) {
       tombstones[id] = std::max(row.sequence, tombstones.contains(id) ? tombstones[id] : INT64_MIN);
     }
@@ -70,12 +69,12 @@ std::string next_file(Random& random, WriteMode mode, Model& model, std::map<std
       winners[id] = {row, is_delete};
     }
   }
-  if (mode == WriteMode::Sync) {
+  if (mode == "sync") {
     model.clear();
   }
   for (const auto& [id, winner] : winners) {
-    const bool is_outdated = mode == WriteMode::Upsert && !winner.second && tombstones.contains(id) &&
-                             winner.first.sequence < tombstones[id];
+    const bool is_outdated =
+        mode == "upsert" && !winner.second && tombstones.contains(id) && winner.first.sequence < tombstones[id];
     if (!is_outdated && (!model.contains(id) || model[id].sequence <= winner.first.sequence)) {
       winner.second ? void(model.erase(id)) : void(model[id] = winner.first);
     }
@@ -119,7 +118,7 @@ TEST_P(MergeModel, RowsNetChangesAndRowIdsFollowTheModel) {
 
   for (int step = 0; step < 8; ++step) {
     SCOPED_TRACE(fmt::format("step {}", step));
-    target.write = random.below(4) == 0 ? WriteMode::Sync : WriteMode::Upsert;
+    target.write = random.below(4) == 0 ? "sync" : "upsert";
     std::ofstream(folder / "rows.csv") << next_file(random, *target.write, model, tombstones);
     const RunResult result = load(environment, {.target = target, .files = {folder / "rows.csv"}});
     ASSERT_FALSE(result.error) << result.error->message();

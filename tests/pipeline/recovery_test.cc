@@ -9,7 +9,7 @@ using testing::ElementsAre;
 
 /// Runs `scenario` on a fresh lakehouse for call 0, 1, 2 and so on, until the run has fewer calls. The scenario is
 /// given a test that is true at that call alone.
-void for_each_call(Variant variant,
+void for_each_call(const Variant& variant,
                    const std::function<void(Lakehouse&, const std::function<bool()>& is_now)>& scenario) {
   int chosen = 0;
   for (bool reached = true; reached && !testing::Test::HasFailure(); ++chosen) {
@@ -25,15 +25,13 @@ void for_each_call(Variant variant,
 class Recovery : public testing::TestWithParam<Variant> {};
 
 INSTANTIATE_TEST_SUITE_P(Modes, Recovery,
-                         testing::Values(Variant{WriteMode::Sync, 2}, Variant{WriteMode::Upsert, 3},
-                                         Variant{WriteMode::Append, 2}),
-                         [](const auto& each) { return std::string(to_string(each.param.mode)); });
+                         testing::Values(Variant{"sync", 2}, Variant{"upsert", 3}, Variant{"append", 2}),
+                         [](const auto& each) { return each.param.mode; });
 
-class Crash : public testing::TestWithParam<std::tuple<WriteMode, int>> {};
+class Crash : public testing::TestWithParam<std::tuple<std::string, int>> {};
 
 INSTANTIATE_TEST_SUITE_P(ModesAndVersions, Crash,
-                         testing::Combine(testing::Values(WriteMode::Sync, WriteMode::Upsert, WriteMode::Append),
-                                          testing::Values(2, 3)));
+                         testing::Combine(testing::Values("sync", "upsert", "append"), testing::Values(2, 3)));
 
 TEST_P(Crash, AtAnyCallIsMendedByRunningAgain) {
   for_each_call(std::make_from_tuple<Variant>(GetParam()), [](Lakehouse& lake, const auto& is_now) {
@@ -124,7 +122,7 @@ TEST_P(Recovery, AnotherWritersCommitStaysInHistoryAndIsAudited) {
       EXPECT_EQ(result.outcome(),
                 table.metadata->ancestry(table.metadata->head()).size() == 3 ? "published" : "audit_failed");
     }
-    if (GetParam().mode == WriteMode::Sync) {
+    if (GetParam().mode == "sync") {
       EXPECT_FALSE(lake.run_once().error);
       EXPECT_EQ(lake.rows("out.a"), lake.expected());
     }
@@ -132,7 +130,7 @@ TEST_P(Recovery, AnotherWritersCommitStaysInHistoryAndIsAudited) {
 }
 
 TEST(Rebase, MergesTheSameRowsIntoTheNewMainAndLeavesASyncTargetToBeRepaired) {
-  Lakehouse lake({WriteMode::Sync, 3});
+  Lakehouse lake({"sync", 3});
   lake.faults.at = [&, commits = 0](std::string_view moment) mutable {
     // After both targets are staged.
     if (moment == "commit" && ++commits == 3) {
@@ -151,7 +149,7 @@ TEST(Rebase, MergesTheSameRowsIntoTheNewMainAndLeavesASyncTargetToBeRepaired) {
 }
 
 TEST(Rebase, DoesNotTrustTheMirrorOverARollback) {
-  Lakehouse lake({WriteMode::Append, 2});
+  Lakehouse lake({"append", 2});
   lake.pipeline.targets.resize(1);
   const iceberg::SnapshotId first = lake.table("out.a").metadata->head()->id;
   const iceberg::SnapshotId stateless = lake.commit_nothing("out.a");
@@ -167,7 +165,7 @@ TEST(Rebase, DoesNotTrustTheMirrorOverARollback) {
 }
 
 TEST(SchemaChange, NeverSharesAFieldIdWithAConcurrentOne) {
-  for_each_call({WriteMode::Sync, 2}, [](Lakehouse& lake, const auto& is_now) {
+  for_each_call({"sync", 2}, [](Lakehouse& lake, const auto& is_now) {
     lake.pipeline.targets[0].sql = "SELECT id, v * 10 AS v, 'ours' AS ours FROM s";
     lake.faults.at = [&, is_inside = false](std::string_view moment) mutable {
       if (!is_inside && moment == "commit" && is_now()) {

@@ -32,7 +32,7 @@ class Resume : public testing::Test {
     EXPECT_EQ(lake.rows("out.a"), rows);
   }
 
-  Lakehouse lake{{WriteMode::Sync, 2}};
+  Lakehouse lake{{"sync", 2}};
 };
 
 TEST_F(Resume, WritesNoFileTwiceAndThenRemovesTheSavedRows) {

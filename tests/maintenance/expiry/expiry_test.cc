@@ -24,7 +24,8 @@ std::set<SnapshotId> snapshot_ids(Lake& lake) {
 
 iceberg::Properties state_with(const std::string& ledger, std::optional<SnapshotId> mirrored = {}) {
   const commit::TableState state{
-      .pipelines = {{"p", {.run_id = "r", .offsets = {{"s", commit::FilesOffset{ledger}}}}}}};
+      .pipelines = {
+          {"p", {.run_id = "r", .offsets = {{"s", commit::Offset{fmt::format(R"({{"ledger":"{}"}})", ledger)}}}}}}};
   return {{commit::kStateKey, commit::serialize_state(state, mirrored)}};
 }
 

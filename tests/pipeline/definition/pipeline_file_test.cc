@@ -1,64 +1,31 @@
-#include <cstdlib>
-#include <fstream>
+#include "pipeline/definition/pipeline_file.h"
 
 #include "base/text.h"
-#include "config/catalogs/catalog_options.h"
-#include "config/catalogs/catalogs.h"
-#include "support/world.h"
+#include "sources/files/files_source.h"
+#include "sources/table/table_source.h"
+#include "support/fresh_home.h"
 
 namespace floeline::config {
 namespace {
 
-namespace fs = std::filesystem;
 using test::fails_with;
 using ::testing::ElementsAre;
 
-/// Works in a fresh folder that is also the home folder, and restores the environment afterwards.
-class ConfigTest : public ::testing::Test {
+using pipeline::load_pipeline;
+using pipeline::load_pipelines;
+
+class PipelineFile : public test::InFreshHome {
  protected:
-  ConfigTest() {
-    fs::current_path(folder_ / "");
-    set("HOME", here_);
-    set("PYICEBERG_HOME", here_);
-  }
-
-  ~ConfigTest() override {
-    fs::current_path(previous_folder_);
-    for (const auto& [name, value] : previous_variables_) {
-      value ? ::setenv(name.c_str(), value->c_str(), 1) : ::unsetenv(name.c_str());
-    }
-  }
-
-  void set(const std::string& name, const std::string& value) {
-    const char* previous = std::getenv(name.c_str());
-    previous_variables_.emplace(name, previous != nullptr ? std::optional<std::string>(previous) : std::nullopt);
-    ::setenv(name.c_str(), value.c_str(), 1);
-  }
-
-  static void write(const std::string& path, std::string_view text) {
-    fs::create_directories(fs::absolute(path).parent_path());
-    std::ofstream(path) << text;
-  }
-
   static Pipeline load(std::string_view text) {
     write("p.yaml", text);
     return load_pipeline("p.yaml");
   }
-
-  static catalog::SqliteCatalogOptions options_of(const std::string& name) {
-    return sqlite_options(gather_catalog_settings(std::nullopt), name);
-  }
-
-  fs::path previous_folder_ = fs::current_path();
-  std::map<std::string, std::optional<std::string>> previous_variables_;
-  test::TempFolder folder_;
-  std::string here_ = fs::canonical(folder_ / "");
 };
 
 /// What follows it starts on line 4, within the target.
 const std::string kCopy = "sources: {s: {table: a.s}}\ntargets:\n  - table: a.t\n";
 
-TEST_F(ConfigTest, ReadsEveryKey) {
+TEST_F(PipelineFile, ReadsEveryKey) {
   const Pipeline pipeline = load(R"yaml(name: videos
 sources:
   v: {table: "lake:raw.videos", mode: full, identifier: id}
@@ -94,18 +61,18 @@ targets:
 )yaml");
   EXPECT_EQ(pipeline.name, "videos");
   EXPECT_EQ(pipeline.folder, here_);
-  const auto& table = std::get<TableSource>(pipeline.sources[0].kind);
+  const auto& table = dynamic_cast<const sources::TableSource&>(*pipeline.sources[0]).settings;
   EXPECT_EQ(table.table.catalog, "lake");
-  EXPECT_EQ(table.mode, ReadMode::Full);
+  EXPECT_TRUE(table.is_read_whole);
   EXPECT_THAT(table.identifier, ElementsAre("id"));
-  const auto& files = std::get<FileSource>(pipeline.sources[1].kind);
+  const auto& files = dynamic_cast<const sources::FilesSource&>(*pipeline.sources[1]).format;
   EXPECT_EQ(files.columns[0].type.scale, 2);
   EXPECT_TRUE(files.quarantine_bad_rows);
 
   const Target& target = pipeline.targets[0];
   EXPECT_EQ(target.sql, "SELECT '${NOT_EXPANDED}'\n");
   EXPECT_EQ(target.sql_place, "p.yaml:8");
-  EXPECT_EQ(target.write, WriteMode::Upsert);
+  EXPECT_EQ(target.write, "upsert");
   EXPECT_EQ(target.on_schema_change, OnSchemaChange::Ignore);
   EXPECT_EQ(target.max_quarantine->of(200), 5);
   EXPECT_EQ(target.staging_branch, false);
@@ -128,7 +95,7 @@ targets:
   EXPECT_THAT(std::get<ReferencesAudit>(target.audits[6].rule).to, ElementsAre("a"));
 }
 
-TEST_F(ConfigTest, RefusesMistakesWithTheirLine) {
+TEST_F(PipelineFile, RefusesMistakesWithTheirLine) {
   std::string bomb = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n";
   for (int i = 1; i < 20; ++i) {
     bomb += fmt::format("a{0}: &a{0} [*a{1}, *a{1}, *a{1}, *a{1}, *a{1}, *a{1}, *a{1}, *a{1}]\n", i, i - 1);
@@ -190,7 +157,7 @@ TEST_F(ConfigTest, RefusesMistakesWithTheirLine) {
   }
 }
 
-TEST_F(ConfigTest, RefusesMistakesInStreams) {
+TEST_F(PipelineFile, RefusesMistakesInStreams) {
   const std::string topic = "sources: {s: {kafka: {brokers: b, topic: t";
   for (const auto& [text, message] : std::vector<std::pair<std::string, std::string>>{
            {kCopy + "    on_update: patch", "needs an identifier"},
@@ -202,21 +169,21 @@ TEST_F(ConfigTest, RefusesMistakesInStreams) {
   }
 }
 
-TEST_F(ConfigTest, TakesWindowsFilesAliasesAndVariables) {
+TEST_F(PipelineFile, TakesWindowsFilesAliasesAndVariables) {
   set("FLOELINE_SPACE", "raw");
   write("q.sql", "\xEF\xBB\xBFSELECT 1\r\n");
   const Pipeline pipeline = load(
       "\xEF\xBB\xBF---\r\nsources:\r\n  s:\r\n    table: ${FLOELINE_SPACE}.${FLOELINE_UNSET:-s}\r\ntargets:\r\n"
       "  - &first {table: a.t, sql_file: q.sql, identifier: \"$${id}\"}\r\n  - {<<: *first, table: a.u}\r\n");
   EXPECT_EQ(pipeline.name, "p");
-  EXPECT_EQ(std::get<TableSource>(pipeline.sources[0].kind).table.to_string(), "raw.s");
+  EXPECT_EQ(dynamic_cast<const sources::TableSource&>(*pipeline.sources[0]).settings.table.to_string(), "raw.s");
   EXPECT_EQ(pipeline.targets[1].table.to_string(), "a.u");
   EXPECT_EQ(pipeline.targets[1].sql, "SELECT 1\n");
   EXPECT_EQ(pipeline.targets[1].sql_place, "q.sql:1");
   EXPECT_THAT(pipeline.targets[1].identifier, ElementsAre("${id}"));
 }
 
-TEST_F(ConfigTest, FixturesKeepTheSpellingOfValues) {
+TEST_F(PipelineFile, FixturesKeepTheSpellingOfValues) {
   const Pipeline pipeline = load(kCopy + R"(tests:
   - name: one
     given:
@@ -237,7 +204,7 @@ TEST_F(ConfigTest, FixturesKeepTheSpellingOfValues) {
   EXPECT_EQ(pipeline.tests[1].steps[1].expect[0].second.columns[0].type.id, iceberg::TypeId::Int);
 }
 
-TEST_F(ConfigTest, LoadsAFolder) {
+TEST_F(PipelineFile, LoadsAFolder) {
   EXPECT_TRUE(fails_with(ErrorKind::Config, "no pipeline", [] { load_pipelines("."); }));
   write("b.yml", kCopy);
   write("a/c.yaml", kCopy);
@@ -249,115 +216,6 @@ TEST_F(ConfigTest, LoadsAFolder) {
   EXPECT_EQ(pipelines[0].name, "c");
   write("a/b.yaml", kCopy);
   EXPECT_TRUE(fails_with(ErrorKind::Config, "both named 'b'", [] { load_pipelines("."); }));
-}
-
-TEST_F(ConfigTest, ReadsSqliteUrisFromTheConfigFilesFolder) {
-  EXPECT_EQ(options_of("default").path, here_ + "/warehouse/catalog.db");
-  EXPECT_EQ(options_of("default").warehouse, "file://" + here_ + "/warehouse");
-  fs::create_directory("below");
-  fs::current_path("below");
-  for (const auto& [uri, path] :
-       std::vector<std::pair<std::string, std::string>>{{"sqlite:///w/c.db", here_ + "/w/c.db"},
-                                                        {"sqlite:////a%20b/c.db?timeout=5", "/a b/c.db"},
-                                                        {"sqlite+pysqlite:///./c.db", here_ + "/c.db"},
-                                                        {"sqlite://", ":memory:"},
-                                                        {"sqlite:///:memory:", ":memory:"},
-                                                        {"jdbc:sqlite:c.db", here_ + "/c.db"},
-                                                        {"jdbc:sqlite:file:/a/c.db", "/a/c.db"}}) {
-    write("../floeline.yaml", "catalog: {default: {type: sql, warehouse: ./w/, uri: \"" + uri + "\"}}");
-    EXPECT_EQ(options_of("default").path, path) << uri;
-    EXPECT_EQ(options_of("default").warehouse, "file://" + here_ + "/w");
-  }
-}
-
-TEST_F(ConfigTest, OurFileOverridesVariablesWhichOverridePyIcebergsFile) {
-  write(".pyiceberg.yaml",
-        "max-workers: 2\ncatalog: {my-lake: {type: rest, uri: x, warehouse: file:///one, token: t}}");
-  set("PYICEBERG_CATALOG__MY_LAKE__URI", "sqlite:////two.db");
-  EXPECT_EQ(options_of("my-lake").path, "/two.db");
-  write("floeline.yaml", "catalog: {my-lake: {uri: \"sqlite:////three.db\"}}");
-  EXPECT_EQ(options_of("my-lake").path, "/three.db");
-  EXPECT_EQ(options_of("my-lake").warehouse, "file:///one");
-}
-
-TEST_F(ConfigTest, ReadsPostgresUrisAsSqlAlchemyAndJdbcWriteThem) {
-  for (const auto& [uri, keywords] : std::vector<std::pair<std::string, iceberg::Properties>>{
-           {"postgresql://", {}},
-           {"postgresql+psycopg2://me:p%40ss@db:5433/lake",
-            {{"user", "me"}, {"password", "p@ss"}, {"host", "db"}, {"port", "5433"}, {"dbname", "lake"}}},
-           {"postgres://me:a/b?c@d@[::1]/x",
-            {{"user", "me"}, {"password", "a/b?c@d"}, {"host", "::1"}, {"dbname", "x"}}},
-           {"postgresql://me@/x?host=/run/pg&options=-c+search_path=a",
-            {{"user", "me"}, {"host", "/run/pg"}, {"dbname", "x"}, {"options", "-c search_path=a"}}},
-           {"postgresql:///x?host=a:1&host=b:2", {{"host", "a,b"}, {"port", "1,2"}, {"dbname", "x"}}},
-           {"jdbc:postgresql://db:1/x?user=me@corp&currentSchema=s",
-            {{"host", "db"}, {"port", "1"}, {"dbname", "x"}, {"user", "me@corp"}, {"options", " -csearch_path=s"}}}}) {
-    write("floeline.yaml", "catalog: {default: {warehouse: 's3://b/w', uri: '" + uri + "'}}");
-    const CatalogSettings settings = gather_catalog_settings(std::nullopt);
-    EXPECT_EQ(catalog_kind(settings.of("default")), CatalogKind::Postgres);
-    EXPECT_EQ(postgres_options(settings, "default").keywords, keywords) << uri;
-    EXPECT_EQ(postgres_options(settings, "default").warehouse, "s3://b/w");
-  }
-}
-
-TEST_F(ConfigTest, GivesARestCatalogItsPropertiesHoweverTheyAreSpelt) {
-  set("PYICEBERG_CATALOG__LAKE__AUTH__OAUTH2__CLIENT_SECRET", "s");
-  write("floeline.yaml", R"(catalog:
-  lake:
-    uri: http://127.0.0.1:1
-    token: ${FLOELINE_UNSET:-}
-    header.X-Iceberg-Access-Delegation: ""
-    ssl: {cabundle: ca.pem}
-    auth: {oauth2: {client_id: me}}
-)");
-  const CatalogSettings settings = gather_catalog_settings(std::nullopt);
-  EXPECT_EQ(catalog_kind(settings.of("lake")), CatalogKind::Rest);
-  EXPECT_EQ(rest_options(settings, "lake").properties, (iceberg::Properties{{"uri", "http://127.0.0.1:1"},
-                                                                            {"header.x-iceberg-access-delegation", ""},
-                                                                            {"ssl.cabundle", here_ + "/ca.pem"},
-                                                                            {"auth.oauth2.client-id", "me"},
-                                                                            {"auth.oauth2.client-secret", "s"}}));
-}
-
-TEST_F(ConfigTest, AnUnusableCatalogFailsOnlyWhenUsedAndShowsNoSecret) {
-  write("floeline.yaml", R"(catalog:
-  rest: {type: rest, credential: "${FLOELINE_UNSET}"}
-  tables: {type: s3tables, uri: "http://127.0.0.1:1", warehouse: analytics}
-  postgres: {type: sql, uri: "postgresql+psycopg2://me:hunter2/x"}
-  s3: {warehouse: "s3://me:hunter2@bucket"}
-  odd: {uri: "me:hunter2@db"}
-  typo: {warehose: w}
-  unset: {uri: "${FLOELINE_UNSET}"}
-  hive: {uri: "thrift://me:hunter2@db"}
-  lost: {warehouse: "s3://bucket"}
-  login: {uri: "http://me:hunter2@127.0.0.1:1"}
-  lines: {uri: "http://127.0.0.1:1", token: "hunter2\nx: y"}
-  half: {uri: "http://127.0.0.1:1", rest.sigv4-enabled: true, client.region: r, client.secret-access-key: hunter2}
-  google: {uri: "http://127.0.0.1:1", auth: {type: google}}
-  nowhere: {s3.endpoint: "${FLOELINE_UNSET:-}"}
-)");
-  test::World world;
-  Catalogs catalogs = configured_catalogs(world.context, std::nullopt, "");
-  EXPECT_EQ(&catalogs.get(""), &catalogs.get("default"));
-  for (const auto& [name, kind, message] : std::vector<std::tuple<std::string, ErrorKind, std::string>>{
-           {"rest", ErrorKind::Config, "floeline.yaml:2: The environment variable"},
-           {"tables", ErrorKind::Config, "The catalog 'tables': 'warehouse' must be the ARN of a table bucket"},
-           {"postgres", ErrorKind::Config, "floeline.yaml:4: 'uri' does not name a PostgreSQL database"},
-           {"s3", ErrorKind::Config, "s3://bucket/folder"},
-           {"odd", ErrorKind::Config, "does not name a SQLite or PostgreSQL database"},
-           {"typo", ErrorKind::Config, "Did you mean 'warehouse'?"},
-           {"unset", ErrorKind::Config, "floeline.yaml:8: The environment variable"},
-           {"hive", ErrorKind::Unsupported, "thrift"},
-           {"lost", ErrorKind::Config, "needs a 'uri'"},
-           {"login", ErrorKind::Config, "with no password"},
-           {"lines", ErrorKind::Config, "'token' holds a control character"},
-           {"half", ErrorKind::Config, "'client.access-key-id' and 'client.secret-access-key'"},
-           {"google", ErrorKind::Unsupported, "'auth.type'"},
-           {"nowhere", ErrorKind::Config, "not empty"},
-           {"tabels", ErrorKind::Config, "Did you mean 'tables'?"}}) {
-    EXPECT_TRUE(fails_with(kind, message, [&] { catalogs.get(name); })) << name;
-    EXPECT_FALSE(fails_with(kind, "hunter2", [&] { catalogs.get(name); })) << name;
-  }
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include <fstream>
 
-#include "config/pipeline.h"
+#include "pipeline/definition/pipeline_file.h"
 #include "support/world.h"
 
 namespace floeline::config {
@@ -10,7 +10,7 @@ namespace {
 std::vector<Sink> sinks_in(const std::string& text) {
   const test::TempFolder folder;
   std::ofstream(folder / "p.yaml") << "sources: {s: {table: a.s}}\ntargets:\n  - table: a.t\n    sinks:\n" << text;
-  return load_pipeline(folder / "p.yaml").targets.at(0).sinks;
+  return pipeline::load_pipeline(folder / "p.yaml").targets.at(0).sinks;
 }
 
 TEST(SinkConfig, ReadsBothKinds) {
