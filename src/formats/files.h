@@ -62,13 +62,13 @@ struct FileHeader {
 
 /// What some files show about their columns.
 struct Evidence {
-  /// The columns whose type is given or shown by a value, without the members of which that is not so.
+  /// The columns whose type is declared or inferred from a value, without any nested members that have no type yet.
   std::vector<iceberg::Field> typed;
-  /// The columns that are strings only for want of a value.
+  /// The columns that have had no value, and so default to string.
   std::vector<std::string> untyped;
   /// The files are all text, and have no record.
   bool is_empty = false;
-  /// They are empty, and have no header or one with an untyped column. No table can be shaped after them.
+  /// They are empty, and have no header or one with an untyped column. No table can be created from them.
   bool lacks_types = false;
   /// In the order of the splits.
   std::vector<FileHeader> headers;
@@ -85,12 +85,12 @@ class FileRowSource : public exec::RowSource {
 std::shared_ptr<FileRowSource> open_files(const Context& context, const std::vector<std::string>& paths,
                                           FileOptions options);
 
-/// What a task spec of those rows describes. A text file is read whole by the task that has its first split, since
-/// finding the others takes a pass over it.
+/// Opens the rows that a task spec of open_files() describes. A text file is read whole by the task that has its first
+/// split, since finding the others takes a pass over it.
 exec::RowSourcePtr open_file_spec(const Context& context, const Json& task_spec,
                                   const std::function<void(BadRow)>& on_bad_row);
 
-/// Without what says where bad rows go.
+/// These leave out the options that say where bad rows go.
 void to_json(Json& json, const FileOptions& options);
 void from_json(const Json& json, FileOptions& options);
 
@@ -98,7 +98,7 @@ void from_json(const Json& json, FileOptions& options);
 /// `folder`, whose own name is never a pattern. As in a shell, wildcards pass over hidden names.
 std::vector<std::string> find_files(const std::string& folder, const std::string& pattern);
 
-/// What a file is known by, whatever its name. The pieces of a large one are hashed on all threads.
+/// Identifies a file by its content. The pieces of a large one are hashed on all threads.
 Fingerprint content_fingerprint(ThreadPool& pool, const std::string& path);
 
 }  // namespace floeline::formats

@@ -21,14 +21,14 @@ class Layout {
   [[nodiscard]] const exec::SchemaPtr& schema() const { return schema_; }
   [[nodiscard]] std::size_t position_of(std::string_view name) const { return names_.find(name).value(); }
   [[nodiscard]] bool sets_bad_rows_aside() const { return options_.on_bad_row != nullptr; }
-  /// As in RowNotes.
+  /// See RowNotes::unpadded_columns.
   [[nodiscard]] const std::vector<std::string>& unpadded_columns() const { return unpadded_columns_; }
 
   /// Throws Input if a file with just these columns lacks one that cannot be NULL, or has one twice.
   void check_columns(const std::string& path, const std::vector<std::string>& names) const;
   /// Hands the row to the listener, or throws it. `unit` is "line" or "row"; the rest is as in Problem.
   void reject(BadRow row, std::string_view unit, std::string_view column, std::string_view hint = "") const;
-  /// Once for each column.
+  /// Warns at most once for each column.
   void warn_of_padding(const std::string& path, std::int64_t line, const RowNotes::PaddedNumber& number) const;
 
  private:
@@ -51,7 +51,7 @@ class SourceFile {
   [[nodiscard]] virtual std::vector<iceberg::Field> typed_columns() const { return {}; }
   /// Its columns' names, if every row has the same.
   [[nodiscard]] virtual std::optional<std::vector<std::string>> column_names() const = 0;
-  /// At least one.
+  /// Every file has at least one split.
   [[nodiscard]] virtual std::size_t split_count() const = 0;
   /// Shows `shape` the split's columns and values, and gives about how many rows it has.
   virtual std::int64_t survey(std::size_t split, RowShape& shape) const = 0;

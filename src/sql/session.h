@@ -23,7 +23,7 @@ struct RelationName {
   auto operator<=>(const RelationName&) const = default;
 };
 
-/// Users' text as SQL that means just that text.
+/// Quote and escape any text for use in SQL.
 std::string quote_identifier(std::string_view name);
 std::string quote_literal(std::string_view text);
 
@@ -80,7 +80,7 @@ class Session {
   exec::SchemaPtr describe(const std::string& select);
   std::vector<BoundColumn> bound_columns(const std::string& select);
 
-  /// What a function from text to text gives. It must depend on nothing else, since recent answers are remembered.
+  /// Calls a SQL function from text to text. It must be deterministic, since recent results are cached.
   std::string call(std::string_view function, std::string_view argument);
 
   /// The result, streamed in batches of the context's size. It must end, or be destroyed, before the next call.

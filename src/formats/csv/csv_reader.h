@@ -29,7 +29,7 @@ struct CsvTable {
   std::vector<std::string> null_values;
   /// Whether records of empty fields, repeated headers, and a last one of totals, are rows like any other.
   bool as_is = false;
-  /// Its line as it stands.
+  /// The header's line, as it is in the file.
   std::string header;
 };
 
@@ -54,7 +54,7 @@ class CsvReader final : public RecordReader {
   [[nodiscard]] bool has_no_value(std::size_t index) const;
   /// For a record with all of the table's fields.
   [[nodiscard]] bool is_closing_total() const;
-  /// As when files were joined end to end.
+  /// Whether the record is the header again, as in files that were concatenated.
   [[nodiscard]] bool repeats_header() const;
 
  private:
@@ -70,7 +70,7 @@ class CsvReader final : public RecordReader {
     Outcome outcome;
     /// Where the record ends, or where the field at fault starts.
     std::size_t position = 0;
-    /// How far it looked.
+    /// How far the parser looked ahead.
     std::size_t reach = 0;
   };
 
@@ -81,7 +81,7 @@ class CsvReader final : public RecordReader {
   [[nodiscard]] bool is_blank() const;
   bool has_more_records();
   bool is_well_formed(Problem& problem);
-  /// The plain spelling of a number or a date, or else the text. Nothing if it would pass for a number that it is not.
+  /// The plain spelling of a number or a date, or else the text. Nothing if it would be misread as another number.
   std::optional<std::string_view> plain_text(const CsvColumn& column);
   bool append_field(const CsvColumn& column, ColumnBuilder& values, Problem& problem);
 

@@ -16,7 +16,7 @@ struct ClockUse {
   std::string call;
   /// Only the date counts, as in `current_date` or `now()::DATE`.
   bool reads_date_only = false;
-  /// Set if all that it affects is this result column, which only notes the time and never compares data with it.
+  /// Set if all that it affects is this result column, which records the time and never compares data with it.
   std::string column;
   /// That column is exactly `now()` or `current_timestamp`.
   bool is_whole_column = false;

@@ -7,7 +7,7 @@
 
 namespace floeline::sql {
 
-/// Why a use has no tie left. "{}" stands for the source's name.
+/// Why no scope can be proved. "{}" stands for the source's name. ties.h defines "use" and "tie".
 struct Obstacle {
   std::string_view what;
   std::string_view remedy;

@@ -9,14 +9,14 @@
 
 namespace floeline::sql {
 
-/// A column that numbers a relation's rows, which no user's column is taken to start with.
+/// A column that numbers a relation's rows. No user's column is expected to start with this name.
 constexpr std::string_view kArrivalColumn = "_floeline_arrival";
 
 /// Whether the result may come in another order than the rows that it reads.
 bool may_reorder(const Query& query);
 
 /// The query with `relation`'s kArrivalColumn passed up through every select list, as the last column. Stars give
-/// further copies. It does not bind if the query reads the relation in a way that leaves a result row no one origin.
+/// further copies. It does not bind if a result row cannot be traced to a single row of the relation.
 std::string with_arrival(Session& session, const Query& query, const RelationName& relation);
 
 /// What may keep a row of a relation from giving exactly one result row.

@@ -18,7 +18,7 @@ struct Term {
 enum class Precedence : std::uint8_t { Column, Unknown };
 
 Term term_of(const Column& column);
-/// Nothing unless the expression is made of allowed shapes, reads a column, and each of its names is beyond doubt.
+/// Nothing unless the expression is made of allowed shapes, reads a column, and none of its names is ambiguous.
 std::optional<Term> term_of(const Json& expression, const Frame& frame, Precedence precedence = Precedence::Column);
 std::optional<Term> term_of(const Item& item, const Frame& frame);
 

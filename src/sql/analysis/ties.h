@@ -57,13 +57,13 @@ class Facts {
   void add(const Facts& other);
   void equate(const Term& left, const Term& right) { equalities_.emplace_back(left, right); }
 
-  /// Those stated, and those that follow from them.
+  /// The ties that were added for the term, and those that follow from equalities and functions.
   [[nodiscard]] Ties ties_of(const Term& term) const;
   [[nodiscard]] bool ties_use(int use) const;
 
   /// The ties of the known terms that `wanted` accepts, to these uses, without the equalities that led to them.
   [[nodiscard]] Facts extract(const TermFilter& wanted, const std::set<int>& uses) const;
-  /// The facts after rows with equal `keys` are brought together, given those that hold regardless.
+  /// The facts after grouping by `keys`. `regardless` are those that no grouping affects.
   [[nodiscard]] Facts after_grouping(const std::vector<Term>& keys, Facts regardless) const;
 
  private:

@@ -1,6 +1,12 @@
 #pragma once
 
-// DuckDB's vectors into Arrow arrays.
+// DuckDB's vectors into Arrow arrays. vector_writer.h goes the other way.
+//
+// Both are written by hand, because the conversions in the C API of DuckDB 1.5.1 are slower and sometimes wrong:
+// - duckdb_data_chunk_to_arrow gives 2,048 rows at a time. With those joined into batches, it takes 3 to 5 times as
+//   long for most types. It silently wraps a large UHUGEINT or INTERVAL, and gives types that tables do not have.
+// - duckdb_data_chunk_from_arrow takes about twice as long for integers and timestamps, 3 to 4 times for short
+//   text, small decimals and structs, and 80 times for maps. It is about as fast for the other types.
 
 #include <string>
 #include <vector>

@@ -32,7 +32,7 @@ class Database {
   std::jthread watch();
 
  private:
-  /// A name for DuckDB to spill under. DuckDB makes the folder if it needs it.
+  /// The path of DuckDB's spill folder, which is removed at the end. DuckDB creates it only if it spills.
   struct SpillFolder {
     explicit SpillFolder(const Context& context);
     ~SpillFolder();

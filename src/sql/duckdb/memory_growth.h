@@ -9,7 +9,7 @@ class MemoryGrowth {
  public:
   explicit MemoryGrowth(const MemoryBudget& budget);
 
-  /// Near the limit, has the allocators give back what is free. False if it is still more than a quarter past it.
+  /// Near the limit, returns free memory to the system. False if the growth still exceeds the limit by over a quarter.
   [[nodiscard]] bool keep_within_limit() const;
 
  private:

@@ -1,6 +1,6 @@
 #pragma once
 
-// Arrow arrays into DuckDB's vectors.
+// Arrow arrays into DuckDB's vectors. column_builder.h says why DuckDB's own conversion is not used.
 
 #include <arrow/type_fwd.h>
 

@@ -9,7 +9,7 @@
 
 namespace floeline::sql {
 
-/// The type in which an expression gives the present, such as DATE for `today()`. Empty if it is no such expression.
+/// The type of an expression that gives the current time, such as DATE for `today()`. Empty for any other.
 std::string_view present_time_type(const Json& expression);
 /// Also true of `ago(x)` and `age(x)`.
 bool reads_time(const Json& expression);

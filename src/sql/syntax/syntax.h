@@ -17,7 +17,7 @@ Json parse_select(Session& session, const std::string& text);
 std::string select_from_tree(const Json& node);
 /// The expression as SQL, if that text parses back to the same tree.
 std::optional<std::string> expression_to_sql(Session& session, const Json& expression);
-/// The tree without what two spellings of one query differ in.
+/// The tree without the parts that depend on how the text is laid out, such as positions.
 Json without_layout(Json tree);
 /// The tree of `SELECT item FROM from`.
 Json select_node(Json item, Json from);
