@@ -197,6 +197,7 @@ formats::DecodedBatch decode_records(Cluster& cluster, const TopicRange& range, 
   for (const Json& result : results) {
     decoded.wants_other_columns |= result.at("wants-other-columns").get<bool>();
     decoded.deletes += result.at("deletes").get<std::int64_t>();
+    decoded.has_before_images |= result.at("has-before-images").get<bool>();
     decoded.warning = decoded.warning.empty() ? result.at("warning").get<std::string>() : decoded.warning;
     decoded.unavailable.add({.by_placeholder = result.at("unavailable"), .by_null = result.at("doubtful")});
     for (const Json& row : result.at("bad")) {
@@ -235,6 +236,7 @@ Json decode_task(TaskContext& task_context, const Json& task) {
   return {{"rows", task_context.leave(rows)},
           {"wants-other-columns", all.wants_other_columns},
           {"deletes", all.deletes},
+          {"has-before-images", all.has_before_images},
           {"warning", all.warning},
           {"unavailable", all.unavailable.by_placeholder},
           {"doubtful", all.unavailable.by_null},
