@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/hash.h"
-#include "cluster/wire.h"
+#include "cluster/tasks/wire.h"
 #include "remote/storage_factory.h"
 
 namespace floeline::cluster {
@@ -49,9 +49,9 @@ Cluster::Cluster(const Context& context, Scheduler& scheduler, config::Spark set
       open_scratch_(std::move(open_scratch)) {}
 
 Cluster::~Cluster() {
-  for (Work& work : works_) {
-    if (!work.is_shared) {
-      remove(work);
+  for (Scratch& space : scratches_) {
+    if (!space.is_shared) {
+      remove(space);
     }
   }
 }
@@ -72,32 +72,32 @@ std::vector<std::size_t> Cluster::divide(std::span<const std::int64_t> rows) {
   return bundle_starts(rows, divided_up(total, static_cast<std::int64_t>(task_count(total))));
 }
 
-Cluster::Work& Cluster::work() {
+Cluster::Scratch& Cluster::scratch() {
   ensure(current_ != nullptr, "a cluster is told whom it works for");
-  Work& work = *current_;
-  if (work.storage) {
-    return work;
+  Scratch& space = *current_;
+  if (space.storage) {
+    return space;
   }
-  const std::string shared = work.client.checkpoint == nullptr ? "" : work.client.checkpoint->shared_folder();
-  work.is_shared = !shared.empty();
-  const std::string name = work.is_shared ? fingerprint(shared).hex() : context_.random.uuid();
+  const std::string shared = space.client.checkpoint == nullptr ? "" : space.client.checkpoint->start_recording();
+  space.is_shared = !shared.empty();
+  const std::string name = space.is_shared ? fingerprint(shared).hex() : context_.random.uuid();
   if (settings_.scratch.empty()) {
-    const iceberg::Table home = work.client.home();
-    work.folder = fmt::format("{}/_floeline/tasks/{}", home.metadata->location, name);
-    work.storage = home.storage;
+    const iceberg::Table home = space.client.home();
+    space.folder = fmt::format("{}/_floeline/tasks/{}", home.metadata->location, name);
+    space.storage = home.storage;
   } else {
-    work.folder = fmt::format("{}/{}", settings_.scratch, name);
-    work.storage = open_scratch_();
+    space.folder = fmt::format("{}/{}", settings_.scratch, name);
+    space.storage = open_scratch_();
   }
-  return work;
+  return space;
 }
 
 Json Cluster::task_for(const char* kind, Json body) {
-  const Work& place = work();
+  const Scratch& space = scratch();
   return {{"version", kWireVersion},
           {"kind", kind},
           {"body", std::move(body)},
-          {"scratch", {{"folder", place.folder}, {"secret", remote::storage_access(*place.storage, place.folder)}}}};
+          {"scratch", {{"folder", space.folder}, {"secret", remote::storage_access(*space.storage, space.folder)}}}};
 }
 
 std::vector<Json> Cluster::run(const Stage& stage) {
@@ -106,17 +106,18 @@ std::vector<Json> Cluster::run(const Stage& stage) {
   }
   context_.throw_if_stopped();
   std::ignore = slots();
-  const Work& place = work();
+  const Scratch& space = scratch();
   const iceberg::Table* table = stage.writes_to;
-  const bool is_recorded = place.is_shared && (table == nullptr || place.client.checkpoint->share_files());
+  const bool is_recorded = space.is_shared && (table == nullptr || space.client.checkpoint->share_files());
   std::vector<std::string> tasks;
   for (std::size_t index = 0; index < stage.task_count; ++index) {
     Json task = task_for(stage.kind, stage.describe(index));
     if (is_recorded) {
-      // With its place in the stage, since two tasks that are alike must still write their own files.
-      const std::string location = fmt::format("{}/{}-{}.result", place.folder, name_of_task(task), index);
-      const Json access = table == nullptr ? task.at("scratch").at("secret") : table_to_json(*table).at("secret");
-      task["record"] = {{"location", location}, {"secret", access}};
+      // The index is part of the fingerprint, since two tasks that are alike must still write their own files.
+      task["checkpoint"] = {{"index", index}};
+      if (table != nullptr) {
+        task["checkpoint"]["table"] = {{"secret", table_access(*table)}};
+      }
     }
     tasks.push_back(encode(task));
   }
@@ -131,6 +132,9 @@ std::vector<Json> Cluster::accept(std::span<const std::string> results) {
     context_.events.data_bytes_read += result.at("bytes-read").get<std::int64_t>();
     add_traffic(context_.events, result.at("traffic"));
     if (result.contains("error")) {
+      if (result.at("has-lost-rows").get<bool>()) {
+        has_lost_rows_ = true;
+      }
       throw error_from_json(result.at("error"));
     }
     for (const std::string warning : result.at("warnings")) {
@@ -144,7 +148,7 @@ std::vector<Json> Cluster::accept(std::span<const std::string> results) {
       bad_rows_.emplace_back(bad.all(), result.at("bad").at("example"));
     }
     if (result.contains("is-reused")) {
-      work().client.checkpoint->note_reuse();
+      scratch().client.checkpoint->note_reuse();
     }
     values.push_back(std::move(result.at("value")));
   }
@@ -155,12 +159,12 @@ std::vector<Json> Cluster::shares_of(const exec::RowSource& rows) {
   // In this order, since rows that are planned lazily know their number only afterwards.
   const std::size_t splits = rows.split_count();
   const std::size_t count = std::min(splits, task_count(rows.estimated_rows()));
-  std::vector<Json> task_specs;
+  std::vector<Json> specs;
   for (std::size_t task = 0; task < count; ++task) {
     const std::size_t first = splits * task / count;
-    task_specs.push_back(rows.task_spec(first, (splits * (task + 1) / count) - first));
+    specs.push_back(rows.task_spec(first, (splits * (task + 1) / count) - first));
   }
-  return task_specs;
+  return specs;
 }
 
 std::vector<Json> Cluster::run_over(const std::string& name, const char* kind, const exec::RowSource& rows,
@@ -181,8 +185,8 @@ std::pair<exec::SchemaPtr, std::vector<Json>> Cluster::call_with_frames(const ex
   FrameCall call{.processor = processor, .keeping_task = encode(task_for("keep-frames", keeping_terms))};
   for (const exec::RowSourcePtr& rows : inputs) {
     FrameCall::Input& input = call.inputs.emplace_back(rows->schema());
-    for (Json& task_spec : shares_of(*rows)) {
-      input.tasks.push_back(encode(task_for("read-frames", std::move(task_spec))));
+    for (Json& spec : shares_of(*rows)) {
+      input.tasks.push_back(encode(task_for("read-frames", std::move(spec))));
     }
   }
   StageProgress progress(context_, "Processing", 1);
@@ -196,29 +200,16 @@ void Cluster::collect_bad_rows(engine::BadRows& bad_rows) {
   }
 }
 
-bool Cluster::is_loss_of_work(const Error& error) const {
-  return (error.kind() == ErrorKind::NotFound || error.kind() == ErrorKind::Corrupt) &&
-         std::ranges::any_of(works_,
-                             [&](const Work& work) { return work.storage && error.message().contains(work.folder); });
-}
-
 void Cluster::clear() {
-  for (Work& work : works_) {
-    remove(work);
+  has_lost_rows_ = false;
+  for (Scratch& space : scratches_) {
+    remove(space);
   }
 }
 
-/// By listing, which also finds the shuffle files of attempts that were lost.
-void Cluster::remove(Work& work) const {
-  const std::shared_ptr<io::Storage> storage = std::exchange(work.storage, nullptr);
-  if (!storage) {
-    return;
-  }
-  try {
-    std::vector<std::string> locations;
-    storage->list(work.folder, [&](const io::ListedFile& file) { locations.push_back(file.location); });
-    context_.pool.for_each(locations.size(), [&](std::size_t i) { storage->remove(locations[i]); });
-  } catch (...) {  // NOLINT(bugprone-empty-catch): what is left over is an orphan like any other.
+void Cluster::remove(Scratch& space) const {
+  if (space.storage) {
+    engine::CheckpointStore(context_, std::exchange(space.storage, nullptr), space.folder).clear();
   }
 }
 

@@ -1,11 +1,11 @@
 #include "cluster/cluster_engine.h"
 
-#include "cluster/cluster_changes.h"
-#include "cluster/processors.h"
-#include "cluster/queries.h"
-#include "cluster/scans.h"
-#include "cluster/shuffle.h"
-#include "cluster/topics.h"
+#include "cluster/merge/cluster_changes.h"
+#include "cluster/stages/processors.h"
+#include "cluster/stages/queries.h"
+#include "cluster/stages/scans.h"
+#include "cluster/stages/shuffle.h"
+#include "cluster/stages/topics.h"
 #include "engine/local_engine.h"
 #include "exec/reshape.h"
 
@@ -24,8 +24,8 @@ class ClusterEngine final : public engine::Engine {
     if (error.kind() == ErrorKind::Transient || error.kind() == ErrorKind::Interrupted) {
       return false;
     }
-    const bool is_lost = cluster_->is_loss_of_work(error);
-    // The cause may be mended where no fingerprint sees it, as in a library that a processor calls.
+    const bool is_lost = cluster_->has_lost_rows();
+    // The fix may change nothing that is fingerprinted, as in a processor's library, so no work is kept for a rerun.
     cluster_->clear();
     return is_lost;
   }
@@ -35,12 +35,11 @@ class ClusterEngine final : public engine::Engine {
   Engine& local() override { return local_; }
 
   exec::RowSourcePtr share(const exec::RowSourcePtr& rows) override {
-    const Context& context = cluster_->context();
-    const Cluster::Work& work = cluster_->work();
-    ShuffleWriter writer(context, rows->schema());
+    const Cluster::Scratch& space = cluster_->scratch();
+    ShuffleWriter writer(cluster_->context(), rows->schema());
     writer.add(0, *rows);
     ShuffleFiles files = cluster_->shuffle_files(rows->schema());
-    files.add(writer.write(*work.storage, fmt::format("{}/{}.rows", work.folder, context.random.uuid())));
+    files.add(writer.write(*space.storage, space.folder));
     return files.all();
   }
 
@@ -129,7 +128,7 @@ class ClusterEngine final : public engine::Engine {
     return cluster::tally(*cluster_, session, select);
   }
 
-  /// A view would hide its relations from the division of the queries that read it.
+  /// It keeps the result, since a query over a view could not be divided by the relations under that view.
   void define(sql::Session& session, const sql::RelationName& name, const std::string& select) override {
     session.bind(name, keep("Querying", query(session, select, std::nullopt)));
   }

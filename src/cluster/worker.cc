@@ -1,16 +1,14 @@
 #include "cluster/worker.h"
 
-#include "cluster/merge_tasks.h"
-#include "cluster/processors.h"
-#include "cluster/queries.h"
-#include "cluster/shuffle.h"
-#include "cluster/task_specs.h"
-#include "cluster/topics.h"
+#include "cluster/merge/merge_tasks.h"
+#include "cluster/stages/processors.h"
+#include "cluster/stages/queries.h"
+#include "cluster/stages/shuffle.h"
+#include "cluster/stages/topics.h"
+#include "cluster/tasks/task_specs.h"
 
 namespace floeline::cluster {
 namespace {
-
-constexpr std::int64_t kMaxTaskRecordBytes = std::int64_t{1} << 30;
 
 Json checked_task(std::string_view bytes) {
   Json task = decode(bytes);
@@ -21,23 +19,10 @@ Json checked_task(std::string_view bytes) {
   return task;
 }
 
-/// A record is only ever a saving, so trouble with it is no reason to fail.
-bool succeeds(const std::function<void()>& action) {
-  try {
-    action();
-    return true;
-  } catch (const Error& error) {
-    if (error.kind() == ErrorKind::Interrupted || error.kind() == ErrorKind::Internal) {
-      throw;
-    }
-    return false;
-  }
-}
-
 }  // namespace
 
-Worker::Worker(const Context& context, WorkerOptions equipment)
-    : kinds_(equipment.kinds), worker_(context, std::move(equipment)) {
+Worker::Worker(const Context& context, WorkerOptions options)
+    : kinds_(options.kinds), worker_(context, std::move(options)) {
   kinds_.insert({{"keep", keep_task},
                  {"shuffle", shuffle_task},
                  {"filter", filter_task},
@@ -53,58 +38,48 @@ Worker::Worker(const Context& context, WorkerOptions equipment)
                  {"write", write_task}});
 }
 
-std::optional<Json> Worker::find_record(const Json& task) {
-  const std::shared_ptr<io::Storage> scratch = worker_.storage(task.at("scratch").at("secret"));
-  const std::shared_ptr<io::Storage> outputs = worker_.storage(task.at("record").at("secret"));
-  Json record;
-  bool is_whole = true;
-  const bool was_read = succeeds([&] {
-    record = decode(scratch->read(task.at("record").at("location"), kMaxTaskRecordBytes));
-    is_whole = record.is_object() && record.value("version", 0) == kWireVersion;
-    for (const auto& [location, size] :
-         (is_whole ? record.at("left") : Json::object()).get<std::map<std::string, std::int64_t>>()) {
-      is_whole = is_whole && outputs->open(location)->size() == size;
-    }
-  });
-  return was_read && is_whole ? std::optional(std::move(record)) : std::nullopt;
-}
-
 Json Worker::perform(const Json& task, const Work& work) {
-  const bool is_recorded = task.contains("record");
-  if (std::optional<Json> record = is_recorded ? find_record(task) : std::nullopt) {
-    (*record)["is-reused"] = true;
-    return std::move(*record);
-  }
-
   TaskContext task_context(worker_, task.at("scratch"));
-  Json result = {{"version", kWireVersion}, {"value", work(task_context, task)}};
-  if (engine::BadRows& bad = task_context.bad_rows(); bad.count() > 0) {
-    result["bad"] = {{"rows", task_context.leave(*bad.rows())}, {"example", bad.example()}};
+  const auto compute = [&] {
+    Json result = {{"value", work(task_context, task)}};
+    if (engine::BadRows& bad = task_context.bad_rows(); bad.count() > 0) {
+      result["bad"] = {{"rows", task_context.save(*bad.rows())}, {"example", bad.example()}};
+    }
+    result["warnings"] = task_context.warnings();
+    return result;
+  };
+  if (!task.contains("checkpoint")) {
+    return compute();
   }
-  result["warnings"] = task_context.warnings();
-  result["left"] = task_context.left();
 
-  bool is_first = true;
-  if (is_recorded) {
-    succeeds([&] {
-      is_first = worker_.storage(task.at("scratch").at("secret"))
-                     ->write_if_absent(task.at("record").at("location"), encode(result));
-    });
+  engine::CheckpointStore& store = task_context.scratch();
+  const Fingerprint unit = task_fingerprint(task);
+  const Json& checkpoint = task.at("checkpoint");
+  const std::shared_ptr<io::Storage> table =
+      checkpoint.contains("table") ? worker_.storage(checkpoint.at("table").at("secret")) : nullptr;
+  if (std::optional<Json> found = store.find(unit, table.get())) {
+    (*found)["is-reused"] = true;
+    return std::move(*found);
   }
-  // Every attempt gives what the first to finish did, so that the tasks that build on it are found again too.
-  return is_first ? result : find_record(task).value_or(result);
+  Json result = compute();
+  bool is_first = true;
+  engine::failure_of([&] { is_first = store.add(unit, result, task_context.files()); });
+  // Later tasks are named after the files in this result, so every attempt must give the one that was recorded.
+  return is_first ? result : store.find(unit, table.get()).value_or(result);
 }
 
 Worker::Outcome Worker::attempt(std::string_view task, const Work& work) {
   const Events& events = worker_.context().events;
   const std::int64_t bytes_before = events.data_bytes_read;
   const Traffic traffic_before = events.traffic_since();
+  worker_.has_lost_rows = false;
   Outcome outcome;
   Json result;
   try {
     result = perform(checked_task(task), work);
   } catch (...) {
-    result = {{"error", error_to_json(outcome.failure.emplace(current_error()))}};
+    result = {{"error", error_to_json(outcome.failure.emplace(current_error()))},
+              {"has-lost-rows", worker_.has_lost_rows.load()}};
   }
   result["bytes-read"] = events.data_bytes_read - bytes_before;
   result["traffic"] = traffic_to_json(events.traffic_since(traffic_before));

@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "cluster/task_context.h"
+#include "cluster/tasks/task_context.h"
 
 namespace floeline::cluster {
 
@@ -17,8 +17,8 @@ class Worker {
     std::optional<Error> failure;
   };
 
-  /// The equipment's kinds add to those of this layer.
-  Worker(const Context& context, WorkerOptions equipment);
+  /// The options' kinds of task are added to those of this layer.
+  Worker(const Context& context, WorkerOptions options);
 
   Outcome run(std::string_view task);
 
@@ -31,8 +31,8 @@ class Worker {
   using Work = std::function<Json(TaskContext&, const Json& task)>;
 
   Outcome attempt(std::string_view task, const Work& work);
+  /// Does the work, unless the checkpoint has its result.
   Json perform(const Json& task, const Work& work);
-  std::optional<Json> find_record(const Json& task);
 
   std::map<std::string, TaskKind> kinds_;
   WorkerContext worker_;

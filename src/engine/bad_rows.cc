@@ -12,7 +12,7 @@
 namespace floeline::engine {
 namespace {
 
-/// Rows that a cluster's driver has set aside lie in no storage, so they travel within their task spec.
+/// Rows that the driver set aside are only in its memory, so their task spec holds the rows themselves.
 class CarriedRows final : public exec::RowSource {
  public:
   explicit CarriedRows(std::shared_ptr<exec::RowBuckets> rows) : rows_(std::move(rows)) {}

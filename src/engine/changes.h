@@ -56,8 +56,8 @@ class Changes {
   [[nodiscard]] virtual std::int64_t delete_count() const = 0;
   virtual void finish() = 0;
 
-  /// Withholds the rows that tombstones outrank. If the terms fold, whole rows then take the place of all.
-  virtual SideRows resolve_order(const data::OrderingOptions& terms, const Lookups& lookups) = 0;
+  /// Withholds the rows that a later tombstone outranks. If the options fold patches, whole rows replace the changes.
+  virtual SideRows resolve_order(const data::OrderingOptions& options, const Lookups& lookups) = 0;
 
   /// Decides everything against a snapshot, and writes nothing. It may be called again, for another.
   virtual void merge(const iceberg::Table& table, const iceberg::Snapshot* base, const data::Ownership& ownership,
@@ -66,8 +66,8 @@ class Changes {
   /// As data::Merge::rows_to_write().
   [[nodiscard]] virtual exec::RowSourcePtr rows_to_write() const = 0;
 
-  /// Withholds those of them that fail, from the next merge on.
-  virtual std::vector<Tally> quarantine_failing(sql::Session& session, std::span<const RowAudit> row_audits,
+  /// Withholds the rows to write that fail an audit, from the next merge on.
+  virtual std::vector<Tally> quarantine_failing(sql::Session& session, std::span<const RowAudit> audits,
                                                 BadRows& set_aside) = 0;
   [[nodiscard]] virtual bool withholds_rows() const = 0;
 

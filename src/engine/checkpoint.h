@@ -1,11 +1,8 @@
 #pragma once
 
 #include <atomic>
-#include <map>
-#include <mutex>
 
-#include "data/merge/saved_rows.h"
-#include "data/write/write_log.h"
+#include "engine/checkpoint_store.h"
 #include "iceberg/metadata/table.h"
 
 namespace floeline::engine {
@@ -22,9 +19,10 @@ struct RunInputs {
   bool operator==(const RunInputs&) const = default;
 };
 
-/// The finished work of one target in one run. Once the run has become long, it is recorded under the table's location,
-/// at paths that a rerun can compute without listing. Failing to record costs only the ability to resume.
-class Checkpoint final : public data::WriteLog {
+/// What lets a rerun resume one target: the run's inputs, and a store of the work finished for them. Both are under the
+/// table's location, at paths that a rerun can compute without listing. Failing to record costs only the ability to
+/// resume.
+class Checkpoint {
  public:
   /// Runs find each other's work only if all of this but `run_id` is the same, and the table's layout too.
   struct Key {
@@ -42,71 +40,64 @@ class Checkpoint final : public data::WriteLog {
   /// `home` is the target, or the table that it will be once it is created.
   Checkpoint(const Context& context, const iceberg::Table& home, Key key);
 
-  /// The latest intent that an earlier run left here, unless it is a day old.
+  // For the run, in this order.
+
+  /// The latest inputs that an earlier run recorded, unless they are a day old.
   std::optional<RunInputs> unfinished();
-  /// True if it is the unfinished one, whose work is then reused. Without `may_reuse`, it starts afresh.
-  bool begin(RunInputs intent, bool may_reuse);
-
-  void add_rows(data::ChangeSet& changes, const std::string& step, const std::function<void()>& produce);
-
-  std::string name_of_rows() override;
-  std::optional<iceberg::FileChanges> find(const Fingerprint& task) override;
-  void record(const Fingerprint& task, const iceberg::FileChanges& files) override;
-  bool is_shared() override;
-
-  std::string shared_folder();
-  bool share_files();
-  void note_reuse() { has_reused_ = is_resuming_; }
-  [[nodiscard]] std::size_t parallelism() const { return intent_.threads; }
-
-  /// Call it before publishing. Recorded files may be published by only one run, since after a rollback and an expiry
-  /// they could be deleted under a second. False if another has claimed them.
+  /// True if these are the unfinished inputs, whose work is then reused. Without `may_reuse`, it starts afresh.
+  bool begin(RunInputs inputs, bool may_reuse);
+  /// How many ways the first run divided its work.
+  [[nodiscard]] std::size_t parallelism() const { return inputs_.threads; }
+  /// Call it before publishing. Recorded table files may be published by only one run, since after a rollback and an
+  /// expiry they could be deleted under a second. False if another has claimed them.
   [[nodiscard]] bool claim_files();
-  /// Once the run is published, removes the saved rows.
+  /// Once the run is published, removes its records and scratch files. The claim stays.
   void clear();
-
   [[nodiscard]] bool has_reused_work() const { return has_reused_; }
 
- private:
-  struct Step {
-    std::string record_name;
-    std::size_t first_split = 0;
-    std::size_t end_split = 0;
-    std::optional<data::SavedRows> saved;
-  };
+  // For the engines. These are thread-safe.
 
-  [[nodiscard]] std::string intent_location(int number) const;
-  [[nodiscard]] std::string work_location(std::string_view name) const;
-  /// Nothing if it is absent or cannot be read.
-  [[nodiscard]] std::optional<std::string> read(const std::string& location) const;
-  /// Whether work is to be recorded. The first time it is, this stores the intent.
-  bool is_long();
+  [[nodiscard]] const std::string& run_id() const { return run_id_; }
+  /// The work of earlier runs. Null unless this one resumes.
+  [[nodiscard]] CheckpointStore* earlier_work() { return is_resuming_ ? &*work_ : nullptr; }
+  void note_reuse() { has_reused_ = is_resuming_; }
+
+  /// Whether the run has lasted long enough for recording to pay, and recording has not failed.
+  [[nodiscard]] bool is_recording();
+  /// Starts recording however short the run is, and gives the folder of its work. Empty if that failed.
+  std::string start_recording();
+  /// Only while it is recording. If `write` fails, it warns and stops recording.
+  void record(const std::function<void(CheckpointStore&)>& write);
+
+  /// Call it before recording or reusing table files. False if they have been claimed, and so neither may be done.
+  [[nodiscard]] bool share_files();
+  /// Whether another run may know of the table files, which then must not be deleted.
+  [[nodiscard]] bool shares_files() const { return shares_files_; }
+
+ private:
+  void open_work();
+  [[nodiscard]] std::string claim_location() const;
   void try_to_record(const std::function<void()>& write);
-  void store_intent();
 
   const Context& context_;
   std::shared_ptr<io::Storage> storage_;
-  std::string folder_;
+  /// Holds the inputs of each run that has the key, by number.
+  CheckpointStore runs_;
   std::string run_id_;
-  std::string data_folder_;
   std::int64_t started_ms_;
 
-  /// How many intents are stored, and the last of them.
-  std::optional<int> intent_count_;
-  std::string latest_text_;
-  RunInputs intent_;
-  /// Names the work after the stored intent's hash. Empty until there is one.
-  std::string work_folder_;
-  bool is_resuming_ = false;
-  std::atomic<bool> is_recording_ = true;
-  std::atomic<bool> has_reused_ = false;
-  std::vector<Step> steps_;
-
+  std::optional<int> run_count_;
+  RunInputs inputs_;
+  /// As JSON text: the last inputs in `runs_`, with their run's id. Empty if there are none that can be read.
+  std::string latest_;
   std::mutex mutex_;
-  std::map<Fingerprint, iceberg::FileChanges> written_;
-  std::vector<std::pair<Fingerprint, const iceberg::FileChanges*>> unrecorded_;
-  bool shares_files_ = false;
-  /// By this run or another. Files are then neither recorded nor reused.
+  /// Set once the inputs are stored.
+  std::optional<CheckpointStore> work_;
+  bool is_resuming_ = false;
+  std::atomic<bool> has_failed_ = false;
+  std::atomic<bool> has_reused_ = false;
+  std::atomic<bool> shares_files_ = false;
+  /// By this run or another.
   bool files_are_claimed_ = false;
 };
 

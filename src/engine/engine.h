@@ -12,7 +12,7 @@
 
 namespace floeline::engine {
 
-/// Whose work the stages are.
+/// The target that the next stages work for.
 struct Client {
   /// The table under which a cluster may keep rows between stages. Called only if it must.
   std::function<iceberg::Table()> home;
@@ -48,7 +48,7 @@ class Engine {
 
   /// Holds until the next call.
   virtual void work_for(const Client& /*client*/) {}
-  /// Once the run is published.
+  /// Once the run is published, removes what its tasks left between stages.
   virtual void clear() {}
   /// After a failed attempt: removes what its tasks left, unless the error is transient or an interruption. True if
   /// rows between two stages were lost, in which case the caller says so and starts the run afresh.
@@ -87,7 +87,7 @@ class Engine {
 
   /// Reads the rows once, and gives a copy whose estimate is exact.
   virtual exec::RowSourcePtr keep(std::string_view stage, const exec::RowSourcePtr& rows) = 0;
-  /// Adds those that tasks elsewhere have set aside since the last call.
+  /// Adds the rows that tasks elsewhere have set aside since the last call.
   virtual void collect_bad_rows(BadRows& /*bad_rows*/) {}
   /// One for each column, whose types these are.
   virtual std::vector<data::ValueRanges> ranges(const exec::RowSourcePtr& rows,

@@ -6,6 +6,7 @@
 #include "data/merge/key_lookup.h"
 #include "data/merge/merge.h"
 #include "data/merge/saved_rows.h"
+#include "engine/merge_checkpoint.h"
 
 namespace floeline::engine {
 namespace {
@@ -16,7 +17,11 @@ class LocalChanges final : public Changes {
  public:
   LocalChanges(const Context& context, std::unique_ptr<data::ChangeSet> rows, Checkpoint* checkpoint,
                std::vector<exec::Ordinal> withheld)
-      : context_(context), rows_(std::move(rows)), checkpoint_(checkpoint), withheld_(std::move(withheld)) {}
+      : context_(context), rows_(std::move(rows)), withheld_(std::move(withheld)) {
+    if (checkpoint != nullptr) {
+      checkpoint_ = std::make_unique<MergeCheckpoint>(context, *checkpoint, *rows_);
+    }
+  }
 
   [[nodiscard]] const data::MergeRules& rules() const override { return rows_->rules(); }
 
@@ -24,26 +29,26 @@ class LocalChanges final : public Changes {
 
   void add_step(const std::string& step, const std::function<exec::RowSourcePtr()>& rows) override {
     const auto produce = [&] { add(rows()); };
-    checkpoint_ != nullptr ? checkpoint_->add_rows(*rows_, step, produce) : produce();
+    checkpoint_ ? checkpoint_->add_step(step, produce) : produce();
   }
 
   [[nodiscard]] std::int64_t row_count() const override { return rows_->row_count(); }
   [[nodiscard]] std::int64_t delete_count() const override { return rows_->delete_count(); }
   void finish() override { rows_->finish(); }
 
-  SideRows resolve_order(const data::OrderingOptions& terms, const Lookups& lookups) override {
-    data::OrderedChanges ordered = data::resolve_order(context_, *rows_, terms, earlier(lookups));
+  SideRows resolve_order(const data::OrderingOptions& options, const Lookups& lookups) override {
+    data::OrderedChanges ordered = data::resolve_order(context_, *rows_, options, earlier(lookups));
     if (!ordered.patched) {
       withheld_ = std::move(ordered.outdated);
       return {.tombstones = ordered.tombstones};
     }
+    // A checkpoint names files after the rows that arrived, but patched rows depend on the stored ones too.
+    checkpoint_.reset();
     rows_ =
         std::make_unique<data::ChangeSet>(context_, data::without_part_column(rows_->schema(), rules()), rows_->spec(),
                                           rules().after_folding(), ordered.patched->rows->estimated_rows());
     rows_->add(*ordered.patched->rows);
     rows_->finish();
-    // The checkpoint knows files by the rows that arrived, and these depend on the stored ones too.
-    checkpoint_ = nullptr;
     return {.tombstones = ordered.tombstones,
             .sequences = ordered.patched->sequences,
             .incomplete = ordered.patched->incomplete};
@@ -60,16 +65,16 @@ class LocalChanges final : public Changes {
   [[nodiscard]] const data::ChangeCounts& counts() const override { return merge_->counts(); }
   [[nodiscard]] exec::RowSourcePtr rows_to_write() const override { return merge_->rows_to_write(); }
 
-  std::vector<Tally> quarantine_failing(sql::Session& session, std::span<const RowAudit> row_audits,
+  std::vector<Tally> quarantine_failing(sql::Session& session, std::span<const RowAudit> audits,
                                         BadRows& set_aside) override {
-    FailingRows failing_rows = quarantine_rows(session, row_audits, rows_to_write(), set_aside);
-    withheld_.append_range(failing_rows.failing);
-    return std::move(failing_rows.tallies);
+    FailingRows result = quarantine_rows(session, audits, rows_to_write(), set_aside);
+    withheld_.append_range(result.failing);
+    return std::move(result.tallies);
   }
 
   [[nodiscard]] bool withholds_rows() const override { return !withheld_.empty(); }
 
-  iceberg::FileChanges write() override { return merge_->write(checkpoint_); }
+  iceberg::FileChanges write() override { return merge_->write(checkpoint_.get()); }
 
   std::optional<iceberg::FileChanges> remap(const data::WrittenChange& change, const iceberg::Table& table,
                                             std::span<const iceberg::FieldId> unique_by) override {
@@ -107,7 +112,7 @@ class LocalChanges final : public Changes {
 
   const Context& context_;
   std::unique_ptr<data::ChangeSet> rows_;
-  Checkpoint* checkpoint_;
+  std::unique_ptr<MergeCheckpoint> checkpoint_;
   /// Rows that have been set aside, or that a tombstone outranks.
   std::vector<exec::Ordinal> withheld_;
   std::optional<data::Merge> merge_;

@@ -18,7 +18,7 @@ struct RowAudit {
   std::string audit;
   /// For errors.
   std::string place;
-  /// Those of kWrittenRows that fail, each by itself.
+  /// Selects the rows of kWrittenRows that fail. It judges each row by itself.
   std::string select;
 };
 
@@ -41,8 +41,8 @@ struct FailingRows {
   std::vector<exec::Ordinal> failing;
 };
 
-/// Sets aside the rows of `written` that fail a row audit, each once. The row audits' other relations are bound.
-FailingRows quarantine_rows(sql::Session& session, std::span<const RowAudit> row_audits, exec::RowSourcePtr written,
+/// Sets aside the rows of `written` that fail an audit, each once. The caller binds the audits' other relations.
+FailingRows quarantine_rows(sql::Session& session, std::span<const RowAudit> audits, exec::RowSourcePtr written,
                             BadRows& set_aside);
 
 }  // namespace floeline::engine

@@ -3,6 +3,7 @@
 #include <regex>
 
 #include "pipeline/lakehouse.h"
+#include "support/inline_scheduler.h"
 
 namespace floeline::pipeline {
 namespace {
@@ -32,6 +33,17 @@ class Resume : public testing::Test {
     EXPECT_EQ(lake.rows("out.a"), rows);
   }
 
+  void replace(const std::string& location, std::string_view bytes) {
+    lake.world.storage->remove(location);
+    lake.world.storage->write(location, bytes);
+  }
+
+  void flip_a_bit_of(const std::string& location) {
+    std::string bytes = lake.world.storage->read(location, INT32_MAX);
+    bytes[bytes.size() * 3 / 4] ^= 1;
+    replace(location, bytes);
+  }
+
   Lakehouse lake{{WriteMode::Sync, 2}};
 };
 
@@ -42,28 +54,41 @@ TEST_F(Resume, WritesNoFileTwiceAndThenRemovesTheSavedRows) {
   expect_run(true, lake.expected());
   EXPECT_EQ(files_ending(".parquet"), written);
   EXPECT_THAT(files_ending(".rows"), testing::IsEmpty());
+  EXPECT_THAT(files_ending(".result"), testing::IsEmpty());
+}
+
+TEST_F(Resume, RemovesTheSavedRowsFromAStorageThatRefusesToList) {
+  die_after_writing();
+  lake.faults.at = [](std::string_view moment) {
+    if (moment == "list") {
+      throw Error(ErrorKind::Unsupported, "listing is refused");
+    }
+  };
+  expect_run(true, lake.expected());
+  EXPECT_THAT(files_ending(".rows"), testing::IsEmpty());
 }
 
 TEST_F(Resume, InACopyOfTheProjectLeavesTheOriginalsFilesAlone) {
   die_after_writing();
   io::Storage& storage = *lake.world.storage;
   const auto in_original = [](const std::string& text) {
-    return std::regex_replace(text, std::regex("memory://w/"), "memory://original/");
+    // Of the same length, so that CBOR stays valid.
+    return std::regex_replace(text, std::regex("memory://w/"), "memory://o/");
   };
   for (const std::string& location : files_ending("")) {
     const std::string bytes = storage.read(location, INT32_MAX);
     storage.write(in_original(location), bytes);
-    if (location.contains("_floeline/runs") && location.ends_with(".json")) {
-      storage.remove(location);
-      storage.write(location, in_original(bytes));
+    if (location.ends_with(".result")) {
+      const std::string body = in_original(bytes.substr(bytes.find('\n') + 1));
+      replace(location, fmt::format("floeline-checkpoint 2 {}\n{}", fingerprint(body).hex(), body));
     }
   }
   const std::size_t saved = files_ending(".rows").size();
   expect_run(true, lake.expected());
   EXPECT_THAT(files_ending(".rows"),
-              testing::AllOf(testing::SizeIs(saved / 2), testing::Each(testing::HasSubstr("original"))));
+              testing::AllOf(testing::SizeIs(saved / 2), testing::Each(testing::HasSubstr("memory://o/"))));
   for (const std::string& location : files_ending(".parquet")) {
-    if (location.contains("original")) {
+    if (location.contains("memory://o/")) {
       storage.remove(location);
     }
   }
@@ -95,11 +120,11 @@ TEST_F(Resume, NeverPublishesWhatTheSourceHasRolledBack) {
   EXPECT_EQ(lake.table("out.a").metadata->snapshots.size(), 2);
 }
 
-TEST_F(Resume, KeepsTheWorkOfTwoIntentsApart) {
+TEST_F(Resume, KeepsTheWorkForOtherInputsApart) {
   die_after_writing();
   lake.world.clock.sleep(std::chrono::hours(25));
   lake.load_into("raw.s", "id,v\n2,6\n");
-  // The second dies with its intent stored and no rows yet, under the same step names as the first's.
+  // The second dies with its inputs stored and no rows yet, under the same step names as the first's.
   lake.run_until([](std::string_view moment) { return moment == "created"; });
   expect_run(false, {"id = 2, v = 60", "id = 3, v = 30"});
 }
@@ -131,12 +156,21 @@ TEST_F(Resume, WritesAgainAFileThatIsGone) {
 
 TEST_F(Resume, StartsAfreshWhenSavedRowsAreDamaged) {
   die_after_writing();
-  const std::string location = files_ending(".rows").at(0);
-  std::string bytes = lake.world.storage->read(location, INT32_MAX);
-  bytes[bytes.size() / 2] ^= 1;
-  lake.world.storage->remove(location);
-  lake.world.storage->write(location, bytes);
+  flip_a_bit_of(files_ending(".rows").at(0));
   expect_run(false, lake.expected());
+}
+
+TEST_F(Resume, IgnoresDamagedRecordsAndStillRecordsItsOwn) {
+  die_after_writing();
+  for (const std::string& location : files_ending(".result")) {
+    flip_a_bit_of(location);
+  }
+  const std::size_t files = files_ending(".parquet").size();
+  die_after_writing();
+  const std::vector<std::string> written = files_ending(".parquet");
+  EXPECT_GT(written.size(), files);
+  expect_run(true, lake.expected());
+  EXPECT_EQ(files_ending(".parquet"), written);
 }
 
 TEST_F(Resume, TheLoserOfARaceDeletesNoFileThoughTheWinnerUsesThem) {
@@ -158,6 +192,69 @@ TEST_F(Resume, NeverPublishesTheSameFilesTwice) {
   const std::size_t files = files_ending(".parquet").size();
   expect_run(true, lake.expected());
   EXPECT_GT(files_ending(".parquet").size(), files) << "expiring the undone snapshot would delete shared files";
+}
+
+class ResumeOnACluster : public Resume {
+ protected:
+  RunResult run_once() {
+    return run({.context = lake.world.context, .catalogs = catalogs, .scheduler = &cluster}, lake.pipeline, {});
+  }
+
+  config::Catalogs catalogs{"default", [this](const std::string&) { return lake.catalog; }};
+  test::InlineScheduler cluster{lake.world.context, {.other_storage = lake.world.storage}};
+};
+
+TEST_F(ResumeOnACluster, RepeatsNoTaskAndThenRemovesWhatTheyLeft) {
+  lake.faults.at = [](std::string_view moment) {
+    if (moment == "commit") {
+      throw Error(ErrorKind::Transient, "crashed");
+    }
+  };
+  ASSERT_TRUE(run_once().error);
+  lake.faults = {};
+  const std::vector<std::string> written = files_ending(".parquet");
+  const std::vector<std::string> shuffled = files_ending(".rows");
+  ASSERT_THAT(shuffled, testing::Not(testing::IsEmpty()));
+  cluster.before_task = [&](const std::string& stage) {
+    if (stage == "Writing files") {
+      EXPECT_EQ(files_ending(".rows"), shuffled);
+    }
+  };
+
+  EXPECT_TRUE(run_once().is_resumed());
+  EXPECT_EQ(lake.rows("out.a"), lake.expected());
+  EXPECT_EQ(files_ending(".parquet"), written);
+  EXPECT_THAT(files_ending(".rows"), testing::IsEmpty());
+  EXPECT_THAT(files_ending(".result"), testing::IsEmpty());
+}
+
+TEST_F(ResumeOnACluster, StartsAfreshWhenShuffleFilesAreLostBetweenStages) {
+  int resolves = 0;
+  cluster.before_task = [&](const std::string& stage) {
+    if (stage == "Resolving" && ++resolves == 1) {
+      for (const std::string& location : files_ending(".rows")) {
+        lake.world.storage->remove(location);
+      }
+    }
+  };
+  EXPECT_EQ(run_once().outcome(), "published");
+  EXPECT_EQ(resolves, 2);
+  EXPECT_EQ(lake.rows("out.a"), lake.expected());
+}
+
+TEST_F(ResumeOnACluster, FailsWhenATableFileIsLost) {
+  int probes = 0;
+  cluster.before_task = [&](const std::string& stage) {
+    if (stage == "Probing the table" && ++probes == 1) {
+      for (const std::string& location : files_ending(".parquet")) {
+        lake.world.storage->remove(location);
+      }
+    }
+  };
+  const RunResult result = run_once();
+  ASSERT_TRUE(result.error);
+  EXPECT_EQ(result.error->kind(), ErrorKind::NotFound);
+  EXPECT_EQ(probes, 1) << "starting afresh cannot help";
 }
 
 }  // namespace

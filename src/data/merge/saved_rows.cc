@@ -98,8 +98,8 @@ SavedRows save_rows(const Context& context, const ChangeSet& changes, std::size_
         fingerprinter.add(bytes);
       }
     }
+    saved.files[task] = {.location = location, .fingerprint = fingerprinter.result().hex(), .size_bytes = file->size()};
     file->finish();
-    saved.files[task] = {.location = location, .fingerprint = fingerprinter.result().hex()};
   });
   return saved;
 }

@@ -11,6 +11,8 @@ struct SavedRows {
   struct File {
     std::string location;
     std::string fingerprint;
+    /// Set by save_rows(), and not part of the JSON.
+    std::int64_t size_bytes = 0;
   };
 
   std::vector<std::int64_t> split_rows;

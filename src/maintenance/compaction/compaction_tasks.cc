@@ -4,7 +4,7 @@
 #include <arrow/array/builder_binary.h>
 #include <arrow/record_batch.h>
 
-#include "cluster/scans.h"
+#include "cluster/stages/scans.h"
 #include "exec/arrow_status.h"
 #include "iceberg/planning/plan_json.h"
 
@@ -14,7 +14,7 @@ namespace {
 exec::SchemaPtr trace_schema() { return arrow::schema({{"bytes", arrow::binary()}}); }
 
 /// A row for each input's deleted positions, then those of the row map.
-void shuffle_trace(const JobTrace& trace, std::uint64_t bucket, cluster::ShuffleWriter& writer) {
+void write_trace(const JobTrace& trace, std::uint64_t bucket, cluster::ShuffleWriter& writer) {
   const auto add = [&](std::string_view bytes) {
     arrow::BinaryBuilder builder;
     exec::check(builder.Append(bytes));
@@ -101,10 +101,10 @@ Json compact_task(cluster::TaskContext& task_context, const Json& task) {
     const JobOutput& output = written.jobs[job];
     result["files"].push_back(output.trace ? Json(output.files) : Json());
     if (output.trace) {
-      shuffle_trace(output.trace(), job, traces);
+      write_trace(output.trace(), job, traces);
     }
   }
-  result["traces"] = task_context.leave(traces);
+  result["traces"] = task_context.save(traces);
   if (written.failure) {
     result["failure"] = cluster::error_to_json(*written.failure);
   }

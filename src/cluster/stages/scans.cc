@@ -1,9 +1,7 @@
-#include "cluster/scans.h"
+#include "cluster/stages/scans.h"
 
-#include <arrow/record_batch.h>
-
-#include "cluster/shuffle.h"
-#include "cluster/task_specs.h"
+#include "cluster/stages/planned_rows.h"
+#include "cluster/tasks/wire.h"
 #include "data/columns/arrow_types.h"
 #include "data/scan/table_scan.h"
 #include "iceberg/planning/plan_json.h"
@@ -22,11 +20,11 @@ exec::RowSourcePtr in_bundles(const Cluster& cluster, const iceberg::Table& tabl
       data::to_arrow(schema.fields), std::ranges::fold_left(weights, std::int64_t{0}, std::plus()), split_count,
       [table, files = std::move(files), starts = std::move(starts), terms = std::move(terms)](std::size_t first,
                                                                                               std::size_t count) {
-        Json task_spec = terms;
-        task_spec["table"] = table_to_json(table);
-        task_spec["files"] =
+        Json spec = terms;
+        spec["table"] = table_to_json(table);
+        spec["files"] =
             iceberg::json_of(std::span(files).subspan(starts[first], starts[first + count] - starts[first]));
-        return task_spec;
+        return spec;
       });
 }
 
@@ -68,22 +66,6 @@ exec::RowSourcePtr plan_scan(Cluster& cluster, const iceberg::Table& table, cons
   return exec::lazy_rows(data::to_arrow(schema.fields), data::recorded_row_count(*snapshot), plan);
 }
 
-exec::RowSourcePtr open_scan_spec(TaskContext& task_context, const Json& task_spec) {
-  data::ScanOptions options{.filter = task_spec.at("filter")};
-  if (task_spec.contains("match")) {
-    const std::vector<int> columns = task_spec.at("match").at("columns");
-    options.test = {
-        .columns = columns,
-        .select = [keys = open_key_filter(task_context, task_spec.at("match").at("filter")),
-                   count = std::ssize(columns)](const exec::Batch& batch) {
-          return keys->select(exec::EncodedRows({batch->columns().begin(), batch->columns().begin() + count}).hashes());
-        }};
-  }
-  return std::make_shared<data::TableScan>(task_context.context(), task_context.table(task_spec.at("table")),
-                                           task_spec.at("schema"), iceberg::live_files_from_json(task_spec.at("files")),
-                                           std::move(options));
-}
-
 data::ChangedRows plan_changed_rows(Cluster& cluster, const iceberg::Table& table,
                                     std::span<const iceberg::ChangedFile> changed, const iceberg::Schema& schema) {
   const auto side = [&](bool is_added) {
@@ -102,13 +84,6 @@ data::ChangedRows plan_changed_rows(Cluster& cluster, const iceberg::Table& tabl
     return in_bundles(cluster, table, schema, std::move(files), weights, {{"op", "changed"}, {"is-added", is_added}});
   };
   return {.removed = side(false), .added = side(true)};
-}
-
-exec::RowSourcePtr open_changed_spec(TaskContext& task_context, const Json& task_spec) {
-  const data::ChangedRows rows =
-      data::changed_rows(task_context.context(), task_context.table(task_spec.at("table")),
-                         iceberg::changed_files_from_json(task_spec.at("files")), task_spec.at("schema"));
-  return task_spec.at("is-added").get<bool>() ? rows.added : rows.removed;
 }
 
 }  // namespace floeline::cluster

@@ -1,6 +1,5 @@
-#include "cluster/wire.h"
+#include "cluster/tasks/wire.h"
 
-#include "base/hash.h"
 #include "base/text.h"
 #include "iceberg/metadata/metadata_json.h"
 #include "remote/storage_factory.h"
@@ -37,10 +36,14 @@ Json decode(std::string_view bytes) try { return Json::from_cbor(bytes); } catch
   throw Error(ErrorKind::Corrupt, "A task or its result is damaged: {}", printable(error.what(), 200));
 }
 
-std::string name_of_task(const Json& task) {
+Fingerprint task_fingerprint(const Json& task) {
   Json plain = task;
   erase_secrets(plain);
-  return fingerprint(encode(plain)).hex();
+  return fingerprint(encode(plain));
+}
+
+Json table_access(const iceberg::Table& table) {
+  return remote::storage_access(*table.storage, table.metadata->location + "/");
 }
 
 Json table_to_json(const iceberg::Table& table) {
@@ -60,9 +63,7 @@ Json table_to_json(const iceberg::Table& table) {
   std::erase_if(layout.properties, [](const auto& entry) {
     return entry.first == "floeline.state" || entry.first.starts_with("floeline.staged.");
   });
-  return {{"name", table.name},
-          {"metadata", iceberg::serialize_metadata(layout)},
-          {"secret", remote::storage_access(*table.storage, whole.location + "/")}};
+  return {{"name", table.name}, {"metadata", iceberg::serialize_metadata(layout)}, {"secret", table_access(table)}};
 }
 
 Json error_to_json(const Error& error) {

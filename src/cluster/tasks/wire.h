@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/events.h"
+#include "base/hash.h"
 #include "iceberg/metadata/table.h"
 
 // What passes between the driver and its tasks. It is JSON in CBOR's encoding, which holds any bytes. Whatever is
@@ -14,16 +15,18 @@
 
 namespace floeline::cluster {
 
-/// Of tasks, their results and their records. A worker refuses any other, and a rerun passes over it.
-constexpr int kWireVersion = 1;
+/// Of tasks and their results. A worker refuses any other. It is part of every fingerprint, so no rerun mixes two.
+constexpr int kWireVersion = 2;
 
 std::string encode(const Json& json);
 /// Throws Corrupt.
 Json decode(std::string_view bytes);
 
 /// The same for two tasks that would do the same, whatever their credentials.
-std::string name_of_task(const Json& task);
+Fingerprint task_fingerprint(const Json& task);
 
+/// How a task reaches the table's storage. It is secret.
+Json table_access(const iceberg::Table& table);
 /// All that a task needs of a table, without what every commit changes.
 Json table_to_json(const iceberg::Table& table);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <span>
 #include <string>
@@ -9,8 +10,9 @@
 #include "exec/exchange/batch_store.h"
 #include "io/storage.h"
 
-// The exchange between stages on a cluster. A task leaves its rows in one file, a shuffle file, bucket after bucket; a
-// later task reads one stretch of each. Kept in the tables' storage, they outlive both the executor and the driver.
+// The exchange between stages on a cluster. A task writes its rows to one shuffle file, bucket after bucket, and a
+// later task reads one range of each such file. They are in the tables' storage, so they outlive the executor and the
+// driver.
 
 namespace floeline::cluster {
 
@@ -34,8 +36,8 @@ struct ShuffleFile {
   }
 };
 
-void to_json(Json& json, const ShuffleFile& shuffle_file);
-void from_json(const Json& json, ShuffleFile& shuffle_file);
+void to_json(Json& json, const ShuffleFile& file);
+void from_json(const Json& json, ShuffleFile& file);
 
 /// Gathers a task's rows by bucket, in order, spilling past the budget. For one thread.
 class ShuffleWriter {
@@ -48,7 +50,8 @@ class ShuffleWriter {
   /// Each row to its own bucket.
   void scatter(const exec::Batch& rows, std::span<const std::size_t> buckets, std::size_t bucket_count);
 
-  ShuffleFile write(io::Storage& storage, const std::string& location);
+  /// Under a fresh name in `folder`.
+  ShuffleFile write(io::Storage& storage, const std::string& folder);
 
  private:
   const Context& context_;
@@ -56,7 +59,7 @@ class ShuffleWriter {
   std::map<std::uint64_t, std::vector<exec::StoredBatch>> buckets_;
 };
 
-/// A stretch of a shuffle file.
+/// A range of bytes in a shuffle file.
 struct Extent {
   std::string location;
   std::int64_t offset = 0;
@@ -64,23 +67,29 @@ struct Extent {
   std::int64_t rows = 0;
 };
 
-/// Whether they lie in shuffle files just as they are.
-bool is_shuffled(const exec::RowSource& rows);
-exec::RowSourcePtr open_shuffle_spec(const Context& context, std::shared_ptr<io::Storage> storage,
-                                     const Json& task_spec);
+/// Where shuffle files are read from.
+struct ShuffleStorage {
+  std::shared_ptr<io::Storage> storage;
+  /// Set by a reader that finds a file gone or damaged, before it throws.
+  std::atomic<bool>* is_lost = nullptr;
+};
 
-/// What the tasks of some stages left, as the driver knows it. The estimates of its rows are exact.
+/// Whether the rows are read straight from shuffle files.
+bool is_shuffled(const exec::RowSource& rows);
+exec::RowSourcePtr open_shuffle_spec(const Context& context, ShuffleStorage storage, const Json& spec);
+
+/// The driver's index of the shuffle files that some tasks wrote. Its row counts are exact.
 class ShuffleFiles {
  public:
-  ShuffleFiles(const Context& context, std::shared_ptr<io::Storage> storage, exec::SchemaPtr schema)
+  ShuffleFiles(const Context& context, ShuffleStorage storage, exec::SchemaPtr schema)
       : context_(&context), storage_(std::move(storage)), schema_(std::move(schema)) {}
 
-  void add(ShuffleFile shuffle_file);
+  void add(ShuffleFile file);
   /// The one under `key` in each task's result.
   void add(std::span<const Json> results, const char* key);
 
   [[nodiscard]] const exec::SchemaPtr& schema() const { return schema_; }
-  [[nodiscard]] const std::vector<ShuffleFile>& list() const { return shuffle_files_; }
+  [[nodiscard]] const std::vector<ShuffleFile>& list() const { return files_; }
   [[nodiscard]] std::int64_t row_count() const { return row_count_; }
 
   /// The buckets from `first` up to `end`, with a split for each shuffle file that has any.
@@ -92,9 +101,9 @@ class ShuffleFiles {
 
  private:
   const Context* context_;
-  std::shared_ptr<io::Storage> storage_;
+  ShuffleStorage storage_;
   exec::SchemaPtr schema_;
-  std::vector<ShuffleFile> shuffle_files_;
+  std::vector<ShuffleFile> files_;
   std::int64_t row_count_ = 0;
 };
 

@@ -1,8 +1,8 @@
-#include "cluster/write_plan.h"
+#include "cluster/merge/write_plan.h"
 
 #include <ranges>
 
-#include "cluster/wire.h"
+#include "cluster/tasks/wire.h"
 #include "data/columns/arrow_types.h"
 #include "data/merge/merge_write.h"
 #include "exec/reshape.h"
@@ -19,21 +19,21 @@ std::vector<Extent> in_order(std::vector<Extent> extents) {
 
 std::vector<std::vector<Extent>> group_partitions(const ShuffleFiles& written, std::int64_t share, std::int64_t most) {
   std::map<std::uint64_t, std::vector<std::pair<const ShuffleFile*, const Segment*>>> partitions;
-  for (const ShuffleFile& shuffle_file : written.list()) {
-    for (const Segment& segment : shuffle_file.segments) {
-      partitions[segment.bucket].emplace_back(&shuffle_file, &segment);
+  for (const ShuffleFile& file : written.list()) {
+    for (const Segment& segment : file.segments) {
+      partitions[segment.bucket].emplace_back(&file, &segment);
     }
   }
   std::vector<std::vector<Extent>> groups;
   std::int64_t rows = share;
   for (const auto& segments : std::views::values(partitions)) {
-    for (std::int64_t of_partition = 0; const auto& [shuffle_file, segment] : segments) {
+    for (std::int64_t of_partition = 0; const auto& [file, segment] : segments) {
       // Each piece of a partition is another file, so only a large one is cut.
       if (rows >= share && (of_partition == 0 || of_partition >= most)) {
         groups.emplace_back();
         rows = of_partition = 0;
       }
-      groups.back().push_back({shuffle_file->location, segment->offset, segment->length, segment->rows});
+      groups.back().push_back({file->location, segment->offset, segment->length, segment->rows});
       rows += segment->rows;
       of_partition += segment->rows;
     }
@@ -69,8 +69,8 @@ std::vector<Json> plan_row_removal(Cluster& cluster, const iceberg::Table& table
   constexpr std::int64_t kPositionsPerRow = 4;
   constexpr std::int64_t kFilesPerTask = 256;
   std::map<std::uint64_t, std::int64_t> positions;
-  for (const ShuffleFile& shuffle_file : deletions.list()) {
-    std::ranges::for_each(shuffle_file.segments,
+  for (const ShuffleFile& shuffled : deletions.list()) {
+    std::ranges::for_each(shuffled.segments,
                           [&](const Segment& segment) { positions[segment.bucket] += segment.rows; });
   }
   const bool rewrites = !data::merges_on_read(*table.metadata);

@@ -1,15 +1,15 @@
-#include "cluster/queries.h"
+#include "cluster/stages/queries.h"
 
 #include <ranges>
 
-#include <arrow/record_batch.h>
+#include <arrow/type.h>
 
 #include "base/text.h"
-#include "cluster/shuffle.h"
-#include "cluster/task_specs.h"
+#include "cluster/stages/planned_rows.h"
+#include "cluster/stages/shuffle.h"
+#include "cluster/tasks/task_specs.h"
 #include "engine/local_engine.h"
 #include "exec/batch_bytes.h"
-#include "exec/batch_ops.h"
 #include "exec/reshape.h"
 #include "sql/analysis/columns_read.h"
 #include "sql/analysis/scope.h"
@@ -200,8 +200,8 @@ class QueryPlanner {
     shuffle(cluster_, "Grouping rows",
             *rows_of_pieces(by_splits(cluster_, numbering, 0), numbered, relation.rows->estimated_rows(), false),
             {.shard_count = count, .is_numbered = true}, shuffled);
-    return [shuffle_files = std::move(shuffled.rows), schema = arrow::schema(fields), places](std::size_t piece) {
-      return exec::rearrange(shuffle_files.bucket(piece), schema, places);
+    return [files = std::move(shuffled.rows), schema = arrow::schema(fields), places](std::size_t piece) {
+      return exec::rearrange(files.bucket(piece), schema, places);
     };
   }
 
@@ -231,37 +231,6 @@ class QueryPlanner {
   sql::Session& session_;
   sql::Query query_;
   Piece whole_;
-};
-
-/// A piece's result, as one split that runs the query when it is opened. Only one may be open at a time.
-class PieceRows final : public exec::RowSource {
- public:
-  PieceRows(TaskContext& task_context, Json task_spec)
-      : task_context_(task_context),
-        task_spec_(std::move(task_spec)),
-        schema_(exec::parse_schema(task_spec_.at("schema").get_ref<const std::string&>())) {}
-
-  [[nodiscard]] exec::SchemaPtr schema() const override { return schema_; }
-  [[nodiscard]] std::int64_t estimated_rows() const override { return 0; }
-  [[nodiscard]] std::size_t split_count() const override { return 1; }
-
-  [[nodiscard]] exec::BatchStream open(std::size_t /*split*/, std::span<const int> columns) const override {
-    bind_relations(task_context_, task_spec_.at("relations"));
-    const sql::RowOrder order = task_spec_.at("is-ordered").get<bool>() ? sql::RowOrder::Arrival : sql::RowOrder::Any;
-    return [this, stream = task_context_.session().query(task_spec_.at("select"), order),
-            columns = std::vector(std::from_range, columns)]() mutable -> exec::Batch {
-      const exec::Batch batch = stream();
-      // A subquery renames columns that have one name.
-      return batch
-                 ? exec::select_columns(arrow::RecordBatch::Make(schema_, batch->num_rows(), batch->columns()), columns)
-                 : nullptr;
-    };
-  }
-
- private:
-  TaskContext& task_context_;
-  Json task_spec_;
-  exec::SchemaPtr schema_;
 };
 
 }  // namespace
@@ -314,27 +283,12 @@ Json relations_read(sql::Session& session, std::span<const std::string> selects,
   return relations_to_json(relations, session.fixed_time());
 }
 
-void bind_relations(TaskContext& task_context, const Json& relations) {
-  if (relations.contains("time-ms")) {
-    task_context.session().set_time(relations.at("time-ms"));
-    task_context.session().fix_clock();
-  }
-  for (const Json& relation : relations.at("bound")) {
-    task_context.session().bind({.qualifier = relation.at("qualifier"), .name = relation.at("name")},
-                                open_task_spec(task_context, relation.at("rows")));
-  }
-}
-
 Json tally_to_json(const engine::Tally& tally) {
   return {{"rows", tally.rows}, {"sample", exec::batch_to_json(tally.sample)}};
 }
 
 engine::Tally tally_from_json(const Json& json) {
   return {.rows = json.at("rows"), .sample = exec::batch_from_json(json.at("sample"))};
-}
-
-exec::RowSourcePtr open_query_spec(TaskContext& task_context, const Json& task_spec) {
-  return std::make_shared<PieceRows>(task_context, task_spec);
 }
 
 }  // namespace floeline::cluster

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cluster/cluster.h"
-#include "cluster/task_context.h"
+#include "cluster/tasks/task_context.h"
 
 namespace floeline::cluster {
 

@@ -1,4 +1,4 @@
-#include "cluster/shuffle_file.h"
+#include "cluster/tasks/shuffle_file.h"
 
 #include <algorithm>
 #include <numeric>
@@ -36,16 +36,16 @@ Error damaged_shuffle_file(const std::string& location) { return {ErrorKind::Cor
 class FrameReader {
  public:
   FrameReader(const Context& context, io::Storage& storage, const Extent& extent)
-      : chunk_bytes_(context.tuning.batch_bytes), left_(extent), file_(storage.open(extent.location)) {}
+      : chunk_bytes_(context.tuning.batch_bytes), unread_(extent), file_(storage.open(extent.location)) {}
 
   exec::Batch next(const exec::SchemaPtr& schema) {
-    if (left_.length == 0 && used_ == chunk_.size()) {
+    if (unread_.length == 0 && used_ == chunk_.size()) {
       return nullptr;
     }
     const auto header = load<FrameHeader>(take(sizeof(FrameHeader)).data());
     const std::string_view bytes = take(header.length);
     if (fingerprint(bytes).low != header.checksum) {
-      throw damaged_shuffle_file(left_.location);
+      throw damaged_shuffle_file(unread_.location);
     }
     return exec::parse_batch(schema, arrow::Buffer::FromString(std::string(bytes)));
   }
@@ -54,22 +54,22 @@ class FrameReader {
   /// Valid until the next call.
   std::string_view take(std::int64_t count) {
     const std::int64_t missing = count - static_cast<std::int64_t>(chunk_.size() - used_);
-    if (count < 0 || missing > left_.length) {
-      throw damaged_shuffle_file(left_.location);
+    if (count < 0 || missing > unread_.length) {
+      throw damaged_shuffle_file(unread_.location);
     }
     if (missing > 0) {
-      const std::int64_t length = std::min(std::max(missing, chunk_bytes_), left_.length);
+      const std::int64_t length = std::min(std::max(missing, chunk_bytes_), unread_.length);
       chunk_.erase(0, std::exchange(used_, 0));
       chunk_.resize(chunk_.size() + length);
-      file_->read_at(left_.offset, std::span(chunk_).last(length));
-      left_.offset += length;
-      left_.length -= length;
+      file_->read_at(unread_.offset, std::span(chunk_).last(length));
+      unread_.offset += length;
+      unread_.length -= length;
     }
     return std::string_view(chunk_).substr(std::exchange(used_, used_ + count), count);
   }
 
   std::int64_t chunk_bytes_;
-  Extent left_;
+  Extent unread_;
   std::shared_ptr<io::InputFile> file_;
   std::string chunk_;
   std::size_t used_ = 0;
@@ -77,8 +77,7 @@ class FrameReader {
 
 class ShuffledRows final : public exec::RowSource {
  public:
-  ShuffledRows(const Context& context, std::shared_ptr<io::Storage> storage, exec::SchemaPtr schema,
-               std::vector<Extent> extents)
+  ShuffledRows(const Context& context, ShuffleStorage storage, exec::SchemaPtr schema, std::vector<Extent> extents)
       : context_(context), storage_(std::move(storage)), schema_(std::move(schema)), extents_(std::move(extents)) {
     for (const Extent& extent : extents_) {
       rows_ += extent.rows;
@@ -90,16 +89,28 @@ class ShuffledRows final : public exec::RowSource {
   [[nodiscard]] std::size_t split_count() const override { return extents_.size(); }
 
   [[nodiscard]] exec::BatchStream open(std::size_t split, std::span<const int> columns) const override {
-    io::look_ahead(*storage_, context_.pool.threads(), split, extents_.size(),
+    io::look_ahead(*storage_.storage, context_.pool.threads(), split, extents_.size(),
                    [&](std::size_t next) { return &extents_[next].location; });
-    return [this, reader = FrameReader(context_, *storage_, extents_[split]),
+    return [this, reader = noting_loss([&] { return FrameReader(context_, *storage_.storage, extents_[split]); }),
             columns = std::vector(std::from_range, columns)]() mutable -> exec::Batch {
-      const exec::Batch batch = reader.next(schema_);
+      const exec::Batch batch = noting_loss([&] { return reader.next(schema_); });
       return batch ? exec::select_columns(batch, columns) : nullptr;
     };
   }
 
  private:
+  template <typename Read>
+  std::invoke_result_t<Read> noting_loss(const Read& read) const {
+    try {
+      return read();
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::NotFound || error.kind() == ErrorKind::Corrupt) {
+        *storage_.is_lost = true;
+      }
+      throw;
+    }
+  }
+
   [[nodiscard]] Json describe(std::size_t first, std::size_t count) const override {
     std::vector<Extent> joined;
     for (const Extent& extent : std::span(extents_).subspan(first, count)) {
@@ -118,11 +129,11 @@ class ShuffledRows final : public exec::RowSource {
     return {{"op", "shuffle"},
             {"schema", exec::serialize_schema(*schema_)},
             {"extents", std::move(extents)},
-            {"secret", remote::storage_access(*storage_, joined.front().location)}};
+            {"secret", remote::storage_access(*storage_.storage, joined.front().location)}};
   }
 
   const Context& context_;
-  std::shared_ptr<io::Storage> storage_;
+  ShuffleStorage storage_;
   exec::SchemaPtr schema_;
   std::vector<Extent> extents_;
   std::int64_t rows_ = 0;
@@ -135,18 +146,18 @@ std::int64_t ShuffleFile::rows() const {
                                 [](auto sum, const Segment& next) { return sum + next.rows; });
 }
 
-void to_json(Json& json, const ShuffleFile& shuffle_file) {
-  json = {{"location", shuffle_file.location}, {"segments", Json::array()}};
-  for (const Segment& segment : shuffle_file.segments) {
+void to_json(Json& json, const ShuffleFile& file) {
+  json = {{"location", file.location}, {"segments", Json::array()}};
+  for (const Segment& segment : file.segments) {
     json["segments"].push_back({segment.bucket, segment.length, segment.rows});
   }
 }
 
-void from_json(const Json& json, ShuffleFile& shuffle_file) {
-  shuffle_file = {.location = json.at("location")};
+void from_json(const Json& json, ShuffleFile& file) {
+  file = {.location = json.at("location")};
   for (const Json& segment : json.at("segments")) {
-    shuffle_file.segments.push_back(
-        {.bucket = segment.at(0), .offset = shuffle_file.size_bytes(), .length = segment.at(1), .rows = segment.at(2)});
+    file.segments.push_back(
+        {.bucket = segment.at(0), .offset = file.size_bytes(), .length = segment.at(1), .rows = segment.at(2)});
   }
 }
 
@@ -188,14 +199,14 @@ void ShuffleWriter::scatter(const exec::Batch& rows, std::span<const std::size_t
   }
 }
 
-ShuffleFile ShuffleWriter::write(io::Storage& storage, const std::string& location) {
+ShuffleFile ShuffleWriter::write(io::Storage& storage, const std::string& folder) {
   if (buckets_.empty()) {
     return {};
   }
-  ShuffleFile shuffle_file{.location = location};
-  const std::unique_ptr<io::OutputFile> file = storage.create(location);
+  ShuffleFile file{.location = fmt::format("{}/{}.rows", folder, context_.random.uuid())};
+  const std::unique_ptr<io::OutputFile> output = storage.create(file.location);
   for (const auto& [bucket, slices] : buckets_) {
-    Segment segment{.bucket = bucket, .offset = shuffle_file.size_bytes()};
+    Segment segment{.bucket = bucket, .offset = file.size_bytes()};
     for (auto next = slices.begin(); next != slices.end();) {
       context_.throw_if_stopped();
       // Scattering leaves slices that are too small to be worth a frame each.
@@ -208,29 +219,28 @@ ShuffleFile ShuffleWriter::write(io::Storage& storage, const std::string& locati
         bytes += next->bytes;
         segment.rows += next->rows;
       }
-      segment.length += write_frame(*file, run.size() == 1 ? run.front() : exec::concatenate(run));
+      segment.length += write_frame(*output, run.size() == 1 ? run.front() : exec::concatenate(run));
     }
-    shuffle_file.segments.push_back(segment);
+    file.segments.push_back(segment);
   }
-  file->finish();
-  return shuffle_file;
+  output->finish();
+  return file;
 }
 
 bool is_shuffled(const exec::RowSource& rows) { return dynamic_cast<const ShuffledRows*>(&rows) != nullptr; }
 
-exec::RowSourcePtr open_shuffle_spec(const Context& context, std::shared_ptr<io::Storage> storage,
-                                     const Json& task_spec) {
+exec::RowSourcePtr open_shuffle_spec(const Context& context, ShuffleStorage storage, const Json& spec) {
   std::vector<Extent> extents;
-  for (const Json& extent : task_spec.at("extents")) {
+  for (const Json& extent : spec.at("extents")) {
     extents.push_back({.location = extent.at(0), .offset = extent.at(1), .length = extent.at(2), .rows = extent.at(3)});
   }
-  return std::make_shared<ShuffledRows>(
-      context, std::move(storage), exec::parse_schema(task_spec.at("schema").get<std::string>()), std::move(extents));
+  return std::make_shared<ShuffledRows>(context, std::move(storage),
+                                        exec::parse_schema(spec.at("schema").get<std::string>()), std::move(extents));
 }
 
-void ShuffleFiles::add(ShuffleFile shuffle_file) {
-  row_count_ += shuffle_file.rows();
-  shuffle_files_.push_back(std::move(shuffle_file));
+void ShuffleFiles::add(ShuffleFile file) {
+  row_count_ += file.rows();
+  files_.push_back(std::move(file));
 }
 
 void ShuffleFiles::add(std::span<const Json> results, const char* key) {
@@ -241,12 +251,12 @@ void ShuffleFiles::add(std::span<const Json> results, const char* key) {
 
 exec::RowSourcePtr ShuffleFiles::buckets(std::uint64_t first, std::uint64_t end) const {
   std::vector<Extent> extents;
-  for (const ShuffleFile& shuffle_file : shuffle_files_) {
-    auto segment = std::ranges::lower_bound(shuffle_file.segments, first, {}, &Segment::bucket);
-    if (segment != shuffle_file.segments.end() && segment->bucket < end) {
-      extents.push_back({.location = shuffle_file.location, .offset = segment->offset});
+  for (const ShuffleFile& file : files_) {
+    auto segment = std::ranges::lower_bound(file.segments, first, {}, &Segment::bucket);
+    if (segment != file.segments.end() && segment->bucket < end) {
+      extents.push_back({.location = file.location, .offset = segment->offset});
     }
-    for (; segment != shuffle_file.segments.end() && segment->bucket < end; ++segment) {
+    for (; segment != file.segments.end() && segment->bucket < end; ++segment) {
       extents.back().length += segment->length;
       extents.back().rows += segment->rows;
     }
@@ -256,9 +266,9 @@ exec::RowSourcePtr ShuffleFiles::buckets(std::uint64_t first, std::uint64_t end)
 
 exec::RowSourcePtr ShuffleFiles::all() const {
   std::vector<Extent> extents;
-  for (const ShuffleFile& shuffle_file : shuffle_files_) {
-    for (const Segment& segment : shuffle_file.segments) {
-      extents.push_back({shuffle_file.location, segment.offset, segment.length, segment.rows});
+  for (const ShuffleFile& file : files_) {
+    for (const Segment& segment : file.segments) {
+      extents.push_back({file.location, segment.offset, segment.length, segment.rows});
     }
   }
   return rows_in(std::move(extents));

@@ -1,4 +1,4 @@
-#include "cluster/merge_tasks.h"
+#include "cluster/merge/merge_tasks.h"
 
 #include <ranges>
 
@@ -6,9 +6,9 @@
 #include <arrow/array/builder_binary.h>
 #include <arrow/record_batch.h>
 
-#include "cluster/queries.h"
-#include "cluster/shuffle.h"
-#include "cluster/task_specs.h"
+#include "cluster/stages/queries.h"
+#include "cluster/stages/shuffle.h"
+#include "cluster/tasks/task_specs.h"
 #include "data/merge/key_lookup.h"
 #include "data/merge/merge.h"
 #include "data/merge/merge_probe.h"
@@ -38,13 +38,13 @@ std::unique_ptr<data::ChangeSet> open_shard(TaskContext& task_context, const Jso
   return changes;
 }
 
-ShuffleFile leave_ordinals(TaskContext& task_context, std::vector<exec::Ordinal> rows, std::size_t shard) {
+ShuffleFile save_ordinals(TaskContext& task_context, std::vector<exec::Ordinal> rows, std::size_t shard) {
   const std::int64_t count = std::ssize(rows);
   const Batch batch = arrow::RecordBatch::Make(ordinal_schema(), count, {exec::int64_array(std::move(rows))});
-  return task_context.leave(*exec::rows_of(ordinal_schema(), {batch}), shard);
+  return task_context.save(*exec::rows_of(ordinal_schema(), {batch}), shard);
 }
 
-ShuffleFile leave_candidates(TaskContext& task_context, const exec::HashExchange& candidates, std::size_t shard_count) {
+ShuffleFile save_candidates(TaskContext& task_context, const exec::HashExchange& candidates, std::size_t shard_count) {
   const Tuning& tuning = task_context.context().tuning;
   ShuffleWriter writer(task_context.context(), candidate_schema());
   std::vector<std::int64_t> hashes;
@@ -72,10 +72,10 @@ ShuffleFile leave_candidates(TaskContext& task_context, const exec::HashExchange
     });
   }
   flush();
-  return task_context.leave(writer);
+  return task_context.save(writer);
 }
 
-/// A stored row whose identifier is among `owned` is the change set's own, which Probe could not tell.
+/// Marks the stored rows whose identifier is among `owned`. Probe could not, since it has only a filter of those keys.
 void read_candidates(const exec::RowSource& rows, const exec::KeySet& owned, exec::HashExchange& candidates) {
   {
     exec::HashExchange::Writer writer(candidates);
@@ -98,7 +98,7 @@ void read_candidates(const exec::RowSource& rows, const exec::KeySet& owned, exe
   candidates.finish();
 }
 
-ShuffleFile leave_deletions(TaskContext& task_context, const data::PositionExchange& deletions) {
+ShuffleFile save_deletions(TaskContext& task_context, const data::PositionExchange& deletions) {
   ShuffleWriter writer(task_context.context(), deletion_schema());
   for (std::size_t bucket = 0; bucket < deletions.bucket_count(); ++bucket) {
     deletions.for_each_file(bucket, [&](std::size_t file, const iceberg::PositionSet& positions) {
@@ -108,11 +108,11 @@ ShuffleFile leave_deletions(TaskContext& task_context, const data::PositionExcha
                                                  exec::int64_array(positions.between(0, INT64_MAX))}));
     });
   }
-  return task_context.leave(writer);
+  return task_context.save(writer);
 }
 
-ShuffleFile leave_written(TaskContext& task_context, const data::ChangeSet& changes,
-                          const data::Resolution& resolution) {
+ShuffleFile save_written(TaskContext& task_context, const data::ChangeSet& changes,
+                         const data::Resolution& resolution) {
   ShuffleWriter writer(task_context.context(), written_schema(changes.schema()));
   for (const auto& [key, partition] : changes.partitions()) {
     for (const auto& [first, stored] : partition.batches) {
@@ -121,7 +121,7 @@ ShuffleFile leave_written(TaskContext& task_context, const data::ChangeSet& chan
       writer.add(hash_key(key), exec::append_column(kept, "_row_id", resolution.row_ids_of(kept, changes.numbering())));
     }
   }
-  return task_context.leave(writer);
+  return task_context.save(writer);
 }
 
 iceberg::FileChanges write_rows(TaskContext& task_context, const iceberg::Table& table, const Json& task) {
@@ -183,16 +183,16 @@ Json ordering_task(TaskContext& task_context, const Json& task) {
                            .lacks_columns = !changes->rules().lacked_by_part.empty()},
                           {.tombstones = find("tombstones"), .stored = find("stored"), .sequences = find("sequences")});
   const std::size_t shard = task.at("shard");
-  const auto leave = [&](const exec::RowSourcePtr& rows) {
-    return rows ? task_context.leave(*rows, shard) : ShuffleFile{};
+  const auto save = [&](const exec::RowSourcePtr& rows) {
+    return rows ? task_context.save(*rows, shard) : ShuffleFile{};
   };
   const data::Patched patched = ordered.patched.value_or(data::Patched{});
   return {
-      {"withheld", ordered.patched ? ShuffleFile{} : leave_ordinals(task_context, std::move(ordered.outdated), shard)},
-      {"tombstones", leave(ordered.tombstones)},
-      {"rows", leave(patched.rows)},
-      {"sequences", leave(patched.sequences)},
-      {"incomplete", leave(patched.incomplete)}};
+      {"withheld", ordered.patched ? ShuffleFile{} : save_ordinals(task_context, std::move(ordered.outdated), shard)},
+      {"tombstones", save(ordered.tombstones)},
+      {"rows", save(patched.rows)},
+      {"sequences", save(patched.sequences)},
+      {"incomplete", save(patched.incomplete)}};
 }
 
 Json probe_task(TaskContext& task_context, const Json& task) {
@@ -221,8 +221,8 @@ Json probe_task(TaskContext& task_context, const Json& task) {
               candidates, deletions);
   candidates.finish();
   deletions.finish();
-  return {{"candidates", leave_candidates(task_context, candidates, task.at("shards"))},
-          {"deletions", leave_deletions(task_context, deletions)}};
+  return {{"candidates", save_candidates(task_context, candidates, task.at("shards"))},
+          {"deletions", save_deletions(task_context, deletions)}};
 }
 
 Json resolve_task(TaskContext& task_context, const Json& task) {
@@ -239,24 +239,23 @@ Json resolve_task(TaskContext& task_context, const Json& task) {
   data::PositionExchange deletions(context, kPositionBuckets);
   const data::Resolution resolution =
       data::resolve(context, *changes, task.at("owns-rows"), withheld, task.at("has-row-ids"), candidates, deletions);
-  return {{"written", leave_written(task_context, *changes, resolution)},
-          {"deletions", leave_deletions(task_context, deletions)},
+  return {{"written", save_written(task_context, *changes, resolution)},
+          {"deletions", save_deletions(task_context, deletions)},
           {"updated", resolution.counts.updated}};
 }
 
 Json row_audit_task(TaskContext& task_context, const Json& task) {
-  std::vector<engine::RowAudit> row_audits;
-  for (const Json& row_audit : task.at("row-audits")) {
-    row_audits.push_back(
-        {.audit = row_audit.at("audit"), .place = row_audit.at("place"), .select = row_audit.at("select")});
+  std::vector<engine::RowAudit> audits;
+  for (const Json& audit : task.at("row-audits")) {
+    audits.push_back({.audit = audit.at("audit"), .place = audit.at("place"), .select = audit.at("select")});
   }
   bind_relations(task_context, task.at("relations"));
-  engine::FailingRows failing_rows = engine::quarantine_rows(
-      task_context.session(), row_audits, open_task_spec(task_context, task.at("rows")), task_context.bad_rows());
+  engine::FailingRows result = engine::quarantine_rows(
+      task_context.session(), audits, open_task_spec(task_context, task.at("rows")), task_context.bad_rows());
   Json tallies = Json::array();
-  std::ranges::transform(failing_rows.tallies, std::back_inserter(tallies), tally_to_json);
+  std::ranges::transform(result.tallies, std::back_inserter(tallies), tally_to_json);
   return {{"tallies", std::move(tallies)},
-          {"withheld", leave_ordinals(task_context, std::move(failing_rows.failing), task.at("shard"))}};
+          {"withheld", save_ordinals(task_context, std::move(result.failing), task.at("shard"))}};
 }
 
 Json write_task(TaskContext& task_context, const Json& task) {
@@ -264,7 +263,7 @@ Json write_task(TaskContext& task_context, const Json& task) {
   const iceberg::FileChanges files =
       task.contains("rows") ? write_rows(task_context, table, task) : remove_rows(task_context, table, task);
   for (const iceberg::DataFile& file : files.added) {
-    task_context.note_left(file.path, file.size_bytes);
+    task_context.note_file(file.path, file.size_bytes);
   }
   return {{"added", files.added}, {"removed", files.removed}};
 }

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "cluster/cluster.h"
-#include "cluster/task_context.h"
+#include "cluster/tasks/task_context.h"
 #include "formats/records/record_layout.h"
 
-// A topic's batch on a cluster. Each task fetches some stretches of its partitions.
+// A topic's batch on a cluster. Each task fetches some ranges of offsets.
 
 namespace floeline::cluster {
 

@@ -3,14 +3,13 @@
 #include <optional>
 
 #include "cluster/cluster.h"
-#include "cluster/task_context.h"
-#include "exec/exchange/bloom_filter.h"
+#include "cluster/tasks/task_context.h"
 
 // Moving rows between tasks: keeping them as they are, or regrouping them by key.
 
 namespace floeline::cluster {
 
-/// The exchanges and filters within a task go by a hash's top bits, so shards must not.
+/// It mixes the hash first, since a task's own exchanges need all values of the top bits to occur.
 std::size_t shard_of(std::uint64_t hash, std::size_t shard_count);
 
 /// What to do with each row.
@@ -21,7 +20,7 @@ struct Shuffle {
   std::vector<int> key;
   /// If set, the hash is that of the key's fingerprint, as when a merge matches rows by content.
   std::optional<std::uint64_t> content_seed;
-  /// The last column is the shard, and is taken off.
+  /// The last column holds each row's shard, and is dropped.
   bool is_numbered = false;
   bool keeps_hashes = false;
   /// The types of the key's columns, if their ranges are wanted.
@@ -45,11 +44,10 @@ void shuffle(Cluster& cluster, const std::string& stage, const exec::RowSource& 
 /// As Engine::keep().
 exec::RowSourcePtr keep(Cluster& cluster, const std::string& stage, const exec::RowSource& rows);
 /// In segments of about `segment_rows`, so that later tasks can share them out.
-ShuffleFile leave_in_segments(TaskContext& task_context, const exec::RowSource& rows, std::int64_t segment_rows);
+ShuffleFile save_in_segments(TaskContext& task_context, const exec::RowSource& rows, std::int64_t segment_rows);
 
-/// How tasks get a Bloom filter of the hashes. Past what a task's memory holds, it lets more through.
+/// Describes a Bloom filter of the hashes for open_key_filter(). Past what a task's memory holds, it lets more through.
 Json make_key_filter(Cluster& cluster, const ShuffleFiles& hashes);
-std::shared_ptr<const exec::BloomFilter> open_key_filter(TaskContext& task_context, const Json& filter);
 
 /// As data::diff_rows().
 data::RowDiff diff(Cluster& cluster, const exec::RowSourcePtr& before, const exec::RowSourcePtr& after,

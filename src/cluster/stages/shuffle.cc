@@ -1,4 +1,4 @@
-#include "cluster/shuffle.h"
+#include "cluster/stages/shuffle.h"
 
 #include <bit>
 
@@ -6,7 +6,7 @@
 #include <arrow/record_batch.h>
 
 #include "base/json/json_optional.h"
-#include "cluster/task_specs.h"
+#include "cluster/tasks/task_specs.h"
 #include "exec/arrow_status.h"
 #include "exec/batch_ops.h"
 #include "exec/encoded_rows.h"
@@ -16,18 +16,13 @@
 namespace floeline::cluster {
 namespace {
 
-/// Hashes are spooled by their top bits, as a filter's words go, so that its slices can be made apart.
+/// Hashes are bucketed by their top bits, which also choose a filter's word, so each slice of it can be made apart.
 constexpr std::size_t kFilterSlices = 64;
 
 exec::SchemaPtr hash_schema() { return arrow::schema({{"hash", arrow::int64()}}); }
 
 exec::Batch batch_of_words(std::span<const std::uint64_t> words) {
   return arrow::RecordBatch::Make(hash_schema(), std::ssize(words), {exec::int64_array({words.begin(), words.end()})});
-}
-
-std::span<const std::uint64_t> words_in(const exec::Batch& batch) {
-  const std::span values = exec::int64_values(batch->column(0));
-  return {reinterpret_cast<const std::uint64_t*>(values.data()), values.size()};
 }
 
 std::vector<std::uint64_t> hashes_of(const std::vector<exec::Array>& key, std::optional<std::uint64_t> content_seed) {
@@ -80,8 +75,8 @@ class Shuffler {
   Json finish(TaskContext& task_context) {
     Json ranges = Json::array();
     std::ranges::transform(ranges_, std::back_inserter(ranges), &data::ValueRanges::to_json);
-    return {{"rows", task_context.leave(rows_)},
-            {"hashes", task_context.leave(hashes_)},
+    return {{"rows", task_context.save(rows_)},
+            {"hashes", task_context.save(hashes_)},
             {"ranges", std::move(ranges)},
             {"deletes", deletes_}};
   }
@@ -108,28 +103,6 @@ class Shuffler {
   std::vector<data::ValueRanges> ranges_;
   std::int64_t deletes_ = 0;
 };
-
-std::shared_ptr<exec::BloomFilter> filter_from_hashes(TaskContext& task_context, const Json& terms) {
-  auto filter = std::make_shared<exec::BloomFilter>(terms.at("words").get<std::size_t>());
-  exec::for_each_batch(*open_task_spec(task_context, terms.at("hashes")),
-                       [&](const exec::Batch& batch) { filter->add(words_in(batch)); });
-  return filter;
-}
-
-std::shared_ptr<const exec::BloomFilter> read_key_filter(TaskContext& task_context, const Json& filter) {
-  if (filter.contains("hashes")) {
-    return filter_from_hashes(task_context, filter);
-  }
-  auto opened = std::make_shared<exec::BloomFilter>(filter.value("words", std::size_t{1}));
-  auto next = opened->words().begin();
-  if (filter.contains("passes-all")) {
-    *next = UINT64_MAX;
-  } else {
-    exec::for_each_batch(*open_task_spec(task_context, filter.at("slices")),
-                         [&](const exec::Batch& batch) { next = std::ranges::copy(words_in(batch), next).out; });
-  }
-  return opened;
-}
 
 }  // namespace
 
@@ -179,7 +152,7 @@ exec::RowSourcePtr keep(Cluster& cluster, const std::string& stage, const exec::
   return kept.all();
 }
 
-ShuffleFile leave_in_segments(TaskContext& task_context, const exec::RowSource& rows, std::int64_t segment_rows) {
+ShuffleFile save_in_segments(TaskContext& task_context, const exec::RowSource& rows, std::int64_t segment_rows) {
   ShuffleWriter writer(task_context.context(), rows.schema());
   std::int64_t count = 0;
   exec::for_each_batch(rows, [&](const exec::Batch& batch) {
@@ -191,12 +164,12 @@ ShuffleFile leave_in_segments(TaskContext& task_context, const exec::RowSource& 
       count += slice->num_rows();
     }
   });
-  return task_context.leave(writer);
+  return task_context.save(writer);
 }
 
 Json keep_task(TaskContext& task_context, const Json& task) {
   return {{"rows",
-           leave_in_segments(task_context, *open_task_spec(task_context, task.at("rows")), task.at("segment-rows"))}};
+           save_in_segments(task_context, *open_task_spec(task_context, task.at("rows")), task.at("segment-rows"))}};
 }
 
 Json make_key_filter(Cluster& cluster, const ShuffleFiles& hashes) {
@@ -232,18 +205,7 @@ Json make_key_filter(Cluster& cluster, const ShuffleFiles& hashes) {
 Json filter_task(TaskContext& task_context, const Json& task) {
   const auto filter = filter_from_hashes(task_context, task);
   const exec::Batch words = batch_of_words(filter->words().subspan(task.at("first-word"), task.at("word-count")));
-  return {{"words", task_context.leave(*exec::rows_of(words->schema(), {words}))}};
-}
-
-std::shared_ptr<const exec::BloomFilter> open_key_filter(TaskContext& task_context, const Json& filter) {
-  auto& [name, opened] = task_context.last_key_filter();
-  if (std::string wanted = name_of_task(filter); wanted != name) {
-    name.clear();
-    opened.reset();
-    opened = read_key_filter(task_context, filter);
-    name = std::move(wanted);
-  }
-  return opened;
+  return {{"words", task_context.save(*exec::rows_of(words->schema(), {words}))}};
 }
 
 data::RowDiff diff(Cluster& cluster, const exec::RowSourcePtr& before, const exec::RowSourcePtr& after,
@@ -252,7 +214,7 @@ data::RowDiff diff(Cluster& cluster, const exec::RowSourcePtr& before, const exe
               .key = {identifier.begin(), identifier.end()}};
   if (identifier.empty()) {
     how.key = exec::leading_columns(before->schema()->num_fields());
-    how.content_seed = hash_key(cluster.work().folder);
+    how.content_seed = hash_key(cluster.scratch().folder);
   }
   Shuffled removed(cluster, before->schema());
   Shuffled added(cluster, before->schema());
@@ -271,9 +233,9 @@ data::RowDiff diff(Cluster& cluster, const exec::RowSourcePtr& before, const exe
                  {"segment-rows", cluster.least_rows_per_task()}};
        }});
   const auto side = [&](const char* key) {
-    ShuffleFiles shuffle_files = cluster.shuffle_files(data::with_change_type(before->schema()));
-    shuffle_files.add(results, key);
-    return shuffle_files.all();
+    ShuffleFiles files = cluster.shuffle_files(data::with_change_type(before->schema()));
+    files.add(results, key);
+    return files.all();
   };
   data::RowDiff net{.removed = side("removed"), .added = side("added")};
   for (const Json& result : results) {
@@ -290,8 +252,8 @@ Json diff_task(TaskContext& task_context, const Json& task) {
   };
   const data::RowDiff net = data::diff_rows(task_context.context(), kept("before"), kept("after"),
                                             task.at("identifier").get<std::vector<int>>());
-  return {{"removed", leave_in_segments(task_context, *net.removed, task.at("segment-rows"))},
-          {"added", leave_in_segments(task_context, *net.added, task.at("segment-rows"))},
+  return {{"removed", save_in_segments(task_context, *net.removed, task.at("segment-rows"))},
+          {"added", save_in_segments(task_context, *net.added, task.at("segment-rows"))},
           {"updated", net.counts.updated}};
 }
 

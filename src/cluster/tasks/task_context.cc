@@ -1,11 +1,11 @@
-#include "cluster/task_context.h"
+#include "cluster/tasks/task_context.h"
 
 #include "iceberg/metadata/metadata_json.h"
 #include "remote/storage_factory.h"
 
 namespace floeline::cluster {
 
-WorkerContext::WorkerContext(const Context& context, WorkerOptions equipment)
+WorkerContext::WorkerContext(const Context& context, WorkerOptions options)
     : context_{.clock = context.clock,
                .random = context.random,
                .pool = context.pool,
@@ -14,7 +14,7 @@ WorkerContext::WorkerContext(const Context& context, WorkerOptions equipment)
                .stop_requested = context.stop_requested,
                .spill_dir = context.spill_dir,
                .tuning = context.tuning},
-      equipment_(std::move(equipment)) {
+      options_(std::move(options)) {
   events_.listen([this](const Event& event) {
     if (event.kind == Event::Kind::Warning) {
       warnings.push_back(event.text);
@@ -23,11 +23,11 @@ WorkerContext::WorkerContext(const Context& context, WorkerOptions equipment)
 }
 
 std::shared_ptr<io::Storage> WorkerContext::storage(const Json& access) {
-  // Vended credentials change, and each set makes another.
+  // Each new set of vended credentials adds an entry.
   constexpr std::size_t kMostKept = 32;
   if (access.is_null()) {
-    ensure(equipment_.other_storage != nullptr, "a task can reach its tables' storage");
-    return equipment_.other_storage;
+    ensure(options_.other_storage != nullptr, "a task can reach its tables' storage");
+    return options_.other_storage;
   }
   if (storages_.size() > kMostKept) {
     storages_.clear();
@@ -37,23 +37,22 @@ std::shared_ptr<io::Storage> WorkerContext::storage(const Json& access) {
 }
 
 sql::Session& WorkerContext::session() {
-  if (equipment_.session == nullptr) {
-    equipment_.session = &own_session_.emplace(context_);
+  if (options_.session == nullptr) {
+    options_.session = &own_session_.emplace(context_);
   }
-  return *equipment_.session;
+  return *options_.session;
 }
 
 void WorkerContext::release_sources() const {
-  if (equipment_.session != nullptr) {
-    equipment_.session->release_sources();
+  if (options_.session != nullptr) {
+    options_.session->release_sources();
   }
 }
 
-TaskContext::TaskContext(WorkerContext& shop, const Json& scratch)
-    : worker_(shop),
-      scratch_(shop.storage(scratch.at("secret"))),
-      folder_(scratch.at("folder")),
-      bad_rows_(shop.context()) {
+TaskContext::TaskContext(WorkerContext& worker, const Json& scratch)
+    : worker_(worker),
+      scratch_(worker.context(), worker.storage(scratch.at("secret")), scratch.at("folder")),
+      bad_rows_(worker.context()) {
   worker_.warnings.clear();
 }
 
@@ -66,18 +65,18 @@ iceberg::Table TaskContext::table(const Json& json) const {
           .storage = storage(json.at("secret"))};
 }
 
-ShuffleFile TaskContext::leave(ShuffleWriter& rows) {
-  ShuffleFile shuffle_file = rows.write(*scratch_, fmt::format("{}/{}.rows", folder_, context().random.uuid()));
-  if (!shuffle_file.location.empty()) {
-    note_left(shuffle_file.location, shuffle_file.size_bytes());
+ShuffleFile TaskContext::save(ShuffleWriter& rows) {
+  ShuffleFile file = rows.write(scratch_.storage(), scratch_.folder());
+  if (!file.location.empty()) {
+    note_file(file.location, file.size_bytes());
   }
-  return shuffle_file;
+  return file;
 }
 
-ShuffleFile TaskContext::leave(const exec::RowSource& rows, std::uint64_t bucket) {
+ShuffleFile TaskContext::save(const exec::RowSource& rows, std::uint64_t bucket) {
   ShuffleWriter writer(context(), rows.schema());
   writer.add(bucket, rows);
-  return leave(writer);
+  return save(writer);
 }
 
 }  // namespace floeline::cluster

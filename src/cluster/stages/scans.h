@@ -1,7 +1,6 @@
 #pragma once
 
 #include "cluster/cluster.h"
-#include "cluster/task_context.h"
 #include "data/changes/net_changes.h"
 #include "iceberg/planning/scan_plan.h"
 
@@ -26,8 +25,5 @@ data::ChangedRows plan_changed_rows(Cluster& cluster, const iceberg::Table& tabl
 
 /// The rows of each file.
 std::vector<std::int64_t> weights_of(std::span<const iceberg::LiveFile> files);
-
-exec::RowSourcePtr open_scan_spec(TaskContext& task_context, const Json& task_spec);
-exec::RowSourcePtr open_changed_spec(TaskContext& task_context, const Json& task_spec);
 
 }  // namespace floeline::cluster

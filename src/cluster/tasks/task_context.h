@@ -3,9 +3,10 @@
 #include <functional>
 #include <map>
 
-#include "cluster/shuffle_file.h"
-#include "cluster/wire.h"
+#include "cluster/tasks/shuffle_file.h"
+#include "cluster/tasks/wire.h"
 #include "engine/bad_rows.h"
+#include "engine/checkpoint_store.h"
 #include "exec/exchange/bloom_filter.h"
 #include "exec/processor.h"
 #include "sql/session.h"
@@ -31,49 +32,57 @@ struct WorkerOptions {
 class WorkerContext {
  public:
   /// It has events of its own, so that a task's warnings and counts can go back to the driver.
-  WorkerContext(const Context& context, WorkerOptions equipment);
+  WorkerContext(const Context& context, WorkerOptions options);
 
   [[nodiscard]] const Context& context() const { return context_; }
-  [[nodiscard]] const WorkerOptions& equipment() const { return equipment_; }
+  [[nodiscard]] const WorkerOptions& options() const { return options_; }
   std::shared_ptr<io::Storage> storage(const Json& access);
   sql::Session& session();
   void release_sources() const;
 
+  // Of the task that is running.
   std::vector<std::string> warnings;
-  /// The last one that was used, and what it was made from. Every task of a stage needs the same, and it may be large.
+  std::atomic<bool> has_lost_rows = false;
+
+  /// The last key filter and its fingerprint. Every task of a stage needs the same one, and it may be large.
   std::pair<std::string, std::shared_ptr<const exec::BloomFilter>> key_filter;
 
  private:
   Events events_;
   Context context_;
-  WorkerOptions equipment_;
+  WorkerOptions options_;
   std::map<std::string, std::shared_ptr<io::Storage>> storages_;
   std::optional<sql::Session> own_session_;
 };
 
-/// What one task has at hand.
+/// What one task works with.
 class TaskContext {
  public:
-  /// `scratch` names the folder for shuffle files.
-  TaskContext(WorkerContext& shop, const Json& scratch);
+  /// `scratch` describes the folder for its shuffle files.
+  TaskContext(WorkerContext& worker, const Json& scratch);
   ~TaskContext();
   TaskContext(const TaskContext&) = delete;
   TaskContext& operator=(const TaskContext&) = delete;
 
   [[nodiscard]] const Context& context() const { return worker_.context(); }
-  [[nodiscard]] const WorkerOptions& equipment() const { return worker_.equipment(); }
+  [[nodiscard]] const WorkerOptions& options() const { return worker_.options(); }
   [[nodiscard]] std::shared_ptr<io::Storage> storage(const Json& access) const { return worker_.storage(access); }
-  /// Queries take turns at it.
+  [[nodiscard]] ShuffleStorage shuffle_storage(const Json& access) const {
+    return {.storage = storage(access), .is_lost = &worker_.has_lost_rows};
+  }
+  /// It runs one query at a time.
   [[nodiscard]] sql::Session& session() const { return worker_.session(); }
   [[nodiscard]] iceberg::Table table(const Json& json) const;
-  /// The driver is given them with the result.
+  /// They go to the driver with the result.
   [[nodiscard]] engine::BadRows& bad_rows() { return bad_rows_; }
 
-  ShuffleFile leave(ShuffleWriter& rows);
-  ShuffleFile leave(const exec::RowSource& rows, std::uint64_t bucket = 0);
-  /// Notes any other file that the result names. Its record is good only while they all exist.
-  void note_left(const std::string& location, std::int64_t size_bytes) { left_.emplace(location, size_bytes); }
-  [[nodiscard]] const std::map<std::string, std::int64_t>& left() const { return left_; }
+  /// The folder of its shuffle files and its record.
+  [[nodiscard]] engine::CheckpointStore& scratch() { return scratch_; }
+  ShuffleFile save(ShuffleWriter& rows);
+  ShuffleFile save(const exec::RowSource& rows, std::uint64_t bucket = 0);
+  /// Notes a table file that the result names. A rerun reuses the result only if all its files still exist.
+  void note_file(const std::string& location, std::int64_t size_bytes) { files_.emplace(location, size_bytes); }
+  [[nodiscard]] const engine::CheckpointStore::Files& files() const { return files_; }
 
   [[nodiscard]] auto& last_key_filter() { return worker_.key_filter; }
   /// Those since the task began.
@@ -81,10 +90,9 @@ class TaskContext {
 
  private:
   WorkerContext& worker_;
-  std::shared_ptr<io::Storage> scratch_;
-  std::string folder_;
+  engine::CheckpointStore scratch_;
   engine::BadRows bad_rows_;
-  std::map<std::string, std::int64_t> left_;
+  engine::CheckpointStore::Files files_;
 };
 
 }  // namespace floeline::cluster

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cluster/cluster.h"
-#include "cluster/task_context.h"
+#include "cluster/tasks/task_context.h"
 
 // SQL on a cluster. Each task runs the whole query in a DuckDB of its own, over a piece of the relations:
 //
@@ -19,14 +19,12 @@ exec::RowSourcePtr query(Cluster& cluster, sql::Session& session, const std::str
 exec::RowSourcePtr query_parts(Cluster& cluster, sql::Session& session, const std::string& select);
 engine::Tally tally(Cluster& cluster, sql::Session& session, const std::string& select);
 
-/// The session's relations that the queries read, whole, apart from `except`, and its time.
+/// For bind_relations(): the session's time, and the whole of each relation that the queries read, apart from `except`.
 Json relations_read(sql::Session& session, std::span<const std::string> selects, const sql::RelationName& except);
-void bind_relations(TaskContext& task_context, const Json& relations);
 
 Json tally_to_json(const engine::Tally& tally);
 engine::Tally tally_from_json(const Json& json);
 
-exec::RowSourcePtr open_query_spec(TaskContext& task_context, const Json& task_spec);
 Json tally_task(TaskContext& task_context, const Json& task);
 
 }  // namespace floeline::cluster

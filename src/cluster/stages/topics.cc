@@ -1,4 +1,4 @@
-#include "cluster/topics.h"
+#include "cluster/stages/topics.h"
 
 #include <cstring>
 
@@ -233,13 +233,13 @@ Json decode_task(TaskContext& task_context, const Json& task) {
       }
     }
   });
-  return {{"rows", task_context.leave(rows)},
+  return {{"rows", task_context.save(rows)},
           {"wants-other-columns", all.wants_other_columns},
           {"deletes", all.deletes},
           {"warning", all.warning},
           {"unavailable", all.unavailable.by_placeholder},
           {"doubtful", all.unavailable.by_null},
-          {"marks", task_context.leave(marks)},
+          {"marks", task_context.save(marks)},
           {"bad", std::move(first_bad)}};
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cluster/task_context.h"
+#include "cluster/tasks/task_context.h"
 
 // The stages of data::Merge as tasks. Each runs the same code as one process does, on a shard of the keys or on some
 // files, and only fills and empties the exchanges around it.

@@ -1,14 +1,14 @@
-#include "cluster/cluster_changes.h"
+#include "cluster/merge/cluster_changes.h"
 
 #include <bit>
 
 #include <arrow/type.h>
 
-#include "cluster/merge_tasks.h"
-#include "cluster/queries.h"
-#include "cluster/scans.h"
-#include "cluster/shuffle.h"
-#include "cluster/write_plan.h"
+#include "cluster/merge/merge_tasks.h"
+#include "cluster/merge/write_plan.h"
+#include "cluster/stages/queries.h"
+#include "cluster/stages/scans.h"
+#include "cluster/stages/shuffle.h"
 #include "data/columns/arrow_types.h"
 #include "data/merge/merge_probe.h"
 #include "exec/reshape.h"
@@ -32,11 +32,11 @@ class ClusterChanges final : public engine::Changes {
   ClusterChanges(Cluster& cluster, iceberg::Table table, iceberg::Schema schema, data::MergeRules rules,
                  std::int64_t expected_rows)
       : cluster_(cluster),
-        work_(cluster.work()),
+        scratch_(cluster.scratch()),
         table_(std::move(table)),
         schema_(std::move(schema)),
         rules_(std::move(rules)),
-        seed_(data::fingerprint_seed_for(rules_, hash_key(work_.folder))),
+        seed_(data::fingerprint_seed_for(rules_, hash_key(scratch_.folder))),
         bucket_count_(std::bit_ceil(cluster.task_count(expected_rows))),
         added_(cluster, data::to_arrow(schema_.fields)),
         owned_(cluster, data::to_arrow(data::identifier_fields(schema_, rules_))),
@@ -45,7 +45,7 @@ class ClusterChanges final : public engine::Changes {
   [[nodiscard]] const data::MergeRules& rules() const override { return rules_; }
 
   void add(const exec::RowSourcePtr& rows) override {
-    cluster_.return_to(work_);
+    cluster_.return_to(scratch_);
     if (added_.rows.list().empty()) {
       added_.rows = cluster_.shuffle_files(rows->schema());
     }
@@ -64,29 +64,30 @@ class ClusterChanges final : public engine::Changes {
   [[nodiscard]] std::int64_t delete_count() const override { return added_.deletes; }
   void finish() override {}
 
-  engine::SideRows resolve_order(const data::OrderingOptions& terms, const engine::Lookups& lookups) override {
-    cluster_.return_to(work_);
-    const bool has_work = terms.folds() || lookups.tombstones || (rules_.sequence && delete_count() > 0);
-    const std::vector<Json> results = has_work && row_count() > 0 ? run_ordering(terms, lookups) : std::vector<Json>{};
-    const auto left = [&](const char* key, std::span<const iceberg::Field> fields) {
-      ShuffleFiles shuffle_files = cluster_.shuffle_files(data::with_change_type(data::to_arrow(fields)));
-      shuffle_files.add(results, key);
-      return shuffle_files;
+  engine::SideRows resolve_order(const data::OrderingOptions& options, const engine::Lookups& lookups) override {
+    cluster_.return_to(scratch_);
+    const bool has_work = options.folds() || lookups.tombstones || (rules_.sequence && delete_count() > 0);
+    const std::vector<Json> results =
+        has_work && row_count() > 0 ? run_ordering(options, lookups) : std::vector<Json>{};
+    const auto saved = [&](const char* key, std::span<const iceberg::Field> fields) {
+      ShuffleFiles files = cluster_.shuffle_files(data::with_change_type(data::to_arrow(fields)));
+      files.add(results, key);
+      return files;
     };
     withheld_.add(results, "withheld");
     engine::SideRows gained;
     if (rules_.sequence) {
-      gained = {.tombstones = left("tombstones", data::tombstone_columns(schema_, rules_)).all(),
-                .sequences = left("sequences", data::sequence_columns(schema_, rules_)).all()};
+      gained = {.tombstones = saved("tombstones", data::tombstone_columns(schema_, rules_)).all(),
+                .sequences = saved("sequences", data::sequence_columns(schema_, rules_)).all()};
     }
-    if (terms.folds()) {
-      // They keep their keys, and so their shards and filter.
+    if (options.folds()) {
+      // Patched rows keep their keys, so the shards and the key filter still hold.
       bucket_count_ = shard_count();
       schema_ = data::without_part_column(std::move(schema_), rules_);
       ShuffleFiles incomplete = cluster_.shuffle_files(data::to_arrow(schema_.fields));
       incomplete.add(results, "incomplete");
       gained.incomplete = incomplete.all();
-      added_.rows = left("rows", schema_.fields);
+      added_.rows = saved("rows", schema_.fields);
       rules_ = rules_.after_folding();
     }
     return gained;
@@ -94,7 +95,7 @@ class ClusterChanges final : public engine::Changes {
 
   void merge(const iceberg::Table& table, const iceberg::Snapshot* base, const data::Ownership& ownership,
              data::RowLocator* /*locator*/) override {
-    cluster_.return_to(work_);
+    cluster_.return_to(scratch_);
     if (!probed_) {
       shard_owned_keys(ownership);
     }
@@ -107,15 +108,14 @@ class ClusterChanges final : public engine::Changes {
   [[nodiscard]] const data::ChangeCounts& counts() const override { return counts_; }
   [[nodiscard]] exec::RowSourcePtr rows_to_write() const override { return without_row_id(written_->all()); }
 
-  std::vector<engine::Tally> quarantine_failing(sql::Session& session, std::span<const engine::RowAudit> row_audits,
+  std::vector<engine::Tally> quarantine_failing(sql::Session& session, std::span<const engine::RowAudit> audits,
                                                 engine::BadRows& set_aside) override {
-    cluster_.return_to(work_);
+    cluster_.return_to(scratch_);
     Json terms;
     std::vector<std::string> selects;
-    for (const engine::RowAudit& row_audit : row_audits) {
-      terms["row-audits"].push_back(
-          {{"audit", row_audit.audit}, {"place", row_audit.place}, {"select", row_audit.select}});
-      selects.push_back(row_audit.select);
+    for (const engine::RowAudit& audit : audits) {
+      terms["row-audits"].push_back({{"audit", audit.audit}, {"place", audit.place}, {"select", audit.select}});
+      selects.push_back(audit.select);
     }
     terms["relations"] = relations_read(session, selects, engine::kWrittenRows);
     const auto describe = [&](std::size_t shard) {
@@ -129,7 +129,7 @@ class ClusterChanges final : public engine::Changes {
         {.name = "Auditing rows", .kind = "audit-rows", .task_count = written_->list().size(), .describe = describe});
     cluster_.collect_bad_rows(set_aside);
     withheld_.add(results, "withheld");
-    std::vector<engine::Tally> tallies(row_audits.size());
+    std::vector<engine::Tally> tallies(audits.size());
     for (const Json& result : results) {
       for (std::size_t i = 0; i < tallies.size(); ++i) {
         tallies[i] += tally_from_json(result.at("tallies").at(i));
@@ -141,14 +141,14 @@ class ClusterChanges final : public engine::Changes {
   [[nodiscard]] bool withholds_rows() const override { return withheld_.row_count() > 0; }
 
   iceberg::FileChanges write() override {
-    cluster_.return_to(work_);
+    cluster_.return_to(scratch_);
     const bool keeps_row_ids = has_row_ids() && probed_->candidates.row_count() > 0;
     row_files_.clear();
     return write_with(plan_row_writing(cluster_, probed_->table, schema_, table_.metadata->default_spec_id, *written_,
                                        keeps_row_ids));
   }
 
-  /// The same rows decide the same, so the new ones stay as they were written, and only the removals are found again.
+  /// The table has the same rows in other files, so the new files stay and only the removals are found again.
   std::optional<iceberg::FileChanges> remap(const data::WrittenChange& change, const iceberg::Table& table,
                                             std::span<const iceberg::FieldId> /*unique_by*/) override {
     const data::ChangeCounts before = counts_;
@@ -162,7 +162,7 @@ class ClusterChanges final : public engine::Changes {
   std::string save(const iceberg::Table& /*table*/) override { return ""; }
 
  private:
-  /// Buckets were chosen by an estimate. Shards are runs of them, by what came.
+  /// The bucket count came from an estimate. A shard is as many adjacent buckets as suits the true count of rows.
   std::size_t shard_count() {
     if (shard_count_ == 0) {
       shard_count_ = std::min(bucket_count_, std::bit_ceil(cluster_.task_count(row_count() + owned_.rows.row_count())));
@@ -170,9 +170,9 @@ class ClusterChanges final : public engine::Changes {
     return shard_count_;
   }
 
-  Json spec_of_shard(const ShuffleFiles& shuffle_files, std::size_t shard) {
+  Json spec_of_shard(const ShuffleFiles& files, std::size_t shard) {
     const std::size_t buckets = bucket_count_ / shard_count();
-    return shuffle_files.buckets(shard * buckets, (shard + 1) * buckets)->task_spec();
+    return files.buckets(shard * buckets, (shard + 1) * buckets)->task_spec();
   }
 
   Json task_on_shard(std::size_t shard) {
@@ -192,8 +192,7 @@ class ClusterChanges final : public engine::Changes {
 
   const Json& key_filter() {
     if (key_filter_.is_null()) {
-      std::ranges::for_each(owned_.hashes.list(),
-                            [&](const ShuffleFile& shuffle_file) { added_.hashes.add(shuffle_file); });
+      std::ranges::for_each(owned_.hashes.list(), [&](const ShuffleFile& file) { added_.hashes.add(file); });
       key_filter_ = make_key_filter(cluster_, added_.hashes);
     }
     return key_filter_;
@@ -211,7 +210,7 @@ class ClusterChanges final : public engine::Changes {
     return iceberg::Expression::all_of(std::move(terms));
   }
 
-  std::vector<Json> run_ordering(const data::OrderingOptions& terms, const engine::Lookups& lookups) {
+  std::vector<Json> run_ordering(const data::OrderingOptions& options, const engine::Lookups& lookups) {
     std::map<std::string, std::pair<ShuffleFiles, std::vector<int>>> found;
     for (const auto& [name, lookup] :
          {std::pair{"tombstones", lookups.tombstones}, {"stored", lookups.stored}, {"sequences", lookups.sequences}}) {
@@ -226,11 +225,11 @@ class ClusterChanges final : public engine::Changes {
     }
     const auto describe = [&](std::size_t shard) {
       Json task = task_on_shard(shard);
-      task.update({{"now", terms.now_micros},
-                   {"oldest-kept", terms.oldest_kept_micros},
-                   {"null-is-absent", terms.null_is_absent},
-                   {"unavailable-is-absent", terms.unavailable_is_absent},
-                   {"doubtful-columns", terms.doubtful_columns}});
+      task.update({{"now", options.now_micros},
+                   {"oldest-kept", options.oldest_kept_micros},
+                   {"null-is-absent", options.null_is_absent},
+                   {"unavailable-is-absent", options.unavailable_is_absent},
+                   {"doubtful-columns", options.doubtful_columns}});
       for (const auto& [name, rows] : found) {
         task[name] = {{"rows", rows.first.bucket(shard)->task_spec()}, {"key", rows.second}};
       }
@@ -324,7 +323,7 @@ class ClusterChanges final : public engine::Changes {
     counts_.deleted = deletions_->row_count() - counts_.updated;
   }
 
-  /// Runs those tasks, which write rows, with the ones that remove rows.
+  /// Runs `tasks`, which write rows, in one stage with the tasks that remove rows.
   iceberg::FileChanges write_with(std::vector<Json> tasks) {
     const std::size_t row_tasks = tasks.size();
     tasks.append_range(plan_row_removal(cluster_, probed_->table, schema_, probed_->files, *deletions_));
@@ -344,7 +343,7 @@ class ClusterChanges final : public engine::Changes {
   }
 
   Cluster& cluster_;
-  Cluster::Work& work_;
+  Cluster::Scratch& scratch_;
   iceberg::Table table_;
   iceberg::Schema schema_;
   data::MergeRules rules_;
