@@ -61,7 +61,7 @@ void LineageSender::work() {
 
 void LineageSender::post(const std::string& event) {
   const auto is_worth_retrying = [](const remote::HttpResponse& response) {
-    return !response.was_not_sent && response.earlier_tries < 2 && remote::is_passing_failure(response);
+    return !response.was_not_sent && response.earlier_tries < 2 && remote::is_transient_failure(response);
   };
   try {
     const remote::HttpResponse response = client_.send(

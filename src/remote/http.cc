@@ -56,7 +56,7 @@ std::string other_systems_bundle() {
 
 }  // namespace
 
-bool is_passing_failure(const HttpResponse& response) {
+bool is_transient_failure(const HttpResponse& response) {
   return std::ranges::contains(std::array{0, 408, 429, 500, 502, 503, 504}, response.status);
 }
 
@@ -160,7 +160,8 @@ HttpResponse HttpClient::send(const HttpRequest& request, const HttpPolicy& poli
     if (response.status != 0) {
       state_->note_contact(host, Contact::Answered);
     }
-    if (outcome.is_hopeless || !(policy.should_retry ? policy.should_retry(response) : is_passing_failure(response))) {
+    if (outcome.is_hopeless ||
+        !(policy.should_retry ? policy.should_retry(response) : is_transient_failure(response))) {
       return response;
     }
 

@@ -48,7 +48,7 @@ struct HttpOptions {
 struct HttpPolicy {
   /// Called before each try, to add fresh credentials or a signature.
   std::function<void(HttpRequest&)> authorize;
-  /// By default, is_passing_failure().
+  /// By default, is_transient_failure().
   std::function<bool(const HttpResponse&)> should_retry;
   /// Counts each try. One of `Events::traffic`.
   std::atomic<std::int64_t>* tries = nullptr;
@@ -59,7 +59,7 @@ struct HttpPolicy {
 };
 
 /// No whole response, or 408, 429, 500, 502, 503 or 504.
-bool is_passing_failure(const HttpResponse& response);
+bool is_transient_failure(const HttpResponse& response);
 
 /// HTTP over pooled connections. It follows no redirect, which could take credentials elsewhere. Thread-safe.
 class HttpClient {

@@ -162,7 +162,7 @@ void RestAuth::fetch_token() {
         .with_hint("Check the catalog's '{}', and its 'scope'.", oauth_->credential_setting);
   }
   if (!reply.is_success()) {
-    throw failure(reply.is_passing() ? ErrorKind::Transient : ErrorKind::Config, reply.message);
+    throw failure(reply.is_transient() ? ErrorKind::Transient : ErrorKind::Config, reply.message);
   }
   try {
     iceberg::JsonObject grant = reply.object("a token");

@@ -160,7 +160,7 @@ RestReply RestClient::exchange(const remote::HttpRequest& request, const std::st
               return true;
             }
             const bool is_invited = response.status == 503 && response.headers.contains("retry-after");
-            return is_invited || (remote::is_passing_failure(response) && context_.clock.now_ms() < resend_until_ms);
+            return is_invited || (remote::is_transient_failure(response) && context_.clock.now_ms() < resend_until_ms);
           },
       .tries = &context_.events.traffic.catalog};
 
@@ -255,7 +255,7 @@ std::string RestClient::table_path(const TableName& name) {
 }
 
 Error RestClient::failure(const RestReply& reply, std::string_view action) const {
-  const Error error(reply.is_passing() && reply.status != 501 ? ErrorKind::Transient : ErrorKind::Config,
+  const Error error(reply.is_transient() && reply.status != 501 ? ErrorKind::Transient : ErrorKind::Config,
                     "Cannot {} in the catalog '{}' at {}: {}", action, printable(options_.name),
                     remote::printable_url(property_of(options_.properties, "uri")), reply.message);
   if (reply.status == 0) {

@@ -15,7 +15,7 @@ struct RestReply {
 
   [[nodiscard]] bool is_success() const { return status / 100 == 2; }
   /// Whether the same request may succeed later.
-  [[nodiscard]] bool is_passing() const { return is_throttled || status == 0 || status == 408 || status >= 500; }
+  [[nodiscard]] bool is_transient() const { return is_throttled || status == 0 || status == 408 || status >= 500; }
   /// The body of a success. Throws Corrupt, quoting none of it, since it may hold credentials.
   [[nodiscard]] iceberg::JsonObject object(const char* what) const;
 

@@ -10,7 +10,6 @@
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>
 
-#include "base/json/json_string.h"
 #include "base/text.h"
 #include "data/columns/arrow_types.h"
 #include "exec/arrow_status.h"
@@ -92,8 +91,6 @@ std::string cell(const arrow::Array& column, std::int64_t row) {
 }
 
 }  // namespace
-
-void append_json_string(std::string& out, std::string_view text) { floeline::append_json_string(out, text); }
 
 void append_text(std::string& out, const arrow::Array& column, std::int64_t row) {
   if (column.IsNull(row)) {

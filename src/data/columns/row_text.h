@@ -2,15 +2,15 @@
 
 #include <string>
 
+#include "base/json/json_string.h"
 #include "exec/rows.h"
 
 namespace floeline::data {
 
+using floeline::append_json_string;
+
 /// A value as people and CSV files spell it. NULL is empty, binary is hexadecimal, and nested values are JSON.
 void append_text(std::string& out, const arrow::Array& column, std::int64_t row);
-
-/// Text between quotes, escaped.
-void append_json_string(std::string& out, std::string_view text);
 
 /// A value as JSON. Decimals keep their digits; NaN and the infinities, which JSON lacks, are strings.
 void append_json(std::string& out, const arrow::Array& column, std::int64_t row);

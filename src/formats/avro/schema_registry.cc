@@ -40,11 +40,12 @@ Json SchemaRegistry::get(const std::string& path) {
   if (response.status == 404 && (response.body.contains("40403") || path.starts_with("/subjects/"))) {
     return nullptr;
   }
-  const bool may_pass = remote::is_passing_failure(response);
-  throw Error(may_pass ? ErrorKind::Transient : ErrorKind::Config, "Cannot get {}: {}",
+  const bool is_transient = remote::is_transient_failure(response);
+  throw Error(is_transient ? ErrorKind::Transient : ErrorKind::Config, "Cannot get {}: {}",
               remote::printable_url(url_ + path),
               response.status == 0 ? response.failure : fmt::format("HTTP {}", response.status))
-      .with_hint("Check schema_registry, and the user and password in it.{}", may_pass ? " Then run it again." : "");
+      .with_hint("Check schema_registry, and the user and password in it.{}",
+                 is_transient ? " Then run it again." : "");
 }
 
 Json SchemaRegistry::find(const std::string& path) {

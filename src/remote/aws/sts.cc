@@ -62,7 +62,7 @@ class RoleSession {
     };
     const auto is_transient = [](const HttpResponse& reply) {
       const std::string code = parse_xml(reply.body).text_of("Code");
-      return is_passing_failure(reply) || code == "Throttling" || code == "IDPCommunicationError";
+      return is_transient_failure(reply) || code == "Throttling" || code == "IDPCommunicationError";
     };
     const HttpResponse reply = http_.send({.method = "POST",
                                            .url = url,

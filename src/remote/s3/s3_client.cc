@@ -36,7 +36,7 @@ std::string error_code(const S3Request& request, const HttpResponse& response) {
 
 bool is_transient(const S3Request& request, const HttpResponse& response) {
   const std::string code = error_code(request, response);
-  return is_passing_failure(response) || (response.is_success() && has_failed(request, response) && code.empty()) ||
+  return is_transient_failure(response) || (response.is_success() && has_failed(request, response) && code.empty()) ||
          is_any_of(code, {"InternalError", "SlowDown", "ServiceUnavailable", "RequestTimeout", "IncompleteBody",
                           "OperationAborted", "ConditionalRequestConflict", "KMS.ThrottlingException"});
 }

@@ -92,7 +92,7 @@ void BulkWriter::send(Bulk bulk, std::vector<Refusal>& refusals) const {
       }
       progress_ms = bulk.items.size() < sent ? context_.clock.now_ms() : progress_ms;
     }
-    if (!remote::is_passing_failure(response) || context_.clock.now_ms() - progress_ms > kBulkPatienceMs) {
+    if (!remote::is_transient_failure(response) || context_.clock.now_ms() - progress_ms > kBulkPatienceMs) {
       throw client_.failure(kWritingDocuments, response);
     }
     ++context_.events.traffic.retries;
@@ -120,7 +120,7 @@ remote::HttpResponse BulkWriter::sort_out(const std::string& reply, Bulk& bulk, 
     }
     const remote::HttpResponse response{.status = outcome.at("status"), .body = dump_json(outcome)};
     std::string reason = describe_search_error(outcome.at("error"));
-    if (remote::is_passing_failure(response)) {
+    if (remote::is_transient_failure(response)) {
       bulk.copy_item(sent, i);
       put_off = response;
     } else if (response.status == 404) {

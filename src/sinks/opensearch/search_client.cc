@@ -145,7 +145,7 @@ Error SearchClient::failure(std::string_view doing, const HttpResponse& response
   const std::string reason = fmt::format(
       "{}: HTTP {}{}", lead, response.status,
       has_error && response.status != 401 ? ", " + printable(describe_search_error(json.at("error")), 500) : "");
-  if (remote::is_passing_failure(response)) {
+  if (remote::is_transient_failure(response)) {
     return Error(ErrorKind::Transient, "{}", reason).with_hint("Run it again once the cluster has recovered.");
   }
   const Error error(ErrorKind::Config, "{}", reason);
