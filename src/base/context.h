@@ -25,7 +25,8 @@ struct Tuning {
   std::int64_t checkpoint_after_ms = 5'000;
 };
 
-/// The world, passed in. It outlives everything that is given it. Storage and catalogs come with the tables.
+/// The clock, randomness, threads, memory and events, passed in so that tests can replace them. It outlives everything
+/// that is given it. Storage and catalogs come with the tables.
 struct Context {
   Clock& clock;
   Random& random;

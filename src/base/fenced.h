@@ -4,8 +4,8 @@
 
 namespace floeline {
 
-/// Another process has taken over the work, or the server has given this one up. Whoever catches it may start again.
-/// To everyone else it is a passing failure.
+/// Another process has taken over the work, or the server has given this one up. Whoever catches it may start again. To
+/// everyone else it is a transient failure.
 class Fenced : public Error {
  public:
   explicit Fenced(std::string_view how)

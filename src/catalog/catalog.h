@@ -25,14 +25,14 @@ struct TableCommit {
 struct CommitResult {
   enum class Outcome : std::uint8_t {
     Committed,
-    /// Nothing changed, and nothing will.
+    /// The commit did not land, and never will.
     Conflicted,
     /// It may have landed, or may still. Delete nothing.
     Unknown,
   };
 
   Outcome outcome = Outcome::Committed;
-  /// Why, unless it committed.
+  /// The reason for a conflict or an unknown outcome.
   std::string reason;
   /// If it committed, each table as it then stood.
   std::vector<iceberg::Table> tables;
@@ -50,7 +50,8 @@ class Catalog {
   /// A catalog that gives a table its place only by creating it does so here, and leaves it empty. The ids of fields
   /// and specs may differ from the definition's.
   virtual iceberg::Table prepare(const TableName& name, const iceberg::TableDefinition& definition) = 0;
-  /// Where a table that is still to be prepared could keep files meanwhile. Nothing if only creating it would tell.
+  /// Where files could be kept for a table that has not been prepared yet. Nothing if the catalog chooses the location
+  /// only when it creates the table.
   virtual std::optional<iceberg::Table> foresee(const TableName& name) { return prepare(name, placeholder()); }
   /// Creates a prepared table, and its namespace if need be. It conflicts if the name is taken.
   virtual CommitResult create(const TableName& name, const iceberg::Table& prepared) = 0;

@@ -22,9 +22,9 @@ class MetadataFile {
   [[nodiscard]] const std::string& location() const { return location_; }
   [[nodiscard]] const std::shared_ptr<const iceberg::TableMetadata>& metadata() const { return metadata_; }
 
-  /// The catalog may point at the file.
+  /// Keeps the file, since the catalog may now point at it.
   void keep() { kept_ = true; }
-  /// The catalog does point at it. Removes the files that left the metadata log, if the table asks for that.
+  /// Call it once the commit has landed. Removes the files that left the metadata log, if the table asks for that.
   void remove_superseded();
 
  private:

@@ -6,7 +6,7 @@
 
 namespace floeline::io {
 
-/// Storage that is far enough away to gain from knowing which files will be opened.
+/// Remote storage, which can hide its latency if it is told which files will be opened.
 class DistantStorage : public Storage {
  public:
   /// Starts to open a file that never changes, and returns at once.

@@ -15,7 +15,7 @@ struct ByteRange {
 };
 
 struct ListedFile {
-  /// It starts with the folder as that was spelt.
+  /// The location starts with the folder exactly as the caller wrote it.
   std::string location;
   std::int64_t size_bytes = 0;
   std::int64_t modified_ms = 0;

@@ -11,7 +11,7 @@ namespace floeline::io {
 enum class DecimalMark : std::uint8_t { Point, Comma };
 enum class DateOrder : std::uint8_t { DayFirst, MonthFirst };
 
-/// What a user says of text files. Whatever is left unsaid, each file must show by itself.
+/// The user's options for reading text files. Whatever is not set is inferred from each file.
 struct TextOptions {
   /// A name that iconv knows.
   std::string encoding;
@@ -20,10 +20,12 @@ struct TextOptions {
   std::optional<DecimalMark> decimal;
   std::optional<DateOrder> date_order;
   std::vector<std::string> null_values;
-  /// Nothing that the above do not say is inferred, skipped or respelt, apart from the separator.
+  /// Turns off all inference, skipping and rewriting that the options above do not ask for. Only the separator is still
+  /// detected.
   bool as_is = false;
 
-  /// By a pipeline file's key, which with hyphens is a flag of `load`. `null_values` gains one. Throws Usage.
+  /// Sets an option by its key in a pipeline file, which with hyphens is also a flag of `load`. For `null_values` it
+  /// adds one value. Throws Usage.
   void set(std::string_view key, const std::string& value);
 
   /// Differs whenever the options do, and is empty if there are none.

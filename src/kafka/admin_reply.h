@@ -5,7 +5,7 @@
 
 namespace floeline::kafka {
 
-/// One always comes, if only to say that the request has timed out.
+/// Waits for the reply to an admin request. One always comes, if only to say that the request has timed out.
 inline Reply await_reply(const Context& context, const Queue& queue) {
   constexpr int kStopCheckMs = 50;
   Reply reply;

@@ -17,7 +17,7 @@ using Properties = std::map<std::string, std::string>;
 
 struct Connection {
   std::string brokers;
-  /// The user's, for librdkafka. They may hold secrets.
+  /// The user's librdkafka properties. They may hold secrets.
   Properties properties;
 };
 

@@ -8,7 +8,7 @@
 
 namespace floeline::kafka {
 
-/// A record of a committed transaction, or of none.
+/// A record that was written in a committed transaction, or outside any transaction.
 struct StoredRecord {
   int partition = 0;
   std::int64_t offset = 0;
@@ -40,7 +40,8 @@ class Cluster {
   /// Every record that the topic still holds. It awaits open transactions.
   virtual void scan(const std::string& topic, const std::function<void(const StoredRecord&)>& visit) = 0;
 
-  /// Ends the open transaction of any earlier writer with the same `transactional.id`, and refuses it all others.
+  /// Ends the open transaction of any earlier writer with the same `transactional.id`, and keeps it from starting
+  /// another.
   virtual void fence() = 0;
   /// Adds records to the open transaction, or to a new one. Without a partition, each goes where Java's client would
   /// put it. These two need fence(), and throw Fenced once another writer has called it.
@@ -50,7 +51,7 @@ class Cluster {
   [[nodiscard]] virtual std::int64_t transaction_timeout_ms() const = 0;
 };
 
-/// `transactional_id` holds unless the connection's properties name one.
+/// `transactional_id` is used unless the connection's properties name one.
 std::unique_ptr<Cluster> connect(const Context& context, Connection connection, std::string transactional_id);
 
 }  // namespace floeline::kafka

@@ -17,7 +17,7 @@ struct Record {
   std::int64_t timestamp_ms = -1;
   std::optional<std::string_view> key;
   std::optional<std::string_view> value;
-  /// Of the leader that took it. Negative if the broker does not say.
+  /// The epoch of the leader that appended the record. Negative if the broker does not say.
   std::int32_t leader_epoch = -1;
   /// A header says that it is one half of a change of key, as Debezium sends those.
   bool is_key_change = false;
@@ -41,7 +41,8 @@ class Consumer {
   /// Nothing if there is no such topic.
   virtual std::optional<Topic> describe() = 0;
   virtual Extent extent(int partitions) = 0;
-  /// `delete.retention.ms`, if the topic is compacted. One whose settings may not be read is taken to be.
+  /// `delete.retention.ms`, if the topic is compacted. A topic whose settings we may not read is assumed to be
+  /// compacted.
   virtual std::optional<std::int64_t> tombstone_retention_ms() { return std::nullopt; }
 
   /// A partition with a negative offset is not read.

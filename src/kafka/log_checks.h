@@ -2,11 +2,12 @@
 
 #include "kafka/consumer.h"
 
-// Looks at a topic for records that have gone since it was last read. Each moves the consumer.
+// Checks for records that have gone from a topic since it was last read. Each check moves the consumer's position.
 
 namespace floeline::kafka {
 
-/// Where the partition was cut back to, if records below `next` come from a leader after the epoch `read_in`.
+/// The offset to which the partition was truncated after it was read up to `next` in the leader epoch `read_in`.
+/// Nothing if no record below `next` has a later epoch.
 std::optional<std::int64_t> find_divergence(const Context& context, Consumer& consumer, const Extent& extent,
                                             int partition, std::int64_t next, std::int64_t read_in);
 

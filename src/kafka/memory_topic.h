@@ -11,7 +11,7 @@ namespace floeline::kafka {
 class MemoryTopic {
  public:
   void append(std::optional<std::string> value, std::int64_t timestamp_ms = 0);
-  /// This must outlive it.
+  /// The topic must outlive the consumer.
   [[nodiscard]] std::unique_ptr<Consumer> open_consumer();
 
  private:

@@ -8,8 +8,8 @@
 
 namespace floeline::kafka {
 
-/// Empty unless the properties ask for the mechanism AWS_MSK_IAM, for which they then get librdkafka's settings.
-/// Throws Config if there is no region, or no credentials.
+/// If the properties ask for the mechanism AWS_MSK_IAM, replaces that with librdkafka's OAUTHBEARER settings and gives
+/// the source of tokens. Otherwise empty. Throws Config if there is no region, or no credentials.
 TokenSource take_msk_iam(const Context& context, Connection& connection);
 
 }  // namespace floeline::kafka

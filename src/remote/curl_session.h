@@ -18,7 +18,7 @@ class CurlSession {
 
   struct Outcome {
     HttpResponse response;
-    /// Another try would fail alike, as with a certificate that is not trusted.
+    /// A retry would fail in the same way, as with a certificate that is not trusted.
     bool is_hopeless = false;
     std::int64_t duration_ms = 0;
     std::int64_t bytes_sent = 0;

@@ -54,7 +54,7 @@ struct HttpPolicy {
   std::atomic<std::int64_t>* tries = nullptr;
   /// Set from another thread, it ends the request as a stop does.
   const std::atomic<bool>* cancelled = nullptr;
-  /// For tidying up: a few brief tries, made even after a stop.
+  /// For cleanup, such as aborting an upload: a few brief tries, made even after a request to stop.
   bool is_cleanup = false;
 };
 

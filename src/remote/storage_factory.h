@@ -22,8 +22,8 @@ bool is_storage_property(std::string_view name);
 /// Local files and S3, each location by its scheme. It is cheap: connections are shared, and made on first use.
 std::shared_ptr<io::Storage> open_storage(const Context& context, StorageOptions options);
 
-/// What lets another process reach `location` as `storage` does, for as long as vended credentials last. It holds
-/// secrets. Null if the storage is not from open_storage().
+/// The settings and credentials with which another process can reach `location` as `storage` does, until vended
+/// credentials expire. It holds secrets. Null if the storage is not from open_storage().
 Json storage_access(const io::Storage& storage, const std::string& location);
 std::shared_ptr<io::Storage> open_storage_with(const Context& context, const Json& access);
 

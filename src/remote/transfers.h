@@ -38,7 +38,7 @@ class Transfers {
 
   explicit Transfers(const Context& context);
 
-  /// What one file may hold ahead of its reader or behind its writer.
+  /// The memory that one file may use for prefetched bytes, or for parts that are not uploaded yet.
   [[nodiscard]] std::int64_t bytes_per_file() const { return bytes_per_file_; }
 
   /// Null when the share is used up. The transfer then waits until it is needed, and runs on the caller's thread.

@@ -4,7 +4,7 @@
 
 namespace floeline {
 
-/// Whether JSON spells a number so, which is also how numbers print: with no leading zero, plus sign or bare point.
+/// Whether the text is a JSON number: it has no leading zero, plus sign or bare decimal point.
 bool is_json_number(std::string_view text);
 
 }  // namespace floeline

@@ -14,8 +14,8 @@ class RestAuth {
   /// Throws Config or Unsupported. It makes no request.
   RestAuth(const Context& context, const iceberg::Properties& properties, const remote::HttpOptions& http_options);
 
-  /// The last thing done to a request. It fetches a token if need be, unless the table has its own `table_token`.
-  /// Gives what it has put in the request that is secret.
+  /// Call it last, since a signature covers the whole request. It fetches a token if need be, unless the table has its
+  /// own `table_token`. Gives the secrets that it put in the request.
   std::vector<std::string> authorize(remote::HttpRequest& request, const std::string& table_token);
 
   /// Forgets the token if it is among `refused`. False if there is no way to get another.

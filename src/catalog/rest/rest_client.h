@@ -11,11 +11,11 @@ namespace floeline::catalog {
 struct RestRequest {
   /// After the prefix, and encoded: "namespaces/raw/tables".
   std::string path;
-  /// With one it is a POST.
+  /// A request with a body is a POST.
   std::string body;
-  /// A table's own, in place of the catalog's.
+  /// A table's own token, used in place of the catalog's.
   std::string token;
-  /// Whether it does no harm if it is done twice. If it may, it is sent again only where the protocol allows that.
+  /// Whether the request is idempotent. If not, it is sent again only where the protocol allows that.
   bool is_repeatable = true;
 };
 
@@ -25,31 +25,31 @@ class RestClient {
   /// `default_prefix` applies if neither the options nor the server name one. Throws Config.
   RestClient(const Context& context, RestCatalogOptions options, std::string default_prefix);
 
-  /// Gives whatever was answered last. Once the server may have acted on a request that is not repeatable, it throws
-  /// nothing.
+  /// Gives the last reply, whatever its status. It never throws once the server may have acted on a request that is not
+  /// repeatable.
   RestReply send(const RestRequest& request);
   /// The items under `key` on every page. Empty if there is no such thing, or the right to list it is lacking and
   /// `may_be_hidden`.
   std::vector<Json> list(const std::string& path, const char* key, bool may_be_hidden);
 
-  /// The server's defaults, under our own properties, under its overrides.
+  /// Our own properties, which override the server's defaults and are overridden by the server's overrides.
   const iceberg::Properties& properties() { return configuration().properties; }
-  /// For one such as "POST /v1/{prefix}/transactions/commit". Nothing if the server does not say what it offers.
+  /// Whether the server offers an endpoint such as "POST /v1/{prefix}/transactions/commit". Nothing if it lists none.
   std::optional<bool> offers(std::string_view endpoint);
   /// The levels of a namespace, as one part of a path or a query.
   std::string encode_namespace(std::span<const std::string> levels);
   std::string namespace_path(const TableName& name);
   std::string table_path(const TableName& name);
 
-  /// For a reply that is no success. `action` is such as "load raw.videos".
+  /// The error for a failed request. `action` is such as "load raw.videos".
   [[nodiscard]] Error failure(const RestReply& reply, std::string_view action) const;
-  /// For an error in reading a success.
+  /// The error for a successful reply that cannot be read.
   [[nodiscard]] Error misread(const Error& error, std::string_view action) const;
 
  private:
   struct Configuration {
     iceberg::Properties properties;
-    /// Up to and with the prefix.
+    /// The start of every request's URL, including the prefix.
     std::string root;
     remote::Headers headers;
     std::optional<std::set<std::string, std::less<>>> endpoints;

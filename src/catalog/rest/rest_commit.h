@@ -12,16 +12,16 @@ class RestCommitter {
 
   /// As Catalog::commit(), for at least one commit.
   CommitResult commit(std::vector<TableCommit> commits);
-  /// A server that does not list its endpoints is taken to have them, until it refuses one.
+  /// Whether the server commits several tables at once. One that lists no endpoints is assumed to, until it refuses.
   [[nodiscard]] bool has_transactions() const;
 
  private:
-  /// What the commit would meet on the newest metadata, unless it would apply. A schema that is there already is taken
-  /// out of it.
+  /// Applies the commit locally to the newest metadata, and gives the outcome if that fails. A schema that the table
+  /// already has is removed from the commit.
   std::optional<CommitResult> try_on_newest(TableCommit& commit);
   RestRequest request_for(std::span<const TableCommit> commits);
   CommitResult after_success(std::span<const TableCommit> commits, const RestReply& reply);
-  /// Nothing if it is worth sending again.
+  /// The outcome of a failed request, or nothing if it should be sent again.
   std::optional<CommitResult> after_failure(std::span<TableCommit> commits, const RestReply& reply);
 
   const Context& context_;
@@ -30,7 +30,7 @@ class RestCommitter {
   std::atomic<bool> has_refused_transaction_ = false;
 };
 
-/// Null if it adds none.
+/// Null if the commit adds no schema.
 const iceberg::Schema* schema_added_by(const TableCommit& commit);
 
 }  // namespace floeline::catalog

@@ -18,7 +18,7 @@ std::vector<TableName> list_tables(RestClient& client, const Listing& listing);
 /// Creates the table's namespace and those above it, unless they exist.
 void create_namespace(RestClient& client, const TableName& name);
 
-/// Nothing if the table's namespace does not exist. Empty if they may not be read.
+/// The properties of the table's namespace. Nothing if it does not exist, and empty if we may not read them.
 std::optional<iceberg::Properties> namespace_properties(RestClient& client, const TableName& name);
 
 }  // namespace floeline::catalog

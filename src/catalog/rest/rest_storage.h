@@ -4,7 +4,7 @@
 
 namespace floeline::catalog {
 
-/// The way to a table's files, and to the table itself, as the catalog gave it with the table.
+/// The storage and the token that the catalog gave with a table.
 struct TableAccess {
   std::shared_ptr<io::Storage> storage;
   /// For requests about this table. Empty if the catalog's own will do.

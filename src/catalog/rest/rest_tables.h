@@ -5,7 +5,7 @@
 
 namespace floeline::catalog {
 
-/// Makes tables of a REST catalog's answers, and remembers the way to each. Thread-safe.
+/// Turns a REST catalog's replies into tables, and remembers each table's storage and token. Thread-safe.
 class RestTables {
  public:
   RestTables(const Context& context, std::shared_ptr<RestClient> client, std::optional<AwsService> aws)

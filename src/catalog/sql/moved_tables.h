@@ -20,7 +20,7 @@ struct MovedTable {
   TableName name;
   /// As the catalog has it.
   std::string metadata_location;
-  /// The folder in which the table was found, and then perhaps the project around that.
+  /// The move of the folder in which the table was found, and then perhaps that of the project around it.
   std::vector<Move> moves;
 };
 
@@ -35,7 +35,7 @@ std::optional<std::string> path_before(std::span<const Move> moves, const std::s
 std::optional<std::string> metadata_location_of(const Context& context, const SqliteCatalogOptions& options,
                                                 const TableName& name);
 
-/// Readies the database for relocating: parts it from any other name of its file, notes where it came from, and moves
+/// Readies the database for relocating: breaks hard links to its file, records where it was copied from, and updates
 /// the namespaces' locations.
 void settle_database(const Context& context, const SqliteCatalogOptions& options, std::span<const Move> moves);
 

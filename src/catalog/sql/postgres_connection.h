@@ -25,7 +25,7 @@ class PostgresConnection final : public SqlConnection {
   void connect();
   /// Gives the reason if the connection was lost, and closes it. Throws what the server refuses.
   std::expected<Rows, std::string> execute(std::string sql, Parameters parameters);
-  /// Gives the reason if no result will come.
+  /// Gives the reason if the connection failed before a result came.
   std::optional<std::string> await_result();
   [[nodiscard]] Error error(ErrorKind kind, std::string reason) const;
   [[nodiscard]] Error refusal(std::string_view sql_state, std::string reason) const;

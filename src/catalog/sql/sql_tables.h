@@ -13,7 +13,7 @@ class SqlTables {
   SqlTables(std::string catalog_name, std::unique_ptr<SqlConnection> connection)
       : catalog_name_(std::move(catalog_name)), connection_(std::move(connection)) {}
 
-  /// These four create nothing.
+  /// These four only read, and do not create the SQL tables if those are missing.
   std::optional<std::string> metadata_location(const TableName& name);
   std::vector<std::pair<TableName, std::string>> metadata_locations();
   std::vector<TableName> names();

@@ -25,7 +25,7 @@ class SqliteConnection final : public SqlConnection {
   Rows run(const std::string& sql, Parameters parameters) override;
   std::vector<std::string> columns_of(std::string_view table) override;
   void begin() override;
-  /// A transaction holds the whole database already.
+  /// Does nothing, since a SQLite transaction locks the whole database.
   void lock_layout() override {}
   [[nodiscard]] std::optional<std::string> commit() override;
   void roll_back() noexcept override;

@@ -14,7 +14,7 @@ struct S3Object {
 
   std::string location;
   std::string bucket;
-  /// All after the bucket, as it is spelt.
+  /// Everything after the bucket, without any decoding.
   std::string key;
 };
 

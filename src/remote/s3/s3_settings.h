@@ -5,7 +5,7 @@
 
 namespace floeline::remote {
 
-/// How to reach S3, from a catalog's properties and beneath them the environment.
+/// How to reach S3, from a catalog's properties, or else from the environment.
 struct S3Settings {
   /// Without a trailing slash. Empty for AWS's own.
   std::string endpoint;

@@ -24,7 +24,7 @@ class S3Storage final : public io::DistantStorage {
  private:
   struct EarlyOpen;
 
-  /// Null if the file was not announced.
+  /// Null unless open_soon() was called for the file.
   std::unique_ptr<EarlyOpen> take_early_open(const std::string& location);
 
   std::shared_ptr<S3Client> client_;
