@@ -6,7 +6,7 @@
 #include "cli/completion.h"
 #include "cli/flags.h"
 #include "cli/maintenance_flags.h"
-#include "formats/text/iso_time.h"
+#include "base/iso_time.h"
 #include "pipeline/modes/write_mode.h"
 
 namespace floeline::cli {
@@ -121,8 +121,8 @@ void add_pipeline_path(Flags& flags, std::string& path) {
 }
 
 std::optional<std::int64_t> parse_time_ms(Text text) {
-  return formats::parse_instant(text).transform(
-      [](const formats::Instant& time) { return (time.seconds * 1000) + (time.nanos_of_second / 1'000'000); });
+  return parse_instant(text).transform(
+      [](const Instant& time) { return (time.seconds * 1000) + (time.nanos_of_second / 1'000'000); });
 }
 
 /// Gives --at.

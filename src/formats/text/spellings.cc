@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "formats/text/iso_time.h"
+#include "base/iso_time.h"
 
 namespace floeline::formats {
 namespace {
