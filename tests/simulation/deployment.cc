@@ -13,8 +13,7 @@ namespace floeline::simulation {
 
 using std::chrono::hours;
 
-Deployment::Deployment(Machines& machines, Tally& tally, std::string& story, bool has_sinks, bool has_cluster)
-    : machines(machines), tally(tally), story(story) {
+void Deployment::set_up_at_random(bool has_sinks, bool has_cluster) {
   choose_setup();
   if (has_sinks) {
     add_sinks();
@@ -22,6 +21,21 @@ Deployment::Deployment(Machines& machines, Tally& tally, std::string& story, boo
   if (has_cluster) {
     spark = {.rows_per_task = dice_.any_of({4, 8, 100})};
   }
+}
+
+config::Target& Deployment::add_target(const std::string& table, Kind kind) {
+  kinds[table] = kind;
+  model.add_target(table, kind);
+  config::Target& target = definition.targets.emplace_back(target_of(kind));
+  target.table = config::TableRef::parse(table);
+  return target;
+}
+
+void Deployment::as_outsider(const std::string& what, const std::string& table, const std::function<void()>& action) {
+  author = Model::Author::Outsider;
+  tell(what, table);
+  action();
+  author = Model::Author::Floeline;
 }
 
 void Deployment::tell(const std::string& what, std::string_view detail) {
@@ -57,15 +71,11 @@ void Deployment::choose_setup() {
   const iceberg::Properties properties = choose_properties();
   outsider.create_source(dice_.between(2, 3), properties, claims_unique);
   for (const char* table : dice_.one_in(3) ? std::vector{"out.a", "out.b"} : std::vector{"out.a"}) {
-    const auto kind = static_cast<Kind>(random.below(kKinds));
-    config::Target& target = definition.targets.emplace_back(target_of(kind));
-    target.table = config::TableRef::parse(table);
+    config::Target& target = add_target(table, static_cast<Kind>(random.below(kKinds)));
     target.staging_branch = !dice_.one_in(4);
     target.format_version = dice_.between(2, 3);
     target.properties = choose_properties();
     target.partition_by = dice_.one_in(3) ? std::vector<std::string>{"bucket(2, grp)"} : std::vector<std::string>{};
-    kinds[table] = kind;
-    model.add_target(table, kind);
     story += fmt::format("{} (v{}, {}): {}\n", table, target.format_version, target.properties["write.merge.mode"],
                          *target.sql);
   }

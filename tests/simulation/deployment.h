@@ -50,14 +50,21 @@ struct Dice {
   Random& random;
 };
 
-/// One pipeline with its tables, sinks and limits, as the seed sets them up. It runs commands and checks each commit.
+/// One pipeline with its tables, sinks and limits. It runs commands and checks each commit.
 class Deployment {
  public:
-  Deployment(Machines& machines, Tally& tally, std::string& story, bool has_sinks, bool has_cluster);
+  Deployment(Machines& machines, Tally& tally, std::string& story) : machines(machines), tally(tally), story(story) {}
+
+  /// Chooses the source, the targets and the limits. A scripted history sets up its own instead.
+  void set_up_at_random(bool has_sinks, bool has_cluster);
+  config::Target& add_target(const std::string& table, Kind kind);
 
   pipeline::RunResult perform(Task task, Machines::Machine& machine, pipeline::RunOptions options = {},
                               std::vector<std::string> resync = {});
   std::optional<Error> maintain(Machines::Machine& machine);
+
+  /// Tells the story and the model that the commits of `action` are another engine's.
+  void as_outsider(const std::string& what, const std::string& table, const std::function<void()>& action);
 
   std::string any_table();
   void tell(const std::string& what, std::string_view detail = "");

@@ -40,6 +40,7 @@ config::Sink Destinations::index_sink(std::int64_t chunk_rows) {
 
 sinks::Opener Destinations::opener() {
   return [this](const Context& context, const config::Sink& sink) {
+    on_connect();
     const auto* topic = std::get_if<config::KafkaSink>(&sink.kind);
     return topic != nullptr
                ? sinks::kafka_sink(context, *topic, kafka.connect())

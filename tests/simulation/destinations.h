@@ -30,6 +30,8 @@ class Destinations {
 
   MemoryKafka kafka;
   MemorySearch search;
+  /// A process connects once, and again each time that it has lost the sink to a rival.
+  std::function<void()> on_connect = [] {};
 
  private:
   void check_transaction(std::span<const MemoryKafka::Record> records);

@@ -90,13 +90,6 @@ class History {
 
   // What others do.
 
-  void as_outsider(const std::string& what, const std::string& table, const std::function<void()>& action) {
-    world_.author = Model::Author::Outsider;
-    world_.tell(what, table);
-    action();
-    world_.author = Model::Author::Floeline;
-  }
-
   std::map<std::int64_t, std::optional<Row>> choose_rows(std::int64_t first_id, int count, bool may_fail_audit) {
     std::map<std::int64_t, std::optional<Row>> rows;
     for (int i = 0; i < count; ++i) {
@@ -119,25 +112,26 @@ class History {
         rows[id] = Row{id, group, 1};
       }
     }
-    as_outsider("source changes", kSource, [&] { world_.outsider.write(kSource, rows); });
+    world_.as_outsider("source changes", kSource, [&] { world_.outsider.write(kSource, rows); });
   }
 
   void intrude() {
     const std::string table = world_.any_table();
     const int choice = dice_.between(0, 9);
     if (choice < 4) {
-      as_outsider("foreign compaction", table, [&] { world_.outsider.compact(table); });
+      world_.as_outsider("foreign compaction", table, [&] { world_.outsider.compact(table, /*skips_one_in=*/4); });
     } else if (choice < 7 && table == kSource) {
       change_source(false);
     } else if (choice < 7) {
       const std::int64_t first_id = is_sync(world_.kinds.at(table)) ? 0 : kForeignId;
-      as_outsider("foreign write", table, [&] { world_.outsider.write(table, choose_rows(first_id, 2, false)); });
+      world_.as_outsider("foreign write", table,
+                         [&] { world_.outsider.write(table, choose_rows(first_id, 2, false)); });
     } else if (choice < 8) {
-      as_outsider("foreign rollback", table, [&] { world_.outsider.roll_back(table); });
+      world_.as_outsider("foreign rollback", table, [&] { world_.outsider.roll_back(table, /*most_commits=*/3); });
     } else {
       // Snapshots are kept for at least as long as a run takes.
-      as_outsider("foreign expiry", table,
-                  [&] { world_.outsider.expire(table, episode_started_ms_, dice_.one_in(4)); });
+      world_.as_outsider("foreign expiry", table,
+                         [&] { world_.outsider.expire(table, episode_started_ms_, dice_.one_in(4)); });
     }
   }
 
@@ -282,7 +276,8 @@ std::optional<std::string> Simulator::play(std::uint64_t seed, Tally& tally) {
   machines_->random.emplace(seed);
   story_.clear();
   try {
-    Deployment world(*machines_, tally, story_, seed % 4 == 0, seed % 8 == 1);
+    Deployment world(*machines_, tally, story_);
+    world.set_up_at_random(/*has_sinks=*/seed % 4 == 0, /*has_cluster=*/seed % 8 == 1);
     History(world).play();
     return std::nullopt;
   } catch (const Violation& violation) {

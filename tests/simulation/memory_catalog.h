@@ -38,6 +38,7 @@ class MemoryCatalog final : public catalog::Catalog {
   }
 
   catalog::CommitResult commit(std::span<const catalog::TableCommit> commits) override {
+    std::ranges::for_each(commits, before_commit);
     catalog::CommitResult result;
     for (const catalog::TableCommit& commit : commits) {
       iceberg::Table table = load(commit.name);
@@ -55,6 +56,9 @@ class MemoryCatalog final : public catalog::Catalog {
   }
 
   [[nodiscard]] bool commits_several_tables() const override { return true; }
+
+  /// Called before the commit's requirements are checked. It may make commits of its own.
+  std::function<void(const catalog::TableCommit&)> before_commit = [](const catalog::TableCommit&) {};
 
  private:
   static catalog::CommitResult conflict(std::string reason) {

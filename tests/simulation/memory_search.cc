@@ -26,6 +26,9 @@ sinks::SearchTransport MemorySearch::transport() {
       late_.push_back({parts_of_path(request).at(1), std::string(request.body), deadline_ms});
       return {.failure = "the connection closed before a reply"};
     }
+    if (request.url.ends_with("/_mapping")) {
+      before_mapping(parts_of_path(request).at(1));
+    }
     const Reply reply = answer(request);
     if (is_write) {
       on_change();

@@ -18,6 +18,7 @@ class MemorySearch {
 
   /// By id, through an alias or an index's own name.
   [[nodiscard]] std::map<std::string, Json> documents(const std::string& name) const;
+  [[nodiscard]] bool has_index(const std::string& name) const { return indexes_.contains(name); }
   /// Applies the bulk requests that were held up, apart from those whose senders have broken them off.
   void land_late_requests();
 
@@ -25,6 +26,8 @@ class MemorySearch {
   std::function<bool()> holds_up = [] { return false; };
   /// Whether an item is answered with 429.
   std::function<bool()> puts_off = [] { return false; };
+  /// Before a request that adds columns to an index's mapping.
+  std::function<void(const std::string& index)> before_mapping = [](const std::string&) {};
   /// After each request that changes something.
   std::function<void()> on_change = [] {};
 

@@ -79,7 +79,7 @@ void Outsider::write(const std::string& table, const std::map<std::int64_t, std:
   commit_files(*found, merge.write(), std::nullopt);
 }
 
-void Outsider::compact(const std::string& table) {
+void Outsider::compact(const std::string& table, std::optional<int> skips_one_in) {
   const std::optional<iceberg::Table> found = find(table);
   if (!found || found->metadata->head() == nullptr) {
     return;
@@ -87,7 +87,7 @@ void Outsider::compact(const std::string& table) {
   iceberg::Schema schema = found->metadata->schema();
   std::map<std::string, std::vector<iceberg::LiveFile>> partitions;
   for (iceberg::LiveFile& live : iceberg::plan_scan(context_, *found, found->metadata->head(), schema)) {
-    if (context_.random.below(4) > 0) {
+    if (!skips_one_in || context_.random.below(*skips_one_in) > 0) {
       partitions[iceberg::partition_key(live.file.spec_id, live.file.partition)].push_back(std::move(live));
     }
   }
@@ -109,13 +109,12 @@ void Outsider::compact(const std::string& table) {
   commit_files(*found, files, commit::Rewrite{});
 }
 
-void Outsider::roll_back(const std::string& table) {
+void Outsider::roll_back(const std::string& table, std::size_t most_commits) {
   const std::optional<iceberg::Table> found = find(table);
   if (const auto ancestry =
           found ? found->metadata->ancestry(found->metadata->head()) : std::vector<const iceberg::Snapshot*>{};
       ancestry.size() > 1) {
-    const iceberg::SnapshotId id =
-        ancestry[1 + context_.random.below(std::min<std::size_t>(3, ancestry.size() - 1))]->id;
+    const iceberg::SnapshotId id = ancestry[1 + context_.random.below(std::min(most_commits, ancestry.size() - 1))]->id;
     update(*found, {iceberg::SetRef{.name = iceberg::kMainBranch, .ref = {.snapshot_id = id}}});
   }
 }

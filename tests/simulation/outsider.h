@@ -18,10 +18,10 @@ class Outsider {
 
   /// These do nothing to a table that does not exist.
   void write(const std::string& table, const std::map<std::int64_t, std::optional<Row>>& rows_by_id);
-  /// Rewrites some of the files, with their rows in another order.
-  void compact(const std::string& table);
-  /// Moves main back to one of its ancestors.
-  void roll_back(const std::string& table);
+  /// Rewrites the files, with their rows in another order. With `skips_one_in`, it leaves some alone at random.
+  void compact(const std::string& table, std::optional<int> skips_one_in = std::nullopt);
+  /// Moves main back by one commit, or at random by up to `most_commits`.
+  void roll_back(const std::string& table, std::size_t most_commits = 1);
   /// Removes the snapshots from before `before_ms` that no ref names, and deletes what only they reach.
   void expire(const std::string& table, std::int64_t before_ms, bool drops_tags);
 

@@ -72,6 +72,9 @@ class Scheduler {
     own.signal.acquire();
   }
 
+  /// For scripted histories: the turn goes round the actors that are awake, rather than to one at random.
+  bool goes_in_order = false;
+
  private:
   /// For this much of an actor's sleep the others stand still, so that it takes live rivals for dead. After that they
   /// work while it sleeps, since no back-off can outwait a rival that stalls for just as long.
@@ -100,7 +103,8 @@ class Scheduler {
     clock_.move_to(wakes_ms(std::ranges::min(unfinished_, {}, wakes_ms)));
     std::vector<std::size_t> awake = unfinished_;
     std::erase_if(awake, [&](std::size_t actor) { return wakes_ms(actor) > clock_.last_reading_ms(); });
-    current_ = awake[random_.below(awake.size())];
+    const auto up_to_current = std::ranges::count_if(awake, [&](std::size_t actor) { return actor <= current_; });
+    current_ = awake[goes_in_order ? up_to_current % awake.size() : random_.below(awake.size())];
     turns_[*current_].signal.release();
   }
 

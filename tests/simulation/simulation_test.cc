@@ -18,27 +18,6 @@ std::int64_t setting(const char* name, std::int64_t fallback) {
   return text == nullptr ? fallback : parse_integer(text).value();
 }
 
-TEST(Simulation, AForeignRowDuringAScopedRunIsReplacedAndNotDoubled) {
-  constexpr std::uint64_t kSeed = 1316;
-  Tally tally;
-  EXPECT_EQ(Simulator().play(kSeed, tally), std::nullopt);
-  EXPECT_GT(tally["foreign write"], 0);
-}
-
-TEST(Simulation, ASinkWhoseNewIndexARivalDeletesGivesWay) {
-  constexpr std::uint64_t kSeed = 5568;
-  Tally tally;
-  EXPECT_EQ(Simulator().play(kSeed, tally), std::nullopt);
-  EXPECT_GT(tally["sink catches up"], 0);
-}
-
-TEST(Simulation, ThreeRunsThatTakeASinkFromEachOtherAllFinish) {
-  constexpr std::uint64_t kSeed = 10748;
-  Tally tally;
-  EXPECT_EQ(Simulator().play(kSeed, tally), std::nullopt);
-  EXPECT_GT(tally["sink catches up"], 0);
-}
-
 TEST(Simulation, EveryHistoryKeepsThePromises) {
   constexpr int kMostFailuresShown = 3;
   const std::int64_t first = setting("FLOELINE_FIRST_SEED", 0);
@@ -64,14 +43,6 @@ TEST(Simulation, EveryHistoryKeepsThePromises) {
         "rollback: published", "run: sink_behind", "sink deletes", "on a cluster"}) {
     EXPECT_GT(tally[event], 0) << "No history reached: " << event;
     fmt::print("{:>9} {}\n", format_count(tally[event]), event);
-  }
-}
-
-TEST(Simulation, HistoriesThatPublishAfterARollbackOrAnExpiry) {
-  Simulator simulator;
-  Tally tally;
-  for (const std::uint64_t seed : {3463, 10886, 13477, 13738}) {
-    EXPECT_EQ(simulator.play(seed, tally).value_or(""), "");
   }
 }
 

@@ -270,6 +270,34 @@ TEST_F(SinkRules, AResyncShowsTheOldIndexUntilTheNewOneIsWhole) {
   expect_current(index_);
 }
 
+TEST_F(SinkRules, AResyncWhoseNewIndexARivalDeletesGivesWayAndStartsAgain) {
+  const auto resync = [&] {
+    sinks::Follower process = follower(index_, world_.context);
+    process.ask_for_resync();
+    const sinks::Report report = process.catch_up();
+    EXPECT_EQ(report.error ? report.error->message() : "", "");
+    EXPECT_EQ(report.upserted, kRowCount);
+  };
+  set_all(1);
+  expect_current(index_);
+  set_all(2);
+
+  // The first resync has created its index. Before it maps the columns, a second one runs from start to end.
+  std::optional<std::string> first_index;
+  destinations_.search.before_mapping = [&](const std::string& index) {
+    if (!first_index) {
+      first_index = index;
+      EXPECT_TRUE(destinations_.search.has_index(index));
+      resync();
+      EXPECT_FALSE(destinations_.search.has_index(index));
+    }
+  };
+  resync();
+  EXPECT_TRUE(first_index);
+  EXPECT_EQ(destinations_.index_rows(), table_rows());
+  expect_current(index_);
+}
+
 TEST_F(SinkRules, PinsKeepARangeFromExpiryAndAResyncMendsOneThatIsLost) {
   const auto age_and_maintain = [&](int days) {
     world_.clock.sleep(hours(24 * days));
