@@ -2,11 +2,11 @@
 
 #include "app/export_rows.h"
 #include "app/init_command.h"
+#include "base/iso_time.h"
 #include "base/text.h"
 #include "cli/completion.h"
 #include "cli/flags.h"
 #include "cli/maintenance_flags.h"
-#include "base/iso_time.h"
 #include "pipeline/modes/write_mode.h"
 
 namespace floeline::cli {

@@ -7,6 +7,7 @@
 #include "simulation/memory_catalog.h"
 #include "simulation/outsider.h"
 #include "simulation/scheduler.h"
+#include "sources/table/table_source.h"
 #include "sql/session.h"
 #include "support/faulty_world.h"
 #include "support/inline_scheduler.h"
@@ -89,9 +90,9 @@ class Deployment {
   std::optional<std::string> followed_table;
   std::optional<config::Spark> spark;
 
-  config::Pipeline definition{
-      .name = kPipeline,
-      .sources = {{.name = "s", .kind = config::TableSource{.table = config::TableRef::parse(kSource)}}}};
+  config::Pipeline definition{.name = kPipeline,
+                              .sources = {std::make_shared<sources::TableSource>(
+                                  "s", sources::TableSettings{.table = config::TableRef::parse(kSource)})}};
   std::map<std::string, Kind> kinds;
   int calls_per_switch = 0;
   int calls_per_intrusion = 0;

@@ -9,6 +9,7 @@
 #include "commit/state.h"
 #include "data/scan/table_scan.h"
 #include "exec/batch_ops.h"
+#include "sources/table/table_offset.h"
 
 namespace floeline::simulation {
 namespace {
@@ -73,7 +74,7 @@ config::Target target_of(Kind kind) {
   config::Target target{.sql = kQueries.at(static_cast<std::size_t>(kind)),
                         .audits = {{.name = "not_negative", .rule = config::CheckAudit{"v >= 0"}}}};
   if (kind == Kind::Append) {
-    target.write = config::WriteMode::Append;
+    target.write = "append";
   } else if (kind != Kind::Bag) {
     target.identifier = {"id"};
   }
@@ -127,18 +128,18 @@ void Model::observe(const iceberg::TableMetadata& before, const iceberg::Table& 
   Version next{.parent = old_id, .rows = read_rows(context_, after, head), .offset = old.offset};
   const commit::TableState state = commit::read_state(*after.metadata, head);
   const commit::PipelineState* own = state.find(kPipeline);
-  const auto* offset = commit::find_offset<commit::TableOffset>(own, "s");
+  const auto offset = sources::TableOffset::parse(commit::find_offset(own, "s"));
 
   if (head->operation() == "replace") {
     require_rows(next.rows, old.rows, "Maintenance changes no row");
-    require(offset == nullptr || own->is_doubtful || offset->snapshot_id == old.offset, "Maintenance moves no offset");
+    require(!offset || own->is_doubtful || offset->snapshot_id == old.offset, "Maintenance moves no offset");
   } else if (author == Author::Outsider) {
     next.is_foreign = next.rows != old.rows;
     if (target != nullptr) {
       target->was_disturbed = true;
     }
   } else {
-    require(offset != nullptr, "A run's snapshot holds its offsets");
+    require(offset.has_value(), "A run's snapshot holds its offsets");
     next.offset = offset->snapshot_id;
     require(std::ranges::none_of(next.rows, [](const Row& row) { return row[2] < 0; }), "Nothing unaudited is visible");
     own->rolled_back_to.empty() ? check_run(*target, old, next, own->is_stale, author) : check_rollback(old_id, next);
