@@ -43,7 +43,7 @@ data::RowDiff read_changes(const Environment& environment, const iceberg::Table&
   const TableVersion to = find_version(table, options.to);
   const iceberg::Snapshot* from = options.from ? find_version(table, options.from).snapshot : nullptr;
   return data::net_changes(environment.context, table, from, to.snapshot, *to.schema,
-                           pipeline::identifier_columns(*to.schema, options.identifier, table.name));
+                           config::identifier_columns(*to.schema, options.identifier, table.name));
 }
 
 std::optional<std::string> unless_empty(const std::string& text) {
@@ -117,13 +117,13 @@ exec::RowStream scan(const Environment& environment, const ScanOptions& options)
   if (options.with_lineage) {
     std::ranges::for_each(kLineageIds, [&](iceberg::FieldId id) { add_metadata_column(schema, id); });
   }
-  std::vector<int> columns = options.columns.empty() ? pipeline::all_columns(schema) : std::vector<int>{};
+  std::vector<int> columns = options.columns.empty() ? config::all_columns(schema) : std::vector<int>{};
   std::vector<std::string> names = options.columns;
   for (const iceberg::FieldId id : options.with_lineage ? kLineageIds : std::span<const iceberg::FieldId>()) {
     names.push_back(iceberg::metadata_column(id).name);
   }
   for (const std::string& name : names) {
-    if (const int column = pipeline::column_index(schema, name, "selected", table.name);
+    if (const int column = config::column_index(schema, name, "selected", table.name);
         !std::ranges::contains(columns, column)) {
       columns.push_back(column);
     }
@@ -156,7 +156,7 @@ exec::RowStream changes(const Environment& environment, const ChangesOptions& op
   }
   std::vector<std::string> order;
   for (const int column :
-       pipeline::identifier_columns(*find_version(table, options.to).schema, options.identifier, table.name)) {
+       config::identifier_columns(*find_version(table, options.to).schema, options.identifier, table.name)) {
     order.push_back(std::to_string(column + 1));
   }
   auto session = std::make_unique<sql::Session>(environment.context);

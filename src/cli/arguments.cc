@@ -84,7 +84,8 @@ void add_load(Flags& flags, pipeline::LoadOptions& load) {
                  target.patches = action == 1;
                });
   flags.flag("--replace-rules", "Make this --sequence-by and --on-update, or none, the table's", load.replaces_rules);
-  const std::vector<std::string> modes(std::from_range, pipeline::write_mode_names());
+  const std::vector<std::string_view> names = pipeline::write_mode_names();
+  const std::vector<std::string> modes(names.begin(), names.end());
   flags.choice("--write", modes, "By default, upsert if there is an identifier, else append",
                [&target, modes](std::size_t mode) { target.write = modes[mode]; });
   flags.repeated("--column", "NAME:TYPE", "Declare a column's type", [&](Text text) {

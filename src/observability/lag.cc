@@ -1,6 +1,6 @@
 #include "observability/lag.h"
 
-#include "pipeline/run_scope.h"
+#include "pipeline/run_context.h"
 #include "sources/source.h"
 
 namespace floeline::observability {
@@ -16,8 +16,8 @@ Lag source_lag(const pipeline::Environment& environment, const PublishedTarget& 
     return lag;
   }
   try {
-    pipeline::RunScope scope(environment, target.pipeline);
-    const sources::Backlog backlog = source.backlog(scope.reading(), target.table, offset);
+    pipeline::RunContext run_context(environment, target.pipeline);
+    const sources::Backlog backlog = source.backlog(run_context.reading(), target.table, offset);
     lag.pending = backlog.pending;
     lag.since_ms = backlog.since_ms;
     lag.note = backlog.note;

@@ -31,11 +31,11 @@ class Runner {
     RunAttempt fresh(environment_, pipeline_, run, options_);
     const std::optional<engine::RunInputs> unfinished = may_resume_ ? fresh.find_unfinished() : std::nullopt;
     const bool sources_have_moved = unfinished && fresh.is_past(*unfinished);
-    // A staged run cannot be followed by another.
+    // With --stage only one run can wait on the branch, so the old one cannot be finished first.
     const bool starts_afresh = !unfinished || (sources_have_moved && options_.stage);
     if (starts_afresh || !fresh.runs_sql()) {
       fresh.begin(starts_afresh ? std::nullopt : unfinished);
-      return fresh.finish().transform([&](auto results) { return sum_of(resumed_, std::move(results)); });
+      return fresh.execute().transform([&](auto results) { return sum_of(resumed_, std::move(results)); });
     }
     Attempted results = resume(run, *unfinished, sources_have_moved);
     if (results && sources_have_moved) {
@@ -53,7 +53,7 @@ class Runner {
   Attempted resume(const RunIdentity& run, const engine::RunInputs& inputs, bool sources_have_moved) {
     try {
       if (RunAttempt attempt(environment_, pipeline_, run, options_, inputs); attempt.begin(inputs)) {
-        return attempt.finish();
+        return attempt.execute();
       }
     } catch (const Error& error) {
       // Reuse is only an optimisation, so it must never be why running again does not help.

@@ -13,12 +13,12 @@ namespace floeline::pipeline {
 RunAttempt::RunAttempt(const Environment& environment, const config::Pipeline& pipeline, const RunIdentity& run,
                        const RunOptions& options, const std::optional<engine::RunInputs>& resumed)
     : environment_(for_one_run(environment, pipeline.spark)),
-      scope_(environment_, pipeline, {run.pipeline, run.id, resumed ? resumed->time_ms : run.time_ms}, options) {
+      run_context_(environment_, pipeline, {run.pipeline, run.id, resumed ? resumed->time_ms : run.time_ms}, options) {
   if (resumed) {
-    scope_.reading().as_of = commit::offsets_from_json(parse_json(resumed->offsets));
+    run_context_.reading().as_of = commit::offsets_from_json(parse_json(resumed->offsets));
   }
-  for (PlanPtr& plan : make_plans(scope_)) {
-    targets_.emplace_back(scope_, std::move(plan));
+  for (PlanPtr& plan : make_plans(run_context_)) {
+    targets_.emplace_back(run_context_, std::move(plan));
   }
 }
 
@@ -29,7 +29,7 @@ Attempted RunAttempt::run_targets() {
       target.read();
       target.merge(target.process());
     }
-    target.join(participants);
+    target.add_participants(participants);
   }
   // It writes each participant's files, stages them, audits them, and only then moves main.
   if (!publish(participants)) {
@@ -50,28 +50,28 @@ bool RunAttempt::publish(std::span<commit::Participant> participants) {
       tables.push_back(&target.plan().target);
     }
   }
-  check_readers_bind(environment_, scope_.pipeline, tables, scope_.options);
+  check_readers_bind(environment_, run_context_.pipeline, tables, run_context_.options);
   const commit::Run run{
-      .pipeline = scope_.run.pipeline,
-      .id = scope_.run.id,
-      .stops_on_branch = scope_.options.stage,
+      .pipeline = run_context_.run.pipeline,
+      .id = run_context_.run.id,
+      .stops_on_branch = run_context_.options.stage,
       .before_publishing = [this] { return std::ranges::all_of(targets_, &TargetRun::before_publishing); }};
   return commit::publish(environment_.context, run, participants);
 }
 
-Attempted RunAttempt::finish() {
+Attempted RunAttempt::execute() {
   try {
     return run_targets();
   } catch (const Error& error) {
     if (!environment_.engine->abandon(error)) {
       throw;
     }
-    scope_.events().info("Starting afresh, as rows between two stages were lost: {}", error.message());
+    run_context_.events().info("Starting afresh, as rows between two stages were lost: {}", error.message());
     return std::nullopt;
   }
 }
 
-std::string RunAttempt::versions() { return dump_json(commit::offsets_to_json(scope_.reading().versions)); }
+std::string RunAttempt::versions() { return dump_json(commit::offsets_to_json(run_context_.reading().versions)); }
 
 bool RunAttempt::runs_sql() const {
   return std::ranges::any_of(targets_, [](const TargetRun& target) {
@@ -81,14 +81,14 @@ bool RunAttempt::runs_sql() const {
 
 bool RunAttempt::is_past(const engine::RunInputs& earlier) {
   const auto follows_clock = [](const TargetRun& target) { return target.plan().time.call.has_value(); };
-  return versions() != earlier.offsets || (!scope_.options.at_ms && earlier.time_ms != scope_.run.time_ms &&
+  return versions() != earlier.offsets || (!run_context_.options.at_ms && earlier.time_ms != run_context_.run.time_ms &&
                                            std::ranges::any_of(targets_, follows_clock));
 }
 
 std::optional<engine::RunInputs> RunAttempt::find_unfinished() {
   const auto is_behind_main = [&](const auto& entry) {
-    return scope_.reading().versions.contains(entry.first) &&
-           find_source(scope_.pipeline, entry.first)->descends_from(scope_.reading(), entry.second);
+    return run_context_.reading().versions.contains(entry.first) &&
+           find_source(run_context_.pipeline, entry.first)->descends_from(run_context_.reading(), entry.second);
   };
   for (TargetRun& target : targets_) {
     std::optional<engine::RunInputs> earlier = target.checkpoint() ? target.checkpoint()->unfinished() : std::nullopt;
@@ -106,8 +106,8 @@ bool RunAttempt::begin(const std::optional<engine::RunInputs>& resumed) {
   for (TargetRun& target : targets_) {
     const bool resumes =
         target.checkpoint() != nullptr &&
-        target.checkpoint()->begin({.time_ms = resumed ? resumed->time_ms : scope_.run.time_ms,
-                                    .threads = resumed ? resumed->threads : scope_.engine().parallelism(),
+        target.checkpoint()->begin({.time_ms = resumed ? resumed->time_ms : run_context_.run.time_ms,
+                                    .threads = resumed ? resumed->threads : run_context_.engine().parallelism(),
                                     .offsets = versions(),
                                     .plan = target.fingerprint()},
                                    resumed.has_value());

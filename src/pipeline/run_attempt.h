@@ -26,7 +26,7 @@ class RunAttempt {
   /// to an earlier offset.
   bool begin(const std::optional<engine::RunInputs>& resumed);
   /// Reads, processes, writes, audits and publishes.
-  Attempted finish();
+  Attempted execute();
 
  private:
   [[nodiscard]] std::string versions();
@@ -34,7 +34,7 @@ class RunAttempt {
   bool publish(std::span<commit::Participant> participants);
 
   Environment environment_;
-  RunScope scope_;
+  RunContext run_context_;
   std::deque<TargetRun> targets_;
 };
 

@@ -23,19 +23,19 @@ auto naming_target(const TargetPlan& plan, const Action& action) {
   }
 }
 
-std::unique_ptr<engine::Checkpoint> checkpoint_for(const RunScope& scope, const TargetPlan& plan) {
+std::unique_ptr<engine::Checkpoint> checkpoint_for(const RunContext& run_context, const TargetPlan& plan) {
   const TargetTable& target = plan.target;
-  // A processor is called before its steps could be found done, unless each call is a task.
-  const bool can_record = !plan.config().processor || (scope.engine().checkpoints_tasks() && target.has_home());
+  // In one process, a processor runs before anything could be reused. On a cluster each call is a task of its own.
+  const bool can_record = !plan.config().processor || (run_context.engine().checkpoints_tasks() && target.has_home());
   // A stream's batch is small, and never the same twice.
   if (!plan.strategy || plan.reads_streams() || !can_record) {
     return nullptr;
   }
-  const commit::PipelineState* published = target.state().find(scope.run.pipeline);
+  const commit::PipelineState* published = target.state().find(run_context.run.pipeline);
   return std::make_unique<engine::Checkpoint>(
-      scope.environment.context, target.home(),
-      engine::Checkpoint::Key{.pipeline = scope.run.pipeline,
-                              .run_id = scope.run.id,
+      run_context.environment.context, target.home(),
+      engine::Checkpoint::Key{.pipeline = run_context.run.pipeline,
+                              .run_id = run_context.run.id,
                               .previous_run_id = published == nullptr ? "" : published->run_id,
                               .logic = plan.logic,
                               .sort_by = plan.config().sort_by});
@@ -43,10 +43,10 @@ std::unique_ptr<engine::Checkpoint> checkpoint_for(const RunScope& scope, const 
 
 }  // namespace
 
-TargetRun::TargetRun(RunScope& scope, PlanPtr plan)
-    : scope_(scope),
-      checkpoint_(checkpoint_for(scope, *plan)),
-      transformer_(scope, std::move(plan), checkpoint_.get()) {
+TargetRun::TargetRun(RunContext& run_context, PlanPtr plan)
+    : run_context_(run_context),
+      checkpoint_(checkpoint_for(run_context, *plan)),
+      transformer_(run_context, std::move(plan), checkpoint_.get()) {
   // A processor's audits wait for its columns.
   if (has_work() && !this->plan().config().processor) {
     audits_ = transformer_.audits();
@@ -60,20 +60,20 @@ const std::string& TargetRun::fingerprint() {
   std::vector<std::string> parts = {
       fmt::format("{} {} {}", plan().strategy->name, plan().leaves_stale, plan().is_adopted),
       dump_json(commit::offsets_to_json(plan().previous ? plan().previous->offsets : commit::Offsets{}))};
-  if (scope_.options.at_ms) {
-    parts.push_back(std::to_string(*scope_.options.at_ms));
+  if (run_context_.options.at_ms) {
+    parts.push_back(std::to_string(*run_context_.options.at_ms));
   }
-  if (scope_.options.where) {
-    parts.push_back(fmt::format("{} {}", commit::id_of(plan().target.head()).value_or(0), *scope_.options.where));
+  if (run_context_.options.where) {
+    parts.push_back(fmt::format("{} {}", commit::id_of(plan().target.head()).value_or(0), *run_context_.options.where));
   }
   for (const InputPtr& input : plan().inputs) {
     parts.push_back(input->fingerprint());
   }
-  return fingerprint_ = floeline::fingerprint(floeline::join(parts, "\n")).hex();
+  return fingerprint_ = floeline::fingerprint(join(parts, "\n")).hex();
 }
 
 void TargetRun::read() {
-  scope_.engine().work_for({.home = [this] { return plan().target.home(); }, .checkpoint = checkpoint()});
+  run_context_.engine().work_for({.home = [this] { return plan().target.home(); }, .checkpoint = checkpoint()});
   if (!plan().retries_only()) {
     naming_target(plan(), [&] { transformer_.read(); });
   }
@@ -83,7 +83,7 @@ Intent TargetRun::process() {
   return naming_target(plan(), [&] {
     std::optional<TimedStage> stage;
     if (!plan().is_load) {
-      stage.emplace(scope_.events(), "Querying");
+      stage.emplace(run_context_.events(), "Querying");
     }
     std::expected<Intent, std::string> intent = plan().strategy->changes(transformer_);
     if (!intent) {
@@ -92,8 +92,8 @@ Intent TargetRun::process() {
       transformer_.revise(revised);
       intent = plan().strategy->changes(transformer_);
     }
-    scope_.engine().collect_bad_rows(plan().bad_rows());
-    set_next_state(scope_, plan(), intent.value());
+    run_context_.engine().collect_bad_rows(plan().bad_rows());
+    set_next_state(run_context_, plan(), intent.value());
     return std::move(*intent);
   });
 }
@@ -106,21 +106,21 @@ void TargetRun::merge(Intent intent) {
     if (plan().config().processor) {
       audits_ = transformer_.audits();
     }
-    publication_.emplace(scope_.environment, scope_.run, plan().target, std::move(intent), audits_.get(),
+    publication_.emplace(run_context_.environment, run_context_.run, plan().target, std::move(intent), audits_.get(),
                          &plan().bad_rows(), transformer_.batch_rows());
   });
 }
 
-void TargetRun::join(std::vector<commit::Participant>& participants) {
+void TargetRun::add_participants(std::vector<commit::Participant>& participants) {
   if (publication_) {
-    publication_->join(participants);
+    publication_->add_participants(participants);
   } else if (plan().bad_rows().count() > 0) {
-    scope_.engine().work_for({.home = [this] { return plan().target.home(); }});
-    early_quarantine_ = quarantine_table_for(scope_.environment, scope_.run, plan().config(), plan().bad_rows());
-    early_quarantine_->publication->join(participants);
+    run_context_.engine().work_for({.home = [this] { return plan().target.home(); }});
+    early_quarantine_ = quarantine_table_for(run_context_.environment, run_context_.run, plan().config(), plan().bad_rows());
+    early_quarantine_->publication->add_participants(participants);
   }
-  if (scope_.options.audits_idle_targets && !(publication_ && publication_->has_news())) {
-    audit_idle_target(scope_, plan());
+  if (run_context_.options.audits_idle_targets && !(publication_ && publication_->has_news())) {
+    audit_idle_target(run_context_, plan());
   }
 }
 
@@ -135,15 +135,15 @@ bool TargetRun::before_publishing() {
 
 TargetResult TargetRun::finish(std::span<const commit::Participant> participants) {
   const TargetTable& target = plan().target;
-  if (!scope_.options.stage && (publication_ || plan().previous)) {
+  TargetResult result = publication_ ? publication_->result(participants) : unchanged(target);
+  if (!result.branch && (publication_ || plan().previous)) {
     for (const InputPtr& input : plan().inputs) {
       input->after_publishing(target.table());
     }
   }
-  if (!scope_.options.stage && !publication_ && !plan().is_load) {
+  if (!run_context_.options.stage && !publication_ && !plan().is_load) {
     target.record_rules();
   }
-  TargetResult result = publication_ ? publication_->result(participants) : unchanged(target);
   result.awaits_records = plan().reads_streams() && !result.snapshot_id;
   if (early_quarantine_) {
     const TargetResult set_aside = early_quarantine_->publication->result(participants);

@@ -11,7 +11,7 @@ namespace floeline::pipeline {
 class TargetRun {
  public:
   /// Throws Config if an audit could never run. It writes nothing.
-  TargetRun(RunScope& scope, PlanPtr plan);
+  TargetRun(RunContext& run_context, PlanPtr plan);
 
   [[nodiscard]] const TargetPlan& plan() const { return transformer_.plan(); }
   [[nodiscard]] bool has_work() const { return plan().strategy != nullptr; }
@@ -27,14 +27,14 @@ class TargetRun {
   /// Sets the changes against the stored rows, as the write mode says, and quarantines those that fail their audits.
   void merge(Intent intent);
   /// Adds the tables that it has to publish. If it has none, it runs the audits that time alone can fail.
-  void join(std::vector<commit::Participant>& participants);
+  void add_participants(std::vector<commit::Participant>& participants);
   /// False if the run must be planned again.
   bool before_publishing();
   /// After the publisher is done with `participants`.
   TargetResult finish(std::span<const commit::Participant> participants);
 
  private:
-  RunScope& scope_;
+  RunContext& run_context_;
   std::unique_ptr<engine::Checkpoint> checkpoint_;
   Transformer transformer_;
   std::string fingerprint_;

@@ -147,7 +147,6 @@ class Input {
 
   // Its rows.
 
-  /// Opened but not yet read.
   [[nodiscard]] const Batch& batch() const { return batch_; }
   /// The batch as a run goes over it, perhaps several times. Unless `by_part`, its parts are not needed.
   [[nodiscard]] virtual Batch read(bool /*by_part*/) const { return batch_; }
@@ -184,13 +183,14 @@ class Input {
   [[nodiscard]] virtual std::optional<commit::Offset> store_offset(const iceberg::Table& target) const = 0;
   /// After the audits, and perhaps more than once.
   virtual void before_publishing(const iceberg::Table& /*target*/) const {}
-  /// Once main holds the offset.
+  /// Unless the target's rows wait on a branch.
   virtual void after_publishing(const iceberg::Table& /*target*/) const {}
 
  protected:
   const Source& source_;
   TargetInfoPtr target_;
-  Batch batch_;
+  /// read() may put the same rows, read, in its place.
+  mutable Batch batch_;
 };
 
 /// An input that can be read whole as it is now and as the target last saw it, and as the net changes between those.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <nlohmann/json.hpp>
+
 #include "base/text.h"
 #include "config/values.h"
 
@@ -19,8 +21,18 @@ namespace floeline::sources {
 #define FLOELINE_CALL(function) function(),
 FLOELINE_SOURCE_KINDS(FLOELINE_DECLARE)
 
+namespace {
+
+std::vector<SourceKind> source_kinds() { return {FLOELINE_SOURCE_KINDS(FLOELINE_CALL)}; }
+
+}  // namespace
+
+bool is_known_offset(const Json& offset) {
+  return std::ranges::any_of(source_kinds(), [&](const SourceKind& kind) { return offset.contains(kind.offset_key); });
+}
+
 SourcePtr read_source(const config::Node& node, const std::string& folder) {
-  const std::vector<SourceKind> kinds = {FLOELINE_SOURCE_KINDS(FLOELINE_CALL)};
+  const std::vector<SourceKind> kinds = source_kinds();
   const auto is_named = [&](const SourceKind& kind) { return node.find(kind.keys.front()) != nullptr; };
   if (std::ranges::count_if(kinds, is_named) == 1) {
     const SourceKind& kind = *std::ranges::find_if(kinds, is_named);

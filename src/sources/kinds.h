@@ -11,11 +11,16 @@ struct SourceKind {
   std::string_view description;
   /// All that its map may have. The first tells it from the other kinds.
   std::vector<std::string_view> keys;
+  /// A key that each of its stored offsets has, and those of no other kind.
+  std::string_view offset_key;
   /// Reads a map whose keys have been checked. `folder` is the pipeline file's.
   SourcePtr (*read)(const config::Node& node, const std::string& folder);
 };
 
 /// An entry of `sources:`, of whichever kind its keys show. Throws Config with the file and line.
 SourcePtr read_source(const config::Node& node, const std::string& folder);
+
+/// Whether the offset is that of any kind of source.
+bool is_known_offset(const Json& offset);
 
 }  // namespace floeline::sources

@@ -19,6 +19,8 @@ struct ReadContext {
   std::int64_t time_ms = 0;
   /// For `plan`, `verify` and `status`, which must leave no mark on a source.
   bool is_preview = false;
+  /// With --stage, which publishes no offset.
+  bool is_staging = false;
   /// Loads a source's table as the run is to see it.
   std::function<iceberg::Table(const config::TableRef&)> load_table;
 

@@ -86,10 +86,10 @@ void add_source_lines(const sources::Explanation& source, std::vector<std::strin
                        snapshot_text(source.to_snapshot), size);
   } else if (source.read == "whole") {
     read = fmt::format("whole, at {}: up to {}", snapshot_text(source.to_snapshot), size);
-  } else if (source.read == "files") {
-    read = size;
-  } else if (source.read == "records") {
-    read = "up to " + format_count(source.records.value_or(0), "record");
+  } else if (source.records.value_or(0) > 0) {
+    read = "up to " + format_count(*source.records, "record");
+  } else if (source.read != "nothing") {
+    read = source.files > 0 ? size : "new " + source.read;
   }
   lines.push_back(fmt::format("    {} ({}): {}", source.name, source.origin, read));
   if (!source.scope.empty()) {

@@ -19,9 +19,9 @@ namespace floeline::pipeline {
 namespace {
 
 /// A rollback leaves the quarantine table alone, so it is read as it was at the run that was returned to.
-const iceberg::Snapshot* quarantine_snapshot(const RunScope& scope, const TargetPlan& plan, const TargetTable& side) {
+const iceberg::Snapshot* quarantine_snapshot(const RunContext& run_context, const TargetPlan& plan, const TargetTable& side) {
   const std::string& goal = plan.previous->rolled_back_to;
-  const iceberg::Snapshot* published = goal.empty() ? nullptr : snapshot_of_run(plan.target, scope.run.pipeline, goal);
+  const iceberg::Snapshot* published = goal.empty() ? nullptr : snapshot_of_run(plan.target, run_context.run.pipeline, goal);
   for (const iceberg::Snapshot* snapshot : side.table().metadata->ancestry(side.head())) {
     if (published == nullptr || snapshot->timestamp_ms <= published->timestamp_ms) {
       return snapshot;
@@ -33,11 +33,11 @@ const iceberg::Snapshot* quarantine_snapshot(const RunScope& scope, const Target
 /// Finds out what became of one run's rows.
 class LaterChanges {
  public:
-  LaterChanges(const RunScope& scope, const TargetPlan& plan, const std::string& run_id)
-      : scope_(scope),
+  LaterChanges(const RunContext& run_context, const TargetPlan& plan, const std::string& run_id)
+      : run_context_(run_context),
         plan_(plan),
         target_(plan.target),
-        snapshot_(snapshot_of_run(target_, scope.run.pipeline, run_id)) {}
+        snapshot_(snapshot_of_run(target_, run_context.run.pipeline, run_id)) {}
 
   [[nodiscard]] const iceberg::Schema& schema() const {
     return snapshot_ != nullptr && snapshot_->schema_id ? metadata().schema(*snapshot_->schema_id) : target_.schema();
@@ -52,7 +52,7 @@ class LaterChanges {
       return rows;
     }
     const data::RowDiff published =
-        scope_.engine().local().net_changes(target_.table(), snapshot_, target_.head(), target_.schema(), {}, {});
+        run_context_.engine().local().net_changes(target_.table(), snapshot_, target_.head(), target_.schema(), {}, {});
     exec::Batch left = without_superseded(rows, target_, published.all());
     // Tombstones then tell of the deletes.
     if (const data::MergeRules rules = plan_.merge_rules(); rules.sequence && !rules.deletes_lack_sequence) {
@@ -72,9 +72,9 @@ class LaterChanges {
         break;
       }
       const commit::TableState state = commit::read_state(metadata(), later);
-      const commit::PipelineState* own = state.find(scope_.run.pipeline);
+      const commit::PipelineState* own = state.find(run_context_.run.pipeline);
       if (own != nullptr && !own->rolled_back_to.empty()) {
-        const iceberg::Snapshot* goal = snapshot_of_run(target_, scope_.run.pipeline, own->rolled_back_to);
+        const iceberg::Snapshot* goal = snapshot_of_run(target_, run_context_.run.pipeline, own->rolled_back_to);
         if (goal == nullptr || goal->sequence_number < snapshot_->sequence_number) {
           return true;
         }
@@ -86,7 +86,7 @@ class LaterChanges {
   /// The delete of a row that was never published left no trace in the target, so the sources are asked.
   exec::Batch without_deleted(exec::Batch rows) {
     const commit::TableState state = commit::read_state(metadata(), snapshot_);
-    const commit::PipelineState* then = state.find(scope_.run.pipeline);
+    const commit::PipelineState* then = state.find(run_context_.run.pipeline);
     for (const InputPtr& input : plan_.inputs) {
       const std::optional<exec::RowSourcePtr> deleted = input->deleted_since(commit::find_offset(then, input->name()));
       if (!deleted) {
@@ -110,7 +110,7 @@ class LaterChanges {
     return without_superseded(rows, target_, loosely_fitted(exec::select_columns(deleted, key), target_.schema()));
   }
 
-  const RunScope& scope_;
+  const RunContext& run_context_;
   const TargetPlan& plan_;
   const TargetTable& target_;
   const iceberg::Snapshot* snapshot_;
@@ -118,10 +118,10 @@ class LaterChanges {
 
 }  // namespace
 
-std::vector<QuarantinedRun> read_quarantined_runs(const RunScope& scope, const TargetPlan& plan,
+std::vector<QuarantinedRun> read_quarantined_runs(const RunContext& run_context, const TargetPlan& plan,
                                                   std::span<const std::string> reasons) {
   const config::Target config = side_target(plan.config(), kQuarantineSuffix);
-  const TargetTable side(scope.environment, config);
+  const TargetTable side(run_context.environment, config);
   if (!side.holds_rows()) {
     return {};
   }
@@ -131,7 +131,7 @@ std::vector<QuarantinedRun> read_quarantined_runs(const RunScope& scope, const T
     columns.push_back(config::column_index(schema, name, "quarantine", side.name()));
   }
   const exec::RowSourcePtr rows =
-      scope.engine().local().scan(side.table(), quarantine_snapshot(scope, plan, side), schema, {}, std::nullopt);
+      run_context.engine().local().scan(side.table(), quarantine_snapshot(run_context, plan, side), schema, {}, std::nullopt);
   std::map<std::string, QuarantinedRun> by_id;
   bool has_wanted = false;
   exec::for_each_batch(*exec::select_columns(rows, columns), [&](const exec::Batch& batch) {
@@ -139,7 +139,7 @@ std::vector<QuarantinedRun> read_quarantined_runs(const RunScope& scope, const T
       const auto text = [&](int column) {
         return static_cast<const arrow::BinaryArray&>(*batch->column(column)).GetString(row);
       };
-      if (text(0) == scope.run.pipeline && text(1) == engine::BadRows::kAuditSource) {
+      if (text(0) == run_context.run.pipeline && text(1) == engine::BadRows::kAuditSource) {
         QuarantinedRun& run = by_id[text(4)];
         run.run_id = text(4);
         run.time_micros = exec::int64_values(batch->column(5))[row];
@@ -155,14 +155,14 @@ std::vector<QuarantinedRun> read_quarantined_runs(const RunScope& scope, const T
   return has_wanted ? runs : std::vector<QuarantinedRun>{};
 }
 
-exec::Batch rows_still_waiting(const RunScope& scope, const TargetPlan& plan, std::span<const QuarantinedRun> runs,
+exec::Batch rows_still_waiting(const RunContext& run_context, const TargetPlan& plan, std::span<const QuarantinedRun> runs,
                                const std::string& reason, engine::BadRows& given_up) {
   const TargetTable& target = plan.target;
   const bool later_wins = plan.mode->traits.applies_changes && !plan.merge_rules().sequence;
   std::set<std::string> seen;
   std::vector<exec::Batch> batches = {rows_from_json({}, target.schema().fields)};
   for (const QuarantinedRun& run : runs) {
-    LaterChanges later(scope, plan, run.run_id);
+    LaterChanges later(run_context, plan, run.run_id);
     WaitingList list{.schema = later.schema()};
     list.rows.append_range(std::views::keys(run.rows));
     const exec::Batch all = list.in(target.schema());

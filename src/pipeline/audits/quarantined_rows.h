@@ -6,7 +6,7 @@
 
 namespace floeline::pipeline {
 
-class RunScope;
+class RunContext;
 struct TargetPlan;
 
 /// One run's rows that failed an audit.
@@ -18,12 +18,12 @@ struct QuarantinedRun {
 };
 
 /// The newest first. Empty unless some row has one of the `reasons`.
-std::vector<QuarantinedRun> read_quarantined_runs(const RunScope& scope, const TargetPlan& plan,
+std::vector<QuarantinedRun> read_quarantined_runs(const RunContext& run_context, const TargetPlan& plan,
                                                   std::span<const std::string> reasons);
 
 /// Those of the wanted rows that are certainly still the newest of their identifier, in the target's columns. Those of
 /// which that cannot be told go to `given_up`.
-exec::Batch rows_still_waiting(const RunScope& scope, const TargetPlan& plan, std::span<const QuarantinedRun> runs,
+exec::Batch rows_still_waiting(const RunContext& run_context, const TargetPlan& plan, std::span<const QuarantinedRun> runs,
                                const std::string& reason, engine::BadRows& given_up);
 
 }  // namespace floeline::pipeline

@@ -14,7 +14,7 @@
 #include "iceberg/metadata/metadata_json.h"
 #include "pipeline/definition/dependencies.h"
 #include "pipeline/observer.h"
-#include "pipeline/run_scope.h"
+#include "pipeline/run_context.h"
 #include "sources/source.h"
 
 namespace floeline::pipeline {
@@ -51,10 +51,10 @@ const config::ReferencesAudit* reference_to_table(const config::Audit& audit) {
 
 }  // namespace
 
-std::vector<AuditInput> versions_for_audits(RunScope& scope) {
+std::vector<AuditInput> versions_for_audits(RunContext& run_context) {
   std::vector<AuditInput> inputs;
-  for (const sources::SourcePtr& source : scope.pipeline.sources) {
-    if (const std::optional<sources::Version> version = source->version(scope.reading())) {
+  for (const sources::SourcePtr& source : run_context.pipeline.sources) {
+    if (const std::optional<sources::Version> version = source->version(run_context.reading())) {
       inputs.push_back({.name = {.name = source->name}, .rows = version->rows(), .address = version->address});
     }
   }

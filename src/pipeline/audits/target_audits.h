@@ -14,10 +14,10 @@ struct AuditInput {
   std::string address;
 };
 
-class RunScope;
+class RunContext;
 
 /// Every source of the pipeline that has versions, whole.
-std::vector<AuditInput> versions_for_audits(RunScope& scope);
+std::vector<AuditInput> versions_for_audits(RunContext& run_context);
 
 /// Throws Config if a `references` audit names one of the pipeline's targets, of which it would see the old rows.
 void refuse_references_to_targets(config::Catalogs& catalogs, const config::Pipeline& pipeline,

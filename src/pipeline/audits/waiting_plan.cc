@@ -16,15 +16,15 @@ const config::ReferencesAudit* quarantining_reference(const config::Audit& audit
 
 /// Time alone can make a row pass such an audit. Only a sync target waits for that, since its rows that never will pass
 /// leave with their source rows.
-bool waits_for_time(RunScope& scope, const TargetPlan& plan, const config::Audit& audit) {
+bool waits_for_time(RunContext& run_context, const TargetPlan& plan, const config::Audit& audit) {
   return audit.on_fail == config::OnFail::Quarantine && plan.mode->traits.owns_table &&
          std::holds_alternative<config::CheckAudit>(audit.rule) &&
-         !sql::Query(scope.session(), audit::failures_sql(audit, "target")).clock_uses().empty();
+         !sql::Query(run_context.session(), audit::failures_sql(audit, "target")).clock_uses().empty();
 }
 
 /// Notes where each referenced table stands, and says whether any has changed since the rows were last tried. The
 /// audits look later, and a change in between only costs another try.
-bool look_at_referenced(RunScope& scope, const config::Target& config, WaitingPlan& waiting) {
+bool look_at_referenced(RunContext& run_context, const config::Target& config, WaitingPlan& waiting) {
   bool has_changed = false;
   for (const config::Audit& audit : config.audits) {
     const config::ReferencesAudit* rule = quarantining_reference(audit);
@@ -33,11 +33,11 @@ bool look_at_referenced(RunScope& scope, const config::Target& config, WaitingPl
     }
     std::optional<iceberg::Table> table;
     const iceberg::Snapshot* snapshot = nullptr;
-    if (const sources::Source* source = find_source(scope.pipeline, rule->table); source == nullptr) {
+    if (const sources::Source* source = find_source(run_context.pipeline, rule->table); source == nullptr) {
       const config::TableRef name = rule->table.contains('.') ? config::TableRef::parse(rule->table) : config.table;
-      table = scope.environment.catalogs.of(name).find(name.name);
+      table = run_context.environment.catalogs.of(name).find(name.name);
       snapshot = table ? table->metadata->head() : nullptr;
-    } else if (const std::optional<sources::Version> version = source->version(scope.reading())) {
+    } else if (const std::optional<sources::Version> version = source->version(run_context.reading())) {
       table = version->table;
       snapshot = version->snapshot;
     } else {
@@ -79,12 +79,12 @@ void make_work(TargetPlan& draft, bool is_due) {
 
 }  // namespace
 
-void plan_waiting_rows(RunScope& scope, TargetPlan& draft) {
+void plan_waiting_rows(RunContext& run_context, TargetPlan& draft) {
   const std::optional<commit::PipelineState>& previous = draft.previous;
   WaitingPlan waiting{.stored = previous ? previous->waiting.value_or(commit::Waiting{}) : commit::Waiting{}};
   bool reads_clock = false;
   for (const config::Audit& audit : draft.config().audits) {
-    const bool is_timed = waits_for_time(scope, draft, audit);
+    const bool is_timed = waits_for_time(run_context, draft, audit);
     reads_clock |= is_timed;
     if (is_timed || quarantining_reference(audit) != nullptr) {
       waiting.reasons.push_back(printable("failed the audit " + audit.name, SIZE_MAX));
@@ -94,14 +94,14 @@ void plan_waiting_rows(RunScope& scope, TargetPlan& draft) {
     return;
   }
   if (previous && !previous->waiting && draft.target.exists()) {
-    waiting.quarantined = read_quarantined_runs(scope, draft, waiting.reasons);
+    waiting.quarantined = read_quarantined_runs(run_context, draft, waiting.reasons);
   }
-  const bool has_changed = (waiting.has_rows() || draft.strategy) && look_at_referenced(scope, draft.config(), waiting);
+  const bool has_changed = (waiting.has_rows() || draft.strategy) && look_at_referenced(run_context, draft.config(), waiting);
   waiting.is_due =
       waiting.has_rows() && (has_changed || !waiting.quarantined.empty() || !previous->rolled_back_to.empty() ||
                              previous->audits != audit::Auditor::fingerprint_of(draft.config().audits));
   if (draft.waiting.emplace(std::move(waiting)).has_rows()) {
-    make_work(draft, draft.waiting->is_due || (reads_clock && scope.options.audits_idle_targets));
+    make_work(draft, draft.waiting->is_due || (reads_clock && run_context.options.audits_idle_targets));
   }
 }
 

@@ -5,6 +5,6 @@
 namespace floeline::pipeline {
 
 /// Sets the `waiting` of a plan that is otherwise complete. If a referenced table has changed, that gives it work.
-void plan_waiting_rows(RunScope& scope, TargetPlan& draft);
+void plan_waiting_rows(RunContext& run_context, TargetPlan& draft);
 
 }  // namespace floeline::pipeline

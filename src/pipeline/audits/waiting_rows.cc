@@ -32,11 +32,11 @@ bool WaitingRows::are_dropped() const {
 }
 
 std::unique_ptr<engine::Changes> WaitingRows::new_upsert(const data::MergeRules& rules) {
-  if (!waiting().has_rows() || !plan_->mode->traits.applies_changes || scope_.run.is_preview() || are_dropped()) {
+  if (!waiting().has_rows() || !plan_->mode->traits.applies_changes || run_context_.run.is_preview() || are_dropped()) {
     return nullptr;
   }
   // A run that only moves offsets has no rules of its own.
-  return upsert_after(scope_.environment, plan_->target, rules.appends() ? plan_->merge_rules() : rules,
+  return upsert_after(run_context_.environment, plan_->target, rules.appends() ? plan_->merge_rules() : rules,
                       [this] { return rows_; });
 }
 
@@ -53,7 +53,7 @@ exec::Batch WaitingRows::read_rows() {
     return nullptr;
   }
   const exec::Batch rows = waiting().quarantined.empty() ? without_others_changes(list_.in(plan_->target.schema()))
-                                                         : rows_still_waiting(scope_, *plan_, waiting().quarantined,
+                                                         : rows_still_waiting(run_context_, *plan_, waiting().quarantined,
                                                                               waiting().reasons.front(), given_up_);
   earlier_.insert_range(rows_as_json(*source_of(rows)));
   return rows;
@@ -62,13 +62,13 @@ exec::Batch WaitingRows::read_rows() {
 /// A `load`, say, may have written a newer version while a row waited.
 exec::Batch WaitingRows::without_others_changes(const exec::Batch& rows) {
   const TargetTable& target = plan_->target;
-  const commit::PipelineState* own = target.state().find(scope_.run.pipeline);
+  const commit::PipelineState* own = target.state().find(run_context_.run.pipeline);
   if (!plan_->mode->traits.applies_changes || own == nullptr || !own->is_stale) {
     return rows;
   }
-  const iceberg::Snapshot* last = snapshot_of_run(target, scope_.run.pipeline, own->run_id);
+  const iceberg::Snapshot* last = snapshot_of_run(target, run_context_.run.pipeline, own->run_id);
   const exec::RowSourcePtr changed =
-      scope_.engine().local().net_changes(target.table(), last, target.head(), target.schema(), {}, {}).all();
+      run_context_.engine().local().net_changes(target.table(), last, target.head(), target.schema(), {}, {}).all();
   const exec::Batch left = without_superseded(rows, target, changed);
   if (last == nullptr && !target.sequence()) {
     give_up_on(without_superseded(rows, target, source_of(left)), list_.reasons.at(0), given_up_);
@@ -85,13 +85,13 @@ void WaitingRows::join(Intent& intent) {
     join_owned(rows_, intent);
   } else if (rows_) {
     intent.changes->add_step("waiting rows " + waiting().stored.file,
-                             [&] { return scope_.engine().share(source_of(rows_)); });
+                             [&] { return run_context_.engine().share(source_of(rows_)); });
   }
 }
 
 /// Within the regions that the query has gone over, it has given again the rows that still belong.
 void WaitingRows::join_owned(exec::Batch rows, Intent& intent) const {
-  engine::Engine& engine = scope_.engine();
+  engine::Engine& engine = run_context_.engine();
   const TargetTable& target = plan_->target;
   for (const data::Region& region : intent.ownership.regions) {
     rows = exec::drop(
@@ -120,11 +120,11 @@ void WaitingRows::join_owned(exec::Batch rows, Intent& intent) const {
   intent.ownership.regions.push_back(std::move(*region));
   intent.changes->add_step(
       fmt::format("waiting rows {} at {}", waiting().stored.file, commit::id_of(target.head()).value_or(0)),
-      [&] { return scope_.engine().share(source_of(exec::concatenate(batches))); });
+      [&] { return run_context_.engine().share(source_of(exec::concatenate(batches))); });
 }
 
 std::int64_t WaitingRows::settle(engine::BadRows& set_aside, Intent& intent) {
-  const Context& context = scope_.environment.context;
+  const Context& context = run_context_.environment.context;
   WaitingList list{.schema = plan_->target.schema(), .reasons = waiting().reasons};
   std::int64_t repeated = given_up_.count();
   exec::for_each_batch(*set_aside.rows(), [&](const exec::Batch& batch) {
@@ -140,7 +140,7 @@ std::int64_t WaitingRows::settle(engine::BadRows& set_aside, Intent& intent) {
   if (given_up_.count() > 0) {
     context.events.warn("{} of {} will not be tried again, and stay in its quarantine table. One of them {}",
                         format_count(given_up_.count(), "row"), plan_->target.name(), given_up_.example());
-    set_aside.add(scope_.engine().share(given_up_.rows()), given_up_.example());
+    set_aside.add(run_context_.engine().share(given_up_.rows()), given_up_.example());
   }
   std::ranges::sort(list.rows);
   commit::Waiting next;
@@ -162,9 +162,9 @@ exec::RowSourcePtr WaitingRows::retried_in_quarantine() const {
   std::vector<iceberg::Value> reasons(waiting().reasons.begin(), waiting().reasons.end());
   reasons.append_range(list_.reasons);
   const iceberg::Type text{.id = iceberg::TypeId::String};
-  return scope_.engine().share(source_of(arrow::RecordBatch::Make(
+  return run_context_.engine().share(source_of(arrow::RecordBatch::Make(
       arrow::schema({{"pipeline", arrow::utf8()}, {"reason", arrow::utf8()}}), std::ssize(reasons),
-      {exec::repeated_string(scope_.run.pipeline, std::ssize(reasons)), data::array_of(text, reasons)})));
+      {exec::repeated_string(run_context_.run.pipeline, std::ssize(reasons)), data::array_of(text, reasons)})));
 }
 
 }  // namespace floeline::pipeline

@@ -11,8 +11,8 @@ namespace floeline::pipeline {
 class WaitingRows {
  public:
   /// `plan`, which has `waiting`, is the run's own pointer, so that this follows its revisions.
-  WaitingRows(RunScope& scope, const PlanPtr& plan)
-      : scope_(scope), plan_(plan), given_up_(scope.environment.context) {}
+  WaitingRows(RunContext& run_context, const PlanPtr& plan)
+      : run_context_(run_context), plan_(plan), given_up_(run_context.environment.context) {}
 
   /// An upsert's change set that will start with them. Null if it need not.
   std::unique_ptr<engine::Changes> new_upsert(const data::MergeRules& rules);
@@ -32,7 +32,7 @@ class WaitingRows {
   [[nodiscard]] exec::Batch without_others_changes(const exec::Batch& rows);
   void join_owned(exec::Batch rows, Intent& intent) const;
 
-  RunScope& scope_;
+  RunContext& run_context_;
   const PlanPtr& plan_;
   WaitingList list_;
   /// The rows that waited, as JSON in today's columns.

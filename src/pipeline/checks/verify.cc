@@ -51,13 +51,13 @@ exec::RowSourcePtr rows_by_key(const exec::RowSourcePtr& rows, const std::vector
 }
 
 /// The identifiers, or else the contents, of the rows that fail an audit that quarantines.
-std::shared_ptr<const exec::KeySet> quarantined_keys(RunScope& scope, const TargetPlan& plan,
+std::shared_ptr<const exec::KeySet> quarantined_keys(RunContext& run_context, const TargetPlan& plan,
                                                      const TargetAudits& audits, const exec::RowSourcePtr& rows,
                                                      const std::vector<int>& key) {
-  engine::BadRows ignored(scope.environment.context);
+  engine::BadRows ignored(run_context.environment.context);
   const auto failing = std::make_shared<exec::KeySet>();
   failing->add(exec::EncodedRows(
-      {exec::int64_array(engine::quarantine_rows(scope.session(), audits.row_audits(), rows, ignored).failing)}));
+      {exec::int64_array(engine::quarantine_rows(run_context.session(), audits.row_audits(), rows, ignored).failing)}));
   const int ordinal = rows->schema()->num_fields() - 1;
   std::vector keys = {exec::select_columns(rows_by_key(rows, {ordinal}, failing, true), key)};
   // What they refer to may have arrived since the run that is verified.
@@ -75,7 +75,7 @@ class Recomputed {
       : changes_(transformer.new_changes(transformer.plan().merge_rules(), transformer.source_rows())) {
     // No filter is pushed into the scans, so that a fault in finding filters cannot hide itself.
     transformer.bind(sql::Query());
-    process_part(transformer);
+    bind_processor_result(transformer);
     transformer.add_result(select, *changes_);
     changes_->finish();
     // Merging into nothing leaves the rows that win on their sequence value.
@@ -101,8 +101,8 @@ bool may_explain_count(engine::Engine& engine, const exec::RowSourcePtr& expecte
 
 void compare(Transformer& transformer, Verification& verification) {
   using engine::kSampleRows;
-  RunScope& scope = transformer.scope();
-  engine::Engine& engine = scope.engine();
+  RunContext& run_context = transformer.run_context();
+  engine::Engine& engine = run_context.engine();
   const TargetPlan& plan = transformer.plan();
   const TargetTable& target = plan.target;
   const Recomputed recomputed(transformer, plan.config().sql.value_or(plan.query().text()));
@@ -115,7 +115,7 @@ void compare(Transformer& transformer, Verification& verification) {
   const std::vector<int> key = target.identifier().empty() ? columns : target.identifier();
   const auto audits = transformer.audits();
   const auto withheld =
-      plan.config().quarantines() ? quarantined_keys(scope, plan, *audits, recomputed.rows(), key) : nullptr;
+      plan.config().quarantines() ? quarantined_keys(run_context, plan, *audits, recomputed.rows(), key) : nullptr;
   const auto comparable = [&](const exec::RowSourcePtr& rows) {
     // A diff takes its sides' estimates for counts, which those of a filter are not.
     return withheld
@@ -137,11 +137,11 @@ void compare(Transformer& transformer, Verification& verification) {
   if (diff.counts.total() > 0) {
     std::vector<exec::RowSourcePtr> variants;
     for (const std::string& select :
-         sql::with_rounding_errors(scope.session(), plan.query(), transformer.source_rows())) {
+         sql::with_rounding_errors(run_context.session(), plan.query(), transformer.source_rows())) {
       variants.push_back(engine.keep("Querying", comparable(Recomputed(transformer, select).rows())));
     }
     if (!variants.empty() && may_explain_count(engine, whole.expected, variants, diff.counts)) {
-      const UnexplainedRows rest = beyond_rounding(engine, scope.session(), whole, variants);
+      const UnexplainedRows rest = beyond_rounding(engine, run_context.session(), whole, variants);
       diff = engine.diff(rest.stored, rest.expected, identifier);
     }
   }
@@ -164,9 +164,9 @@ Verification verify_target(const Environment& environment, const config::Pipelin
     throw Error(ErrorKind::NotFound, "The pipeline {} has not published {}", pipeline.name, target.name())
         .with_hint("Run it first.");
   }
-  RunScope scope(environment, pipeline, RunOptions{.at_ms = published->time_ms});
-  scope.reading().as_of = published->offsets;
-  Transformer transformer(scope, make_plan(scope, config));
+  RunContext run_context(environment, pipeline, RunOptions{.at_ms = published->time_ms});
+  run_context.reading().as_of = published->offsets;
+  Transformer transformer(run_context, make_plan(run_context, config));
   const TargetPlan& plan = transformer.plan();
   if (plan.target.state().find(pipeline.name)->run_id != published->run_id) {
     throw Error(ErrorKind::Transient, "{} was published just as it was being verified", target.name())

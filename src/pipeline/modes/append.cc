@@ -34,9 +34,9 @@ class Append final : public WriteMode {
     }
   }
 
-  OrObstacle<sql::Scope> find_scope(RunScope& scope, const TargetPlan& plan,
+  OrObstacle<sql::Scope> find_scope(RunContext& run_context, const TargetPlan& plan,
                                     const sources::VersionedInput& input) const override {
-    OrObstacle<sql::Scope> found = prove_scope(scope, plan, input);
+    OrObstacle<sql::Scope> found = prove_scope(run_context, plan, input);
     if (found && !found->row_by_row) {
       return std::unexpected(sources::Obstacle{
           fmt::format("a result row may depend on several rows of {}, so the old result is subtracted from the new",
@@ -46,7 +46,7 @@ class Append final : public WriteMode {
     return found;
   }
 
-  OrObstacle<StrategyPtr> incremental(RunScope& scope, const TargetPlan& plan) const override {
+  OrObstacle<StrategyPtr> incremental(RunContext& run_context, const TargetPlan& plan) const override {
     std::vector<const sources::VersionedInput*> changed = plan.versioned_inputs();
     std::erase_if(changed, [](const sources::VersionedInput* input) { return !input->has_changes(); });
     if (changed.size() > 1) {
@@ -56,7 +56,7 @@ class Append final : public WriteMode {
     if (changed.empty()) {
       return by_inserted_rows(nullptr);
     }
-    return find_scope(scope, plan, *changed.front()).transform([&](const sql::Scope&) {
+    return find_scope(run_context, plan, *changed.front()).transform([&](const sql::Scope&) {
       return by_inserted_rows(changed.front());
     });
   }

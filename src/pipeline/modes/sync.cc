@@ -25,9 +25,9 @@ class Sync final : public WriteMode {
     }
   }
 
-  std::optional<sources::Obstacle> why_recompute(const RunScope& scope, const TargetPlan& plan) const override {
+  std::optional<sources::Obstacle> why_recompute(const RunContext& run_context, const TargetPlan& plan) const override {
     using sources::Obstacle;
-    if (scope.options.full) {
+    if (run_context.options.full) {
       return Obstacle{"--full was given"};
     }
     if (plan.target.replaces_fields()) {

@@ -52,13 +52,13 @@ void WriteMode::check_settings(const sources::TargetInfo& target) const {
   }
 }
 
-OrObstacle<sql::Scope> WriteMode::find_scope(RunScope& scope, const TargetPlan& plan,
+OrObstacle<sql::Scope> WriteMode::find_scope(RunContext& run_context, const TargetPlan& plan,
                                              const sources::VersionedInput& input) const {
-  return find_stored_scope(scope, plan, input);
+  return find_stored_scope(run_context, plan, input);
 }
 
-OrObstacle<StrategyPtr> WriteMode::incremental(RunScope& scope, const TargetPlan& plan) const {
-  return by_scope(scope, plan);
+OrObstacle<StrategyPtr> WriteMode::incremental(RunContext& run_context, const TargetPlan& plan) const {
+  return by_scope(run_context, plan);
 }
 
 StrategyPtr WriteMode::recompute(const TargetPlan& /*plan*/) const { return by_recompute(); }

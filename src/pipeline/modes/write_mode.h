@@ -9,7 +9,7 @@
 
 namespace floeline::pipeline {
 
-class RunScope;
+class RunContext;
 class Strategy;
 class TargetTable;
 struct Environment;
@@ -53,15 +53,15 @@ class WriteMode {
   // For a target that reads its sources whole, and not in batches.
 
   /// Why the published state says too little of the rows, whatever has changed in the sources.
-  [[nodiscard]] virtual std::optional<sources::Obstacle> why_recompute(const RunScope& /*scope*/,
+  [[nodiscard]] virtual std::optional<sources::Obstacle> why_recompute(const RunContext& /*run_context*/,
                                                                        const TargetPlan& /*plan*/) const {
     return std::nullopt;
   }
   /// The result columns that confine a change of the input. The inputs are bound.
-  [[nodiscard]] virtual OrObstacle<sql::Scope> find_scope(RunScope& scope, const TargetPlan& plan,
+  [[nodiscard]] virtual OrObstacle<sql::Scope> find_scope(RunContext& run_context, const TargetPlan& plan,
                                                           const sources::VersionedInput& input) const;
   /// The strategy that reads only what has changed. By default, that by scope.
-  [[nodiscard]] virtual OrObstacle<StrategyPtr> incremental(RunScope& scope, const TargetPlan& plan) const;
+  [[nodiscard]] virtual OrObstacle<StrategyPtr> incremental(RunContext& run_context, const TargetPlan& plan) const;
   [[nodiscard]] virtual StrategyPtr recompute(const TargetPlan& plan) const;
 
   /// Sets the intent's rows, which are all there, against what earlier runs left beside the target. Null if the mode

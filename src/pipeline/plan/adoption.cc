@@ -12,10 +12,10 @@ using commit::find_offset;
 using commit::PipelineState;
 
 /// A target that equals its query belongs to one pipeline.
-std::vector<std::string> rivals_of(const RunScope& scope, const TargetPlan& plan) {
+std::vector<std::string> rivals_of(const RunContext& run_context, const TargetPlan& plan) {
   std::vector<std::string> rivals;
   for (const auto& [name, state] : plan.target.state().pipelines) {
-    if (name != scope.run.pipeline && name != kLoadPipeline && (state.owns_table || plan.mode->traits.owns_table)) {
+    if (name != run_context.run.pipeline && name != kLoadPipeline && (state.owns_table || plan.mode->traits.owns_table)) {
       rivals.push_back(name);
     }
   }
@@ -36,7 +36,7 @@ std::optional<std::string> find_renamed_source(const TargetPlan& plan, const Pip
   return std::nullopt;
 }
 
-std::optional<std::string> why_cannot_continue(const RunScope& scope, const TargetPlan& plan,
+std::optional<std::string> why_cannot_continue(const RunContext& run_context, const TargetPlan& plan,
                                                const PipelineState* own) {
   if (!plan.displaced.empty()) {
     return fmt::format("the pipeline {} writes to it too, and a sync target has only one",
@@ -61,7 +61,7 @@ std::optional<std::string> why_cannot_continue(const RunScope& scope, const Targ
   // Changes are read across a change of type if the old values fit the new one, which only reading them tells. So
   // that is a reason only once the user has asked to adopt.
   for (const sources::VersionedInput* input : plan.versioned_inputs()) {
-    if (!scope.options.adopt.empty() && input->is_retyped_since(find_offset(own, input->name()))) {
+    if (!run_context.options.adopt.empty() && input->is_retyped_since(find_offset(own, input->name()))) {
       return "a column has changed its type";
     }
   }
@@ -91,11 +91,11 @@ std::string choices_for(const TargetPlan& plan, const PipelineState* own) {
 }
 
 /// A choice for a source that this target does not read may be meant for another target.
-void adopt_offset(const RunScope& scope, const TargetPlan& plan, const std::string& choice, PipelineState& state) {
+void adopt_offset(const RunContext& run_context, const TargetPlan& plan, const std::string& choice, PipelineState& state) {
   const std::size_t equals = choice.rfind('=');
   const std::string name = choice.substr(0, equals);
   const std::string place = equals == std::string::npos ? "" : choice.substr(equals + 1);
-  const sources::Source* source = find_source(scope.pipeline, name);
+  const sources::Source* source = find_source(run_context.pipeline, name);
   if (source == nullptr || source->name != name || !(source->traits.is_stream || parse_integer(place))) {
     throw Error(ErrorKind::Usage, "--adopt {} is none of recompute, mirror and SOURCE=SNAPSHOT", printable(choice))
         .with_hint("SOURCE is a key under sources, and SNAPSHOT the id of one of its snapshots.");
@@ -107,8 +107,8 @@ void adopt_offset(const RunScope& scope, const TargetPlan& plan, const std::stri
   }
 }
 
-std::optional<PipelineState> adopted_state(const RunScope& scope, const TargetPlan& plan, const PipelineState* own) {
-  const std::vector<std::string>& choices = scope.options.adopt;
+std::optional<PipelineState> adopted_state(const RunContext& run_context, const TargetPlan& plan, const PipelineState* own) {
+  const std::vector<std::string>& choices = run_context.options.adopt;
   if (std::ranges::contains(choices, "recompute")) {
     if (plan.reads_streams() && !plan.mode->traits.replaces_rows) {
       throw Error(ErrorKind::Usage, "There is no telling which of a topic's records {} holds already",
@@ -122,7 +122,7 @@ std::optional<PipelineState> adopted_state(const RunScope& scope, const TargetPl
   state.waiting = keeps_offsets ? own->waiting : commit::Waiting{};
   for (const std::string& choice : choices) {
     if (choice != "mirror") {
-      adopt_offset(scope, plan, choice, state);
+      adopt_offset(run_context, plan, choice, state);
     } else if (own == nullptr) {
       throw Error(ErrorKind::Usage, "{} has no mirror of this pipeline's state", plan.target.name())
           .with_hint("{}", choices_for(plan, own));
@@ -151,35 +151,35 @@ bool predates_loads(const TargetTable& target) {
 }
 
 /// A load can go into any table. Its state says only which files were appended, and its source deals with any doubt.
-std::optional<PipelineState> state_of_loads(const RunScope& scope, const TargetTable& target,
+std::optional<PipelineState> state_of_loads(const RunContext& run_context, const TargetTable& target,
                                             const PipelineState* own) {
   if (own == nullptr || (own->is_doubtful && predates_loads(target))) {
     return std::nullopt;
   }
   return PipelineState{.offsets = own->offsets,
-                       .is_doubtful = own->is_doubtful && !std::ranges::contains(scope.options.adopt, "mirror")};
+                       .is_doubtful = own->is_doubtful && !std::ranges::contains(run_context.options.adopt, "mirror")};
 }
 
 }  // namespace
 
-void find_starting_point(const RunScope& scope, TargetPlan& draft) {
-  const PipelineState* own = draft.target.state().find(scope.run.pipeline);
+void find_starting_point(const RunContext& run_context, TargetPlan& draft) {
+  const PipelineState* own = draft.target.state().find(run_context.run.pipeline);
   if (draft.is_load) {
-    draft.previous = state_of_loads(scope, draft.target, own);
+    draft.previous = state_of_loads(run_context, draft.target, own);
     return;
   }
-  draft.displaced = rivals_of(scope, draft);
-  if (const std::optional<std::string> reason = why_cannot_continue(scope, draft, own)) {
-    if (scope.options.adopt.empty()) {
+  draft.displaced = rivals_of(run_context, draft);
+  if (const std::optional<std::string> reason = why_cannot_continue(run_context, draft, own)) {
+    if (run_context.options.adopt.empty()) {
       throw Error(ErrorKind::Config, "Cannot continue {}: {}", draft.target.name(), *reason)
           .with_hint("{}", choices_for(draft, own));
     }
-    draft.previous = adopted_state(scope, draft, own);
+    draft.previous = adopted_state(run_context, draft, own);
     draft.is_adopted = true;
     return;
   }
-  if (!scope.options.adopt.empty()) {
-    scope.events().info("{} {}, so --adopt is ignored for it", draft.target.name(),
+  if (!run_context.options.adopt.empty()) {
+    run_context.events().info("{} {}, so --adopt is ignored for it", draft.target.name(),
                         own == nullptr ? "holds no rows" : "has this pipeline's state");
   }
   if (own != nullptr) {

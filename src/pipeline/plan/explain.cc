@@ -23,17 +23,17 @@ sources::Extent extent_of(const TargetPlan& plan) {
              : NoRows;
 }
 
-sources::Explanation explain_input(RunScope& scope, const TargetPlan& plan, const sources::Input& input) {
+sources::Explanation explain_input(RunContext& run_context, const TargetPlan& plan, const sources::Input& input) {
   sources::Explanation explanation{.name = input.name(), .origin = input.source().address()};
   input.explain(extent_of(plan), explanation);
   if (input.versioned() == nullptr || plan.reads_batches() || !plan.result_schema) {
     return explanation;
   }
   // What a change to it would lead to, whether or not it has one now.
-  plan.bind_inputs(scope);
+  plan.bind_inputs(run_context);
   if (const std::optional<std::string> volatility = plan.query().volatility()) {
     explanation.obstacle = *volatility;
-  } else if (const auto found = plan.mode->find_scope(scope, plan, *input.versioned())) {
+  } else if (const auto found = plan.mode->find_scope(run_context, plan, *input.versioned())) {
     for (const sql::ScopeColumn& column : found->columns) {
       explanation.scope.push_back(plan.result_schema->field(column.result_column)->name());
     }
@@ -44,7 +44,7 @@ sources::Explanation explain_input(RunScope& scope, const TargetPlan& plan, cons
   return explanation;
 }
 
-TargetExplanation explain_plan(RunScope& scope, const TargetPlan& plan) {
+TargetExplanation explain_plan(RunContext& run_context, const TargetPlan& plan) {
   TargetExplanation target{.table = plan.target.name(),
                            .mode = std::string(plan.mode->name),
                            .creates_table = !plan.target.exists() && plan.strategy,
@@ -55,7 +55,7 @@ TargetExplanation explain_plan(RunScope& scope, const TargetPlan& plan) {
                            .remedy = plan.obstacle.remedy,
                            .schema_changes = plan.target.schema_changes()};
   for (const InputPtr& input : plan.inputs) {
-    target.sources.push_back(explain_input(scope, plan, *input));
+    target.sources.push_back(explain_input(run_context, plan, *input));
   }
   return target;
 }
@@ -79,7 +79,7 @@ std::optional<std::string> find_awaited_table(config::Catalogs& catalogs, const 
 }
 
 /// A query over a topic, or over files of which none is new, cannot be bound. Its names must tell instead.
-void refuse_dropped_names(const RunScope& scope, const TargetPlan& plan) {
+void refuse_dropped_names(const RunContext& run_context, const TargetPlan& plan) {
   const sql::OutputNames& names = plan.names();
   std::vector<iceberg::Field> at_hand;
   for (const InputPtr& input : plan.inputs) {
@@ -90,7 +90,7 @@ void refuse_dropped_names(const RunScope& scope, const TargetPlan& plan) {
       continue;
     }
     const config::TableRef& name = *input->source().table();
-    const std::optional<iceberg::Table> now = scope.environment.catalogs.of(name).find(name.name);
+    const std::optional<iceberg::Table> now = run_context.environment.catalogs.of(name).find(name.name);
     for (const iceberg::Field& field : now ? now->metadata->schema().fields : std::vector<iceberg::Field>{}) {
       const auto is_namesake = [&](const iceberg::Field& other) {
         return equals_ignoring_case(other.name, field.name);
@@ -105,18 +105,18 @@ void refuse_dropped_names(const RunScope& scope, const TargetPlan& plan) {
 }
 
 /// Checks what can be checked of a plan, and notes the schema that it would give its table.
-void settle_plan(RunScope& scope, const PlanPtr& made, PlannedTables& planned) {
+void settle_plan(RunContext& run_context, const PlanPtr& made, PlannedTables& planned) {
   const TargetPlan& plan = *made;
   if (plan.config().processor) {
     return;
   }
   if (!plan.result_schema) {
-    refuse_dropped_names(scope, plan);
+    refuse_dropped_names(run_context, plan);
     return;
   }
   // Making them checks them.
-  std::ignore = Transformer(scope, made).audits();
-  planned.add(scope.environment.catalogs, plan.target);
+  std::ignore = Transformer(run_context, made).audits();
+  planned.add(run_context.environment.catalogs, plan.target);
 }
 
 Environment planning_against(Environment environment, const PlannedTables& planned) {
@@ -131,9 +131,9 @@ std::optional<Error> why_unplannable(const Environment& given, const config::Pip
   const Environment environment{
       .context = given.context, .catalogs = given.catalogs, .catalog_flags = given.catalog_flags, .planned = &planned};
   try {
-    RunScope scope(environment, pipeline, options);
+    RunContext run_context(environment, pipeline, options);
     for (const config::Target& config : pipeline.targets) {
-      settle_plan(scope, make_plan(scope, config), planned);
+      settle_plan(run_context, make_plan(run_context, config), planned);
     }
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::Transient || error.kind() == ErrorKind::Interrupted) {
@@ -167,7 +167,7 @@ void check_readers_bind(const Environment& environment, const config::Pipeline& 
       continue;
     }
     affected.push_back(&later);
-    // A pipeline that fails in the same way without the change is no reason to hold it back.
+    // A pipeline that fails with the very same error without the change is no reason to hold it back.
     if (error && error->kind() == ErrorKind::Config && !(anyway && anyway->message() == error->message())) {
       throw Error(ErrorKind::Config, "{} would {}, and then the pipeline {} could not run. Nothing was published.\n{}",
                   (*changed)->name(), printable(join((*changed)->schema_changes(), " and "), 400), later.name,
@@ -184,21 +184,21 @@ std::vector<TargetExplanation> explain(const Environment& given, const config::P
   const std::optional<std::string> awaited =
       find_awaited_table(environment.catalogs, pipeline, siblings, PlannedTables());
   const bool can_bind = !find_awaited_table(environment.catalogs, pipeline, siblings, planned);
-  RunScope scope(environment, pipeline, options);
+  RunContext run_context(environment, pipeline, options);
   std::vector<TargetExplanation> targets;
   for (const config::Target& config : pipeline.targets) {
     if (awaited) {
       if (can_bind) {
-        settle_plan(scope, make_plan(scope, config), planned);
+        settle_plan(run_context, make_plan(run_context, config), planned);
       }
       const TargetTable table(environment, config);
       targets.push_back(
           {.table = table.name(), .creates_table = !table.exists(), .strategy = "waiting", .reason = *awaited});
       continue;
     }
-    const PlanPtr plan = make_plan(scope, config);
-    settle_plan(scope, plan, planned);
-    targets.push_back(explain_plan(scope, *plan));
+    const PlanPtr plan = make_plan(run_context, config);
+    settle_plan(run_context, plan, planned);
+    targets.push_back(explain_plan(run_context, *plan));
   }
   return targets;
 }

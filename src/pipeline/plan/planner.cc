@@ -23,7 +23,7 @@ struct SourceUse {
   sources::Use use;
 };
 
-std::shared_ptr<sql::Query> parse_query(RunScope& scope, const TargetPlan& plan) {
+std::shared_ptr<sql::Query> parse_query(RunContext& run_context, const TargetPlan& plan) {
   const config::Target& config = plan.config();
   ensure(!config.python || config.processor, "a target's processor is loaded before it is planned");
   if (plan.is_load) {
@@ -31,8 +31,8 @@ std::shared_ptr<sql::Query> parse_query(RunScope& scope, const TargetPlan& plan)
   }
   const std::string copy =
       "SELECT * FROM " +
-      (config.processor ? kProcessedRows.to_sql() : sql::quote_identifier(scope.pipeline.sources.front()->name));
-  return at_query(config, [&] { return std::make_shared<sql::Query>(scope.session(), config.sql.value_or(copy)); });
+      (config.processor ? kProcessedRows.to_sql() : sql::quote_identifier(run_context.pipeline.sources.front()->name));
+  return at_query(config, [&] { return std::make_shared<sql::Query>(run_context.session(), config.sql.value_or(copy)); });
 }
 
 const Source* source_named(const config::Pipeline& pipeline, const config::Target& target,
@@ -86,16 +86,16 @@ void tell_of_no_rows(const Context& context, const TargetTable& target) {
 /// every target as far as its starting point before it finishes any plan.
 class Planner {
  public:
-  Planner(RunScope& scope, const config::Target& config)
-      : scope_(scope),
-        plan_(std::make_shared<TargetPlan>(TargetTable(scope.environment, config, scope.run.is_preview()))) {
+  Planner(RunContext& run_context, const config::Target& config)
+      : run_context_(run_context),
+        plan_(std::make_shared<TargetPlan>(TargetTable(run_context.environment, config, run_context.run.is_preview()))) {
     TargetPlan& plan = *plan_;
-    plan.is_load = scope.run.pipeline == kLoadPipeline;
-    query_ = parse_query(scope, plan);
-    const std::vector<SourceUse> uses = find_uses(scope.pipeline, config, *query_);
+    plan.is_load = run_context.run.pipeline == kLoadPipeline;
+    query_ = parse_query(run_context, plan);
+    const std::vector<SourceUse> uses = find_uses(run_context.pipeline, config, *query_);
     const std::vector<std::string> copied_identifier = open_versions(uses);
     at_place(config.place, [&] { open_inputs(uses, copied_identifier); });
-    find_starting_point(scope, plan);
+    find_starting_point(run_context, plan);
     for (const auto& input : inputs_) {
       input->start_from(plan.previous ? &*plan.previous : nullptr);
     }
@@ -105,12 +105,12 @@ class Planner {
 
   PlanPtr finish() {
     TargetPlan& plan = *plan_;
-    scope_.engine().work_for({.home = [&plan] { return plan.target.home(); }});
+    run_context_.engine().work_for({.home = [&plan] { return plan.target.home(); }});
     if (const std::optional<std::vector<std::string>> untyped = open_batches()) {
-      const bool can_bind = !plan.only_moves_offsets() && !(plan.reads_streams() && scope_.run.is_preview());
+      const bool can_bind = !plan.only_moves_offsets() && !(plan.reads_streams() && run_context_.run.is_preview());
       can_bind ? plan_query(*untyped) : plan_offsets();
     }
-    plan_waiting_rows(scope_, plan);
+    plan_waiting_rows(run_context_, plan);
     return std::move(plan_);
   }
 
@@ -119,7 +119,7 @@ class Planner {
   std::vector<std::string> open_versions(std::span<const SourceUse> uses) {
     std::vector<std::string> identifier;
     for (const SourceUse& one : uses) {
-      const std::optional<sources::Version> version = one.source->version(scope_.reading());
+      const std::optional<sources::Version> version = one.source->version(run_context_.reading());
       if (version && plan_->config().is_copy() && !plan_->target.exists()) {
         identifier = version->identifier;
       }
@@ -137,14 +137,14 @@ class Planner {
         uses, [](const SourceUse& one) { return one.source->traits.gives_batches || one.use.reads_changes; });
     plan.mode = &choose_write_mode(plan.config(), batches > 0, !identifier.empty());
     plan.copies_rows = plan.config().is_copy() && uses.front().source->traits.copies_without_sql;
-    target.write_as({.name = scope_.run.pipeline,
+    target.write_as({.name = run_context_.run.pipeline,
                      .mode = plan.mode->traits,
-                     .replaces_rules = scope_.options.replaces_rules,
+                     .replaces_rules = run_context_.options.replaces_rules,
                      .orders_by_position = std::ranges::any_of(uses, [&](const SourceUse& one) {
                        return one.source->orders_by_position(plan.config(), *query_);
                      })});
     const auto is_other_pipeline = [&](const auto& entry) {
-      return entry.first != scope_.run.pipeline && entry.first != kLoadPipeline;
+      return entry.first != run_context_.run.pipeline && entry.first != kLoadPipeline;
     };
     plan.info = std::make_shared<sources::TargetInfo>(sources::TargetInfo{
         .config = plan.config(),
@@ -157,10 +157,10 @@ class Planner {
         .stream_count = static_cast<std::size_t>(
             std::ranges::count_if(uses, [](const SourceUse& one) { return one.source->traits.is_stream; })),
         .has_several_origins = batches > 1 || std::ranges::any_of(target.state().pipelines, is_other_pipeline),
-        .bad_rows = std::make_shared<engine::BadRows>(scope_.environment.context)});
+        .bad_rows = std::make_shared<engine::BadRows>(run_context_.environment.context)});
     plan.mode->check_settings(*plan.info);
     for (const SourceUse& one : uses) {
-      plan.inputs.push_back(inputs_.emplace_back(one.source->open(scope_.reading(), plan.info, one.use)));
+      plan.inputs.push_back(inputs_.emplace_back(one.source->open(run_context_.reading(), plan.info, one.use)));
     }
     plan.mode->check_query(plan);
   }
@@ -187,7 +187,7 @@ class Planner {
       all.lacks_types |= columns.lacks_types;
     }
     if ((all.lacks_types && !plan_->target.exists()) || awaits_input()) {
-      tell_of_no_rows(scope_.environment.context, plan_->target);
+      tell_of_no_rows(run_context_.environment.context, plan_->target);
       return std::nullopt;
     }
     return all.untyped;
@@ -196,38 +196,38 @@ class Planner {
   void plan_query(std::span<const std::string> untyped) {
     TargetPlan& plan = *plan_;
     if (!plan.config().processor) {
-      shape_after_query(scope_, plan, untyped);
+      shape_after_query(run_context_, plan, untyped);
       for (const sql::RelationName& relation :
            plan.copies_rows ? std::vector<sql::RelationName>{} : query_->relations()) {
-        query_->note_columns(scope_.session().source(relation)->schema()->field_names());
+        query_->note_columns(run_context_.session().source(relation)->schema()->field_names());
       }
       at_place(plan.config().sql_place, [&] {
         plan.time = find_time_dependence(plan);
-        plan.removals = plan_removals(scope_, plan);
+        plan.removals = plan_removals(run_context_, plan);
       });
     } else if (plan.target.exists()) {
       assume_stored_shape(plan);
     }
     plan.logic = logic_of(plan);
-    choose_strategy(scope_, plan);
+    choose_strategy(run_context_, plan);
   }
 
   /// A table is made only from rows, so until there are some the offsets have nowhere to go.
   void plan_offsets() {
     TargetPlan& plan = *plan_;
-    if (scope_.run.is_preview()) {
-      choose_strategy(scope_, plan);
+    if (run_context_.run.is_preview()) {
+      choose_strategy(run_context_, plan);
     } else if (plan.target.exists()) {
       plan.target.take_shape(plan.target.table().metadata->schema(), {});
       plan.logic = plan.previous ? plan.previous->logic : "";
-      choose_strategy(scope_, plan);
+      choose_strategy(run_context_, plan);
     } else if (plan.bad_rows().count() > 0) {
-      scope_.events().warn("{} waits for a record that it can be created from. So far: {}", plan.target.name(),
+      run_context_.events().warn("{} waits for a record that it can be created from. So far: {}", plan.target.name(),
                            plan.bad_rows().example());
     }
   }
 
-  RunScope& scope_;
+  RunContext& run_context_;
   std::shared_ptr<TargetPlan> plan_;
   /// The plan's own, while they may still change.
   std::shared_ptr<sql::Query> query_;
@@ -236,19 +236,19 @@ class Planner {
 
 }  // namespace
 
-std::vector<PlanPtr> make_plans(RunScope& scope) {
-  check_targets_are_distinct(scope);
+std::vector<PlanPtr> make_plans(RunContext& run_context) {
+  check_targets_are_distinct(run_context);
   std::deque<Planner> planners;
   std::vector<const TargetPlan*> drafts;
-  for (const config::Target& config : scope.pipeline.targets) {
-    drafts.push_back(&planners.emplace_back(scope, config).draft());
+  for (const config::Target& config : run_context.pipeline.targets) {
+    drafts.push_back(&planners.emplace_back(run_context, config).draft());
   }
-  check_options_apply(scope, drafts);
+  check_options_apply(run_context, drafts);
   std::vector<PlanPtr> plans;
   std::ranges::transform(planners, std::back_inserter(plans), &Planner::finish);
   return plans;
 }
 
-PlanPtr make_plan(RunScope& scope, const config::Target& config) { return Planner(scope, config).finish(); }
+PlanPtr make_plan(RunContext& run_context, const config::Target& config) { return Planner(run_context, config).finish(); }
 
 }  // namespace floeline::pipeline

@@ -21,9 +21,9 @@ bool has_column(const arrow::Schema& rows, std::string_view name) {
                              [&](const auto& field) { return equals_ignoring_case(field->name(), name); });
 }
 
-exec::SchemaPtr describe_if_it_binds(RunScope& scope, const std::string& select) {
+exec::SchemaPtr describe_if_it_binds(RunContext& run_context, const std::string& select) {
   try {
-    return scope.session().describe(select);
+    return run_context.session().describe(select);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::Config) {
       throw;
@@ -39,7 +39,7 @@ bool omits_nulls(const sources::Input* input) {
 
 /// Those of the `absent` columns that the result would lack even if the records had them. A star would bring the
 /// others, so they are NULL whether or not another record of the batch has the field.
-Names lacked_despite_records(RunScope& scope, const TargetPlan& plan, std::span<const Field> absent) {
+Names lacked_despite_records(RunContext& run_context, const TargetPlan& plan, std::span<const Field> absent) {
   if (absent.empty() || plan.config().is_copy()) {
     return {};
   }
@@ -51,10 +51,10 @@ Names lacked_despite_records(RunScope& scope, const TargetPlan& plan, std::span<
         fields.push_back(arrow::field(field.name, data::to_arrow(field.type)));
       }
     }
-    scope.session().bind(input->relation(), exec::rows_of(arrow::schema(std::move(fields)), {}));
+    run_context.session().bind(input->relation(), exec::rows_of(arrow::schema(std::move(fields)), {}));
   }
-  const exec::SchemaPtr widened = describe_if_it_binds(scope, plan.query().text());
-  plan.bind_inputs(scope);
+  const exec::SchemaPtr widened = describe_if_it_binds(run_context, plan.query().text());
+  plan.bind_inputs(run_context);
   Names lacked;
   for (const Field& field : absent) {
     if (!widened || !has_column(*widened, field.name)) {
@@ -122,7 +122,7 @@ bool mark_ints_that_gave_way(iceberg::Type& given, const iceberg::Type& combined
 
 }  // namespace
 
-LackedColumns lacked_columns(RunScope& scope, const TargetPlan& plan, const arrow::Schema& result) {
+LackedColumns lacked_columns(RunContext& run_context, const TargetPlan& plan, const arrow::Schema& result) {
   const std::vector<const sources::Input*> batches = plan.batch_inputs();
   if (plan.copies_rows) {
     return {std::from_range, batches.front()->batch().parts | std::views::transform(&sources::Batch::Part::lacked)};
@@ -132,7 +132,7 @@ LackedColumns lacked_columns(RunScope& scope, const TargetPlan& plan, const arro
   Names all_absent;
   std::ranges::transform(absent, std::back_inserter(all_absent), &Field::name);
   const Names despite_records =
-      std::ranges::any_of(batches, omits_nulls) ? lacked_despite_records(scope, plan, absent) : all_absent;
+      std::ranges::any_of(batches, omits_nulls) ? lacked_despite_records(run_context, plan, absent) : all_absent;
   if (!plan.mode->traits.applies_changes || plan.config().patches || batches.size() != 1 || plan.reads_changes()) {
     return {despite_records};
   }
@@ -155,7 +155,7 @@ LackedColumns lacked_columns(RunScope& scope, const TargetPlan& plan, const arro
 }
 
 /// Only such an int gives way to a boolean beside it, which tells it from a real one.
-std::vector<Field> untyped_columns(RunScope& scope, const TargetPlan& plan, const arrow::Schema& result) {
+std::vector<Field> untyped_columns(RunContext& run_context, const TargetPlan& plan, const arrow::Schema& result) {
   const iceberg::Schema stored{.fields = plan.target.stored_fields()};
   std::vector<Field> untyped;
   for (int i = 0; i < result.num_fields(); ++i) {
@@ -166,7 +166,7 @@ std::vector<Field> untyped_columns(RunScope& scope, const TargetPlan& plan, cons
     Field column{.name = result.field(i)->name(), .type = data::from_arrow(*result.field(i), 3)};
     const std::optional<std::string> other = boolean_in_place_of_int(column.type, known->type);
     const exec::SchemaPtr combined =
-        other ? describe_if_it_binds(scope, fmt::format("SELECT CASE WHEN true THEN #{} ELSE {} END FROM ({}\n)", i + 1,
+        other ? describe_if_it_binds(run_context, fmt::format("SELECT CASE WHEN true THEN #{} ELSE {} END FROM ({}\n)", i + 1,
                                                         *other, plan.query().text()))
               : nullptr;
     if (combined && mark_ints_that_gave_way(column.type, data::from_arrow(*combined->field(0), 3))) {

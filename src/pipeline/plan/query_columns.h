@@ -9,9 +9,9 @@ namespace floeline::pipeline {
 
 /// For TargetTable::expect_lacking(). It gives several parts only for a batch whose parts are to be queried one by one.
 /// The inputs are bound, and are so again afterwards.
-LackedColumns lacked_columns(RunScope& scope, const TargetPlan& plan, const arrow::Schema& result);
+LackedColumns lacked_columns(RunContext& run_context, const TargetPlan& plan, const arrow::Schema& result);
 
 /// For TargetTable::expect_untyped(). DuckDB gives a bare NULL, and the items of `[]`, the type int.
-std::vector<iceberg::Field> untyped_columns(RunScope& scope, const TargetPlan& plan, const arrow::Schema& result);
+std::vector<iceberg::Field> untyped_columns(RunContext& run_context, const TargetPlan& plan, const arrow::Schema& result);
 
 }  // namespace floeline::pipeline

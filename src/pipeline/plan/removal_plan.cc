@@ -22,11 +22,11 @@ struct TracedKey {
   std::optional<std::string> untraced;
 };
 
-TracedKey trace_key(RunScope& scope, const TargetPlan& plan, const sql::RelationName& relation) {
+TracedKey trace_key(RunContext& run_context, const TargetPlan& plan, const sql::RelationName& relation) {
   const TargetTable& target = plan.target;
   const std::vector<int> columns = key_columns_of(plan);
   const sql::Scope traced =
-      plan.config().is_copy() ? sql::Scope{} : sql::trace_columns(scope.session(), plan.query(), relation);
+      plan.config().is_copy() ? sql::Scope{} : sql::trace_columns(run_context.session(), plan.query(), relation);
   TracedKey result{.key = {.relation = relation}};
   for (std::size_t i = 0; i < columns.size(); ++i) {
     const std::string& name = target.schema().fields[columns[i]].name;
@@ -41,11 +41,11 @@ TracedKey trace_key(RunScope& scope, const TargetPlan& plan, const sql::Relation
         result.identifier_columns.insert(to_lower(*found->source_column));
       }
     } else if (plan.config().is_copy() || (!is_identifier && !plan.names().computes(name) &&
-                                           scope.session().source(relation)->schema()->GetFieldIndex(name) >= 0)) {
+                                           run_context.session().source(relation)->schema()->GetFieldIndex(name) >= 0)) {
       // A sequence column may be floating-point, which is never traced.
       expression = sql::quote_identifier(name);
     } else {
-      expression = sql::constant_column(scope.session(), plan.query(), name);
+      expression = sql::constant_column(run_context.session(), plan.query(), name);
     }
     result.key.expressions.push_back(expression.value_or(""));
     if (!expression && !result.untraced) {
@@ -73,12 +73,12 @@ Error untraceable(const TargetPlan& plan, const TracedKey& traced, std::string_v
       .with_hint("{}", remedy);
 }
 
-void plan_for_changes(RunScope& scope, const TargetPlan& plan, const sources::VersionedInput& input,
+void plan_for_changes(RunContext& run_context, const TargetPlan& plan, const sources::VersionedInput& input,
                       RemovalPlan& removals) {
   const bool has_lookups =
       !plan.batch_inputs().empty() ||
       std::ranges::any_of(plan.versioned_inputs(), [](const auto* other) { return other->use.reads_rows; });
-  TracedKey traced = trace_key(scope, plan, input.changes_relation());
+  TracedKey traced = trace_key(run_context, plan, input.changes_relation());
   const std::vector<std::string> source_identifier = input.identifier();
   const bool is_unique = !source_identifier.empty() && std::ranges::all_of(source_identifier, [&](const auto& name) {
     return traced.identifier_columns.contains(to_lower(name));
@@ -104,14 +104,14 @@ void plan_for_changes(RunScope& scope, const TargetPlan& plan, const sources::Ve
 }
 
 /// For a batch that is a list of changes. Each record is the whole of its row, as it is from then on.
-void plan_for_records(RunScope& scope, const TargetPlan& plan, const sources::Input& input,
+void plan_for_records(RunContext& run_context, const TargetPlan& plan, const sources::Input& input,
                       const sources::Records& records, RemovalPlan& removals) {
   constexpr std::string_view kRemedy =
       "Upsert the records as they are into one table, and filter or join that in a sync target. Or, if each record is "
       "an event of its own, use write: append.";
   const sql::RelationName relation = input.relation();
   const sql::RowFlow flow = sql::flow_of(plan.query(), relation);
-  TracedKey traced = trace_key(scope, plan, relation);
+  TracedKey traced = trace_key(run_context, plan, relation);
   const bool may_drop = may_drop_some_versions(plan, flow, traced);
   if (may_drop && plan.config().patches) {
     throw Error(ErrorKind::Config, "The query filters or joins {}, whose patches may lack the columns that it tests",
@@ -163,7 +163,7 @@ std::vector<int> key_columns_of(const TargetPlan& plan) {
   return columns;
 }
 
-RemovalPlan plan_removals(RunScope& scope, const TargetPlan& plan) {
+RemovalPlan plan_removals(RunContext& run_context, const TargetPlan& plan) {
   if (!plan.reads_batches()) {
     return {};
   }
@@ -174,9 +174,9 @@ RemovalPlan plan_removals(RunScope& scope, const TargetPlan& plan) {
   }
   for (const InputPtr& input : plan.inputs) {
     if (input->versioned() != nullptr && input->versioned()->use.reads_changes) {
-      plan_for_changes(scope, plan, *input->versioned(), removals);
+      plan_for_changes(run_context, plan, *input->versioned(), removals);
     } else if (const std::optional<sources::Records> records = input->records()) {
-      plan_for_records(scope, plan, *input, *records, removals);
+      plan_for_records(run_context, plan, *input, *records, removals);
     }
   }
   return removals;

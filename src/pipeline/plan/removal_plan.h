@@ -10,7 +10,7 @@
 
 namespace floeline::pipeline {
 
-class RunScope;
+class RunContext;
 struct TargetPlan;
 
 /// How to tell which of the target's rows a change concerns, without the query's help.
@@ -35,6 +35,6 @@ std::vector<int> key_columns_of(const TargetPlan& plan);
 
 /// For a plan whose sources are bound and whose target has its shape. Throws Config if rows may have to leave the
 /// target, and there is no telling which.
-RemovalPlan plan_removals(RunScope& scope, const TargetPlan& plan);
+RemovalPlan plan_removals(RunContext& run_context, const TargetPlan& plan);
 
 }  // namespace floeline::pipeline

@@ -5,10 +5,10 @@
 namespace floeline::pipeline {
 
 /// The pipeline's file cannot show this when only one of two names gives the default catalog.
-void check_targets_are_distinct(const RunScope& scope) {
-  config::Catalogs& catalogs = scope.environment.catalogs;
-  for (const config::Target& first : scope.pipeline.targets) {
-    for (const config::Target& second : scope.pipeline.targets) {
+void check_targets_are_distinct(const RunContext& run_context) {
+  config::Catalogs& catalogs = run_context.environment.catalogs;
+  for (const config::Target& first : run_context.pipeline.targets) {
+    for (const config::Target& second : run_context.pipeline.targets) {
       if (&first == &second || &catalogs.of(first.table) != &catalogs.of(second.table)) {
         continue;
       }
@@ -30,18 +30,18 @@ void check_targets_are_distinct(const RunScope& scope) {
   }
 }
 
-void check_options_apply(const RunScope& scope, std::span<const TargetPlan* const> plans) {
-  const RunOptions& options = scope.options;
+void check_options_apply(const RunContext& run_context, std::span<const TargetPlan* const> plans) {
+  const RunOptions& options = run_context.options;
   bool can_recompute = false;
   for (const TargetPlan* plan : plans) {
     can_recompute |= plan->mode->traits.owns_table;
-    const commit::PipelineState* state = plan->target.state().find(scope.run.pipeline);
+    const commit::PipelineState* state = plan->target.state().find(run_context.run.pipeline);
     if (state != nullptr && !state->rolled_back_to.empty() && !options.resume) {
       throw Error(ErrorKind::Config, "The pipeline {} is paused, since it was rolled back to run {}",
-                  scope.run.pipeline, state->rolled_back_to)
+                  run_context.run.pipeline, state->rolled_back_to)
           .with_hint("Once the cause is put right, run it with --resume.");
     }
-    if (options.stage && scope.environment.catalogs.of(plan->config().table).is_managed()) {
+    if (options.stage && run_context.environment.catalogs.of(plan->config().table).is_managed()) {
       throw Error(ErrorKind::Usage,
                   "{} cannot be staged, since a branch would stop its catalog from expiring snapshots",
                   plan->target.name())
@@ -50,7 +50,7 @@ void check_options_apply(const RunScope& scope, std::span<const TargetPlan* cons
   }
   if ((options.full || options.where) && !can_recompute && !options.is_one_of_several) {
     throw Error(ErrorKind::Usage, "--full and --where recompute a sync target, and the pipeline {} has none",
-                scope.pipeline.name)
+                run_context.pipeline.name)
         .with_hint("An upsert or append target holds history that the sources no longer have. Run it without them.");
   }
 }

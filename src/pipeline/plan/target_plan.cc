@@ -44,9 +44,9 @@ data::MergeRules TargetPlan::merge_rules() const {
   return rules;
 }
 
-void TargetPlan::bind_inputs(RunScope& scope) const {
+void TargetPlan::bind_inputs(RunContext& run_context) const {
   for (const InputPtr& input : inputs) {
-    input->bind(scope.session(), query(), input->batch());
+    input->bind(run_context.session(), query(), input->batch());
   }
 }
 

@@ -4,7 +4,7 @@
 #include "pipeline/modes/write_mode.h"
 #include "pipeline/plan/removal_plan.h"
 #include "pipeline/plan/time_dependence.h"
-#include "pipeline/run_scope.h"
+#include "pipeline/run_context.h"
 #include "pipeline/table/target_table.h"
 #include "sources/source.h"
 
@@ -86,7 +86,7 @@ struct TargetPlan {
   /// The rules by which its rows are merged.
   [[nodiscard]] data::MergeRules merge_rules() const;
   /// Binds each input, whole and unread, so that the query can be described.
-  void bind_inputs(RunScope& scope) const;
+  void bind_inputs(RunContext& run_context) const;
 };
 
 using PlanPtr = std::shared_ptr<const TargetPlan>;

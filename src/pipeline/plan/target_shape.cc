@@ -31,14 +31,14 @@ void warn_of_untyped(const Context& context, const TargetTable& target, std::spa
   }
 }
 
-exec::SchemaPtr describe_query(RunScope& scope, const TargetPlan& plan) {
+exec::SchemaPtr describe_query(RunContext& run_context, const TargetPlan& plan) {
   if (plan.copies_rows) {
     return plan.inputs.front()->batch().rows->schema();
   }
-  plan.bind_inputs(scope);
+  plan.bind_inputs(run_context);
   return at_query(plan.config(), [&] {
     try {
-      return scope.session().describe(plan.query().text());
+      return run_context.session().describe(plan.query().text());
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::Config) {
         throw;
@@ -96,14 +96,14 @@ void shape_after(TargetPlan& plan, const exec::SchemaPtr& columns) {
 
 }  // namespace
 
-void shape_after_query(RunScope& scope, TargetPlan& draft, std::span<const std::string> untyped) {
-  const exec::SchemaPtr columns = describe_query(scope, draft);
-  draft.target.expect_lacking(lacked_columns(scope, draft, *columns));
+void shape_after_query(RunContext& run_context, TargetPlan& draft, std::span<const std::string> untyped) {
+  const exec::SchemaPtr columns = describe_query(run_context, draft);
+  draft.target.expect_lacking(lacked_columns(run_context, draft, *columns));
   if (!draft.copies_rows) {
-    draft.target.expect_untyped(untyped_columns(scope, draft, *columns));
+    draft.target.expect_untyped(untyped_columns(run_context, draft, *columns));
   }
   shape_after(draft, columns);
-  warn_of_untyped(scope.environment.context, draft.target, untyped);
+  warn_of_untyped(run_context.environment.context, draft.target, untyped);
 }
 
 void assume_stored_shape(TargetPlan& draft) {

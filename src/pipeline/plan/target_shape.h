@@ -7,7 +7,7 @@
 namespace floeline::pipeline {
 
 /// Binds the inputs and describes the query. `untyped` are as in sources::BatchColumns.
-void shape_after_query(RunScope& scope, TargetPlan& draft, std::span<const std::string> untyped);
+void shape_after_query(RunContext& run_context, TargetPlan& draft, std::span<const std::string> untyped);
 
 /// A processor's columns are taken to be the table's own, until a call shows otherwise.
 void assume_stored_shape(TargetPlan& draft);

@@ -75,11 +75,11 @@ TimeDependence find_time_dependence(const TargetPlan& plan) {
   return dependence;
 }
 
-bool has_time_moved(const RunScope& scope, const TargetPlan& plan) {
+bool has_time_moved(const RunContext& run_context, const TargetPlan& plan) {
   const std::int64_t step_ms = plan.time.is_daily ? kMsPerDay : 1;
   const std::optional<std::int64_t> last_ms = plan.previous ? plan.previous->time_ms : std::nullopt;
   return plan.time.call &&
-         (!last_ms || iceberg::floor_div(*last_ms, step_ms) != iceberg::floor_div(scope.clock_ms(), step_ms));
+         (!last_ms || iceberg::floor_div(*last_ms, step_ms) != iceberg::floor_div(run_context.clock_ms(), step_ms));
 }
 
 std::string note_of_stamps(const TargetPlan& plan) {

@@ -8,7 +8,7 @@
 
 namespace floeline::pipeline {
 
-class RunScope;
+class RunContext;
 struct TargetPlan;
 
 struct TimeDependence {
@@ -25,7 +25,7 @@ struct TimeDependence {
 TimeDependence find_time_dependence(const TargetPlan& plan);
 
 /// Whether the result may differ from that of the last run for the time alone.
-bool has_time_moved(const RunScope& scope, const TargetPlan& plan);
+bool has_time_moved(const RunContext& run_context, const TargetPlan& plan);
 
 /// What the state's logic ends with, so that a later run knows which fields hold stamps.
 std::string note_of_stamps(const TargetPlan& plan);

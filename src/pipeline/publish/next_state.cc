@@ -28,10 +28,10 @@ void set_state_of_retry(const TargetPlan& plan, Intent& intent) {
 void set_state_of_load(const TargetPlan& plan, Intent& intent) {
   const commit::PipelineState previous = plan.previous.value_or(commit::PipelineState{});
   intent.state = {.offsets = store_offsets(plan), .is_doubtful = previous.is_doubtful && !intent.ownership.whole_table};
-  intent.moves_state = intent.state.offsets != previous.offsets;
+  intent.moves_state = !plan.mode->traits.replaces_rows || intent.state.offsets != previous.offsets;
 }
 
-void set_state_of_run(const RunScope& scope, const TargetPlan& plan, Intent& intent) {
+void set_state_of_run(const RunContext& run_context, const TargetPlan& plan, Intent& intent) {
   const commit::PipelineState& state =
       intent.state = {.logic = plan.logic,
                       .offsets = store_offsets(plan),
@@ -39,19 +39,19 @@ void set_state_of_run(const RunScope& scope, const TargetPlan& plan, Intent& int
                       .owns_table = plan.mode->traits.owns_table,
                       .is_stale = plan.leaves_stale,
                       .is_unchecked = plan.previous && plan.previous->is_unchecked && !intent.ownership.whole_table,
-                      .time_ms = scope.clock_ms()};
-  const commit::PipelineState* published = plan.target.state().find(scope.run.pipeline);
+                      .time_ms = run_context.clock_ms()};
+  const commit::PipelineState* published = plan.target.state().find(run_context.run.pipeline);
   intent.moves_state = plan.is_adopted || published == nullptr || published->offsets != state.offsets ||
                        published->logic != state.logic || published->audits != state.audits || published->is_doubtful ||
                        !published->rolled_back_to.empty() ||
                        (state.owns_table && published->is_stale != state.is_stale) ||
                        // Otherwise every later run of that day would recompute too.
-                       (plan.time.is_daily && has_time_moved(scope, plan));
+                       (plan.time.is_daily && has_time_moved(run_context, plan));
 }
 
 }  // namespace
 
-void set_next_state(const RunScope& scope, const TargetPlan& plan, Intent& intent) {
+void set_next_state(const RunContext& run_context, const TargetPlan& plan, Intent& intent) {
   intent.displaced = plan.displaced;
   intent.is_streaming = plan.reads_streams();
   intent.recompute_reason = plan.obstacle.reason;
@@ -59,7 +59,7 @@ void set_next_state(const RunScope& scope, const TargetPlan& plan, Intent& inten
     set_state_of_retry(plan, intent);
     return;
   }
-  plan.is_load ? set_state_of_load(plan, intent) : set_state_of_run(scope, plan, intent);
+  plan.is_load ? set_state_of_load(plan, intent) : set_state_of_run(run_context, plan, intent);
   if (!plan.only_moves_offsets()) {
     intent.mode = plan.mode;
     for (const InputPtr& input : plan.inputs) {

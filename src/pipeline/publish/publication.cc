@@ -97,14 +97,14 @@ void Publication::tell_of_shape() const {
       warn_of_missing(environment_.context, target_, target_.missing_columns());
     } else if (!target_.missing_columns().empty()) {
       events.info("The rows for {} lack {}, which stored rows keep", target_.name(),
-                  printable(floeline::join(target_.missing_columns()), 200));
+                  printable(join(target_.missing_columns()), 200));
     }
   }
   if (const std::vector<std::string> ignored = target_.ignored_layout();
       target_.exists() && !ignored.empty() &&
       (!intent_.is_streaming || environment_.streams == nullptr ||
        environment_.streams->is_first_mention(target_.name()))) {
-    events.warn("{} exists, so it keeps its own {}", target_.name(), floeline::join(ignored));
+    events.warn("{} exists, so it keeps its own {}", target_.name(), join(ignored));
   }
 }
 
@@ -115,7 +115,8 @@ void Publication::merge_into(const iceberg::Table& table) {
   merged_into_ = table.metadata.get();
 }
 
-/// With nowhere to set them aside, it is too late for any to fail.
+/// `set_aside` is null on a second merge, when the quarantine table is already settled. A row that fails only then stops
+/// the run.
 bool Publication::withhold_failing_rows(engine::BadRows* set_aside) {
   if (audits_ == nullptr || !target_.config().quarantines()) {
     return false;
@@ -151,13 +152,13 @@ void Publication::check_quarantine_limit(std::int64_t batch_rows, ErrorKind kind
   }
 }
 
-void Publication::join(std::vector<commit::Participant>& participants) {
+void Publication::add_participants(std::vector<commit::Participant>& participants) {
   if (quarantine_table_) {
     quarantine_place_ = participants.size();
-    quarantine_table_->publication->join(participants);
+    quarantine_table_->publication->add_participants(participants);
   }
   for (const SideTable* side : side_tables_ ? side_tables_->changed_tables() : std::vector<SideTable*>{}) {
-    side->publication->join(participants);
+    side->publication->add_participants(participants);
   }
   place_ = participants.size();
   commit::Participant& participant = participants.emplace_back(target_.participant());

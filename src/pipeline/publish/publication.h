@@ -27,7 +27,7 @@ class Publication {
   ~Publication();
 
   /// Side tables come first: where tables are published in order, a row is set aside before it is passed over.
-  void join(std::vector<commit::Participant>& participants);
+  void add_participants(std::vector<commit::Participant>& participants);
 
   [[nodiscard]] const data::ChangeCounts& counts() const { return intent_.changes->counts(); }
 

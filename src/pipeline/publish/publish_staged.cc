@@ -79,7 +79,7 @@ class StagedTable {
 
   [[nodiscard]] const std::optional<commit::StagedRun>& staged() const { return staged_; }
 
-  void join(std::vector<commit::Participant>& participants) {
+  void add_participants(std::vector<commit::Participant>& participants) {
     place_ = participants.size();
     commit::Participant& participant = participants.emplace_back(target_.participant());
     participant.staged = staged_;
@@ -190,7 +190,7 @@ class StagedTable {
 
   std::vector<AuditInput> sources_as_staged() {
     try {
-      return versions_for_audits(*scope_);
+      return versions_for_audits(*run_context_);
     } catch (const Error& error) {
       throw error.kind() == ErrorKind::NotFound
           ? stage_again(target_, "main has changed, and the sources can no longer be read as the run saw them")
@@ -204,11 +204,11 @@ class StagedTable {
     intent.state = own;
     intent.displaced = displaced();
     if (!target_.config().audits.empty()) {
-      scope_.emplace(environment_, pipeline_, run_, RunOptions{.at_ms = own.time_ms}).reading().as_of = own.offsets;
-      audits_.emplace(environment_, scope_->session(), target_, sources_as_staged());
+      run_context_.emplace(environment_, pipeline_, run_, RunOptions{.at_ms = own.time_ms}).reading().as_of = own.offsets;
+      audits_.emplace(environment_, run_context_->session(), target_, sources_as_staged());
     }
     publication_.emplace(environment_, run_, target_, std::move(intent), audits_ ? &*audits_ : nullptr, nullptr, 0)
-        .join(merged_);
+        .add_participants(merged_);
   }
 
   const Environment& environment_;
@@ -221,7 +221,7 @@ class StagedTable {
   StagedDetails details_;
   std::optional<std::size_t> place_;
 
-  std::optional<RunScope> scope_;
+  std::optional<RunContext> run_context_;
   std::optional<TargetAudits> audits_;
   std::optional<Publication> publication_;
   /// How that publication proposes and audits.
@@ -243,11 +243,11 @@ RunResult publish_staged(const Environment& environment, const config::Pipeline&
         const bool stands_alone = side_config.table.name.table.ends_with(kQuarantineSuffix);
         StagedTable& side = sides.emplace_back(environment, pipeline, run, std::move(side_config));
         if (side.staged() && (target.staged() ? side.staged()->run_id == target.staged()->run_id : stands_alone)) {
-          side.join(participants);
+          side.add_participants(participants);
         }
       }
       if (target.staged()) {
-        target.join(participants);
+        target.add_participants(participants);
         staged_run_id = target.staged()->run_id;
       }
     }

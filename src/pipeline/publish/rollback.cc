@@ -10,7 +10,7 @@
 #include "pipeline/publish/publication.h"
 #include "pipeline/publish/side_table.h"
 #include "pipeline/retry.h"
-#include "pipeline/run_scope.h"
+#include "pipeline/run_context.h"
 #include "sources/source.h"
 
 namespace floeline::pipeline {
@@ -57,10 +57,10 @@ std::vector<PastRun> runs_on_main(const iceberg::TableMetadata& metadata, const 
 /// One target's way back.
 class TargetRollback {
  public:
-  TargetRollback(RunScope& scope, config::Target config, bool is_side_table = false)
-      : scope_(scope),
-        environment_(scope.environment),
-        pipeline_(scope.pipeline),
+  TargetRollback(RunContext& run_context, config::Target config, bool is_side_table = false)
+      : run_context_(run_context),
+        environment_(run_context.environment),
+        pipeline_(run_context.pipeline),
         is_side_table_(is_side_table),
         target_(environment_, std::move(config)) {
     if (target_.exists()) {
@@ -94,7 +94,7 @@ class TargetRollback {
     Intent intent = repeat_changes(environment_, target_, target_.head(), old);
     intent.state = std::move(restored);
     intent.state.rolled_back_to = goal.id;
-    publication_.emplace(environment_, scope_.run, target_, std::move(intent), nullptr, nullptr, 0).join(participants);
+    publication_.emplace(environment_, run_context_.run, target_, std::move(intent), nullptr, nullptr, 0).add_participants(participants);
     participants.back().uses_branch = false;
     // The tombstones go back too, and are in the sequence of their time. Rules that were first recorded since were
     // in force before as well.
@@ -163,7 +163,7 @@ class TargetRollback {
     }
     const iceberg::Schema& then = metadata().schema(*old->schema_id);
     const Writer writer{.name = pipeline_.name};
-    const GivenColumns given(scope_.engine(), target_.table(), target_.state(), writer);
+    const GivenColumns given(run_context_.engine(), target_.table(), target_.state(), writer);
     const auto without = [](const iceberg::Schema& schema, const auto& is_unwanted) {
       iceberg::Evolution evolution{.schema = schema};
       for (const iceberg::NamedField& named : iceberg::named_fields(schema)) {
@@ -209,7 +209,7 @@ class TargetRollback {
       if (found == offsets.end()) {
         continue;
       }
-      auto restored = source->restore(scope_.reading(), target_.table(), found->second);
+      auto restored = source->restore(run_context_.reading(), target_.table(), found->second);
       if (!restored) {
         throw refusal(restored.error());
       }
@@ -220,7 +220,7 @@ class TargetRollback {
     }
   }
 
-  RunScope& scope_;
+  RunContext& run_context_;
   const Environment& environment_;
   const config::Pipeline& pipeline_;
   bool is_side_table_;
@@ -270,10 +270,10 @@ RunResult rollback(const Environment& environment, const config::Pipeline& pipel
   // Kept between attempts, so that a rival's run does not change which run is meant.
   std::optional<std::string> goal_id = to;
   RunResult result = run_to_the_end(environment, pipeline.name, [&](const RunIdentity& run) -> Attempted {
-    RunScope scope(environment, pipeline, run);
+    RunContext run_context(environment, pipeline, run);
     std::deque<TargetRollback> targets;
     for (const config::Target& config : pipeline.targets) {
-      targets.emplace_back(scope, config);
+      targets.emplace_back(run_context, config);
     }
     const PastRun goal = choose_goal(targets, pipeline.name, goal_id);
     goal_id = goal.id;
@@ -285,7 +285,7 @@ RunResult rollback(const Environment& environment, const config::Pipeline& pipel
     std::deque<TargetRollback> side_tables;
     for (const config::Target& config : pipeline.targets) {
       for (config::Target& side : ordering_targets(with_stored_rules(environment, config))) {
-        side_tables.emplace_back(scope, std::move(side), true).join(goal, participants);
+        side_tables.emplace_back(run_context, std::move(side), true).join(goal, participants);
       }
     }
     const auto pin = [&] {

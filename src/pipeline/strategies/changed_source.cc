@@ -134,9 +134,9 @@ std::optional<engine::KeyMatch> ChangedSource::key_match() const {
   return engine::KeyMatch{.keys = exec::select_columns(changes_.all(), columns), .columns = columns};
 }
 
-void ChangedSource::bind(RunScope& scope, const sql::RelationName& keys) const {
+void ChangedSource::bind(RunContext& run_context, const sql::RelationName& keys) const {
   if (after_images_suffice_) {
-    scope.session().bind(input_.relation(), sources::without_change_type(changes_.added));
+    run_context.session().bind(input_.relation(), sources::without_change_type(changes_.added));
     return;
   }
   const iceberg::Schema& schema = input_.schema();
@@ -157,17 +157,17 @@ void ChangedSource::bind(RunScope& scope, const sql::RelationName& keys) const {
     values.push_back(fmt::format("{} AS {}", columns_[i].expression, names.back()));
     matches.push_back(fmt::format("{} IS NOT DISTINCT FROM {}", names.back(), key_column_name(i)));
   }
-  engine::Engine& engine = scope.engine();
+  engine::Engine& engine = run_context.engine();
   const exec::RowSourcePtr rows = input_.whole(Expression::all_of({covering(engine, changes_.all(), bounds),
                                                                    plan_.query().filter_on(input_.relation(), schema)}),
                                                key_match());
   if (scan_is_exact) {
-    scope.session().bind(input_.relation(), rows);
+    run_context.session().bind(input_.relation(), rows);
     return;
   }
   const sql::RelationName whole_source{.qualifier = "floeline", .name = "whole_source"};
-  scope.session().bind(whole_source, rows);
-  engine.define(scope.session(), input_.relation(),
+  run_context.session().bind(whole_source, rows);
+  engine.define(run_context.session(), input_.relation(),
                 fmt::format("SELECT * EXCLUDE ({}) FROM (SELECT *, {} FROM {}) SEMI JOIN {} ON {}", join(names),
                             join(values), whole_source.to_sql(), keys.to_sql(), join(matches, " AND ")));
 }

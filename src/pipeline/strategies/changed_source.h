@@ -21,7 +21,7 @@ class ChangedSource {
   [[nodiscard]] bool is_row_by_row() const { return scope_.row_by_row; }
 
   /// Binds the source's name to at least its rows with the affected keys. `keys` has one column for each of columns().
-  void bind(RunScope& scope, const sql::RelationName& keys) const;
+  void bind(RunContext& run_context, const sql::RelationName& keys) const;
 
   /// A filter, beyond the keys' own ranges, that the target's rows with the affected keys pass.
   [[nodiscard]] iceberg::Expression stored_row_bounds(engine::Engine& engine) const;

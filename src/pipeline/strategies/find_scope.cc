@@ -27,17 +27,17 @@ bool is_stored_faithfully(const TargetPlan& plan, const sql::ScopeColumn& column
 
 }  // namespace
 
-OrObstacle<sql::Scope> prove_scope(RunScope& scope, const TargetPlan& plan, const sources::VersionedInput& input) {
+OrObstacle<sql::Scope> prove_scope(RunContext& run_context, const TargetPlan& plan, const sources::VersionedInput& input) {
   if (const std::optional<sources::Obstacle> obstacle = input.why_not_by_changes()) {
     return std::unexpected(*obstacle);
   }
   return plan.config().processor ? declared_scope(plan, input)
-                                 : sql::derive_scope(scope.session(), plan.query(), input.relation());
+                                 : sql::derive_scope(run_context.session(), plan.query(), input.relation());
 }
 
-OrObstacle<sql::Scope> find_stored_scope(RunScope& scope, const TargetPlan& plan,
+OrObstacle<sql::Scope> find_stored_scope(RunContext& run_context, const TargetPlan& plan,
                                          const sources::VersionedInput& input) {
-  OrObstacle<sql::Scope> proved = prove_scope(scope, plan, input);
+  OrObstacle<sql::Scope> proved = prove_scope(run_context, plan, input);
   if (!proved) {
     return proved;
   }

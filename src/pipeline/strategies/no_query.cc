@@ -21,8 +21,8 @@ class Truncation final : public Strategy {
 
   std::expected<Intent, std::string> changes(Transformer& transformer) const override {
     const TargetTable& target = transformer.plan().target;
-    transformer.scope().events().info("{} is emptied, as its source table was truncated", target.name());
-    return Intent{.changes = new_changes(transformer.scope().environment, target,
+    transformer.run_context().events().info("{} is emptied, as its source table was truncated", target.name());
+    return Intent{.changes = new_changes(transformer.run_context().environment, target,
                                          {.compared = config::all_columns(target.schema())}, 0),
                   .ownership = {.whole_table = true}};
   }

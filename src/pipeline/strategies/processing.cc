@@ -85,7 +85,7 @@ exec::RowSourcePtr process_and_shape(Transformer& transformer) {
   const iceberg::Schema stored{.fields = plan.target.stored_fields()};
   for (const auto& field : rows->schema()->fields()) {
     if (field->type()->id() == arrow::Type::NA && stored.find_ignoring_case(field->name()) == nullptr) {
-      transformer.scope().events().warn(
+      transformer.run_context().events().warn(
           "{} gives the new column {} no type, since every value is NULL. Cast it, or later values may not fit.",
           plan.config().processor->name, printable(field->name()));
     }
@@ -93,7 +93,7 @@ exec::RowSourcePtr process_and_shape(Transformer& transformer) {
   return rows;
 }
 
-void process_part(Transformer& transformer) {
+void bind_processor_result(Transformer& transformer) {
   const TargetPlan& plan = transformer.plan();
   if (!plan.config().processor) {
     return;
@@ -128,7 +128,7 @@ void process_part(Transformer& transformer) {
       missing.push_back(field.name);
     }
   }
-  warn_of_missing(transformer.scope().environment.context, plan.target, missing);
+  warn_of_missing(transformer.run_context().environment.context, plan.target, missing);
   std::ranges::for_each(fields, [](iceberg::Field& field) { field.required = false; });
   transformer.session().bind(
       kProcessedRows,

@@ -28,6 +28,6 @@ exec::RowSourcePtr process_and_shape(Transformer& transformer);
 struct OtherColumns : std::exception {};
 
 /// If the target has a processor, calls it and binds its result in the table's columns. Throws OtherColumns.
-void process_part(Transformer& transformer);
+void bind_processor_result(Transformer& transformer);
 
 }  // namespace floeline::pipeline

@@ -56,8 +56,8 @@ class Passes {
     }
     // Every pass sees the other sources whole, at their new snapshots.
     transformer_.bind();
-    source.bind(transformer_.scope(), keys->relation);
-    process_part(transformer_);
+    source.bind(transformer_.run_context(), keys->relation);
+    bind_processor_result(transformer_);
     add_rows(fmt::format("({})", plan_.query().text()), *keys, source.after_images_suffice() && source.is_row_by_row());
     return true;
   }
@@ -75,7 +75,7 @@ class Passes {
     };
     const sql::Query wanted = passing(fmt::format("({})", plan_.query().text()));
     transformer_.bind(wanted);
-    process_part(transformer_);
+    bind_processor_result(transformer_);
     const sql::RelationName produced = internal("produced");
     session_.bind(produced, transformer_.keep(wanted.text()));
     const sql::RelationName stored = internal("stored");
@@ -176,7 +176,7 @@ class ByScope final : public Strategy {
   std::expected<Intent, std::string> changes(Transformer& transformer) const override try {
     constexpr const char* kTooMany = "the changed keys do not fit in memory";
     const TargetPlan& plan = transformer.plan();
-    const std::optional<std::string>& predicate = transformer.scope().options.where;
+    const std::optional<std::string>& predicate = transformer.run_context().options.where;
     std::vector<ChangedSource> sources;
     std::int64_t expected_rows = predicate ? transformer.source_rows() : 0;
     for (const auto& [input, scope] : changed_) {
@@ -215,13 +215,13 @@ class ByScope final : public Strategy {
 
 }  // namespace
 
-OrObstacle<StrategyPtr> by_scope(RunScope& scope, const TargetPlan& plan) {
+OrObstacle<StrategyPtr> by_scope(RunContext& run_context, const TargetPlan& plan) {
   std::vector<ScopedInput> changed;
   for (const sources::VersionedInput* input : plan.versioned_inputs()) {
     if (!input->has_changes()) {
       continue;
     }
-    OrObstacle<sql::Scope> found = find_stored_scope(scope, plan, *input);
+    OrObstacle<sql::Scope> found = plan.mode->find_scope(run_context, plan, *input);
     if (!found) {
       return std::unexpected(found.error());
     }

@@ -31,7 +31,8 @@ StrategyPtr strategy_for_batches(const TargetPlan& plan) {
 }
 
 /// Why the sources' changes alone cannot bring the target up to date.
-std::optional<Obstacle> why_state_is_not_enough(const RunScope& scope, const TargetPlan& plan) {
+std::optional<Obstacle> why_state_is_not_enough(const RunContext& run_context, const TargetPlan& plan) {
+  // A load that does not take its files as a batch keeps no state to go on from.
   if (plan.is_load) {
     return Obstacle{"a sync compares the whole table"};
   }
@@ -41,26 +42,26 @@ std::optional<Obstacle> why_state_is_not_enough(const RunScope& scope, const Tar
   if (const auto volatility = plan.query().volatility()) {
     return Obstacle{*volatility, "Move it out of the pipeline, into the queries that read the table."};
   }
-  if (has_time_moved(scope, plan)) {
+  if (has_time_moved(run_context, plan)) {
     return Obstacle{
         fmt::format("its rows depend on the {}, through {}", plan.time.is_daily ? "date" : "time", *plan.time.call),
         plan.time.is_daily ? "" : "If the date is enough, use current_date, which recomputes once a day."};
   }
-  return plan.mode->why_recompute(scope, plan);
+  return plan.mode->why_recompute(run_context, plan);
 }
 
 }  // namespace
 
-void choose_strategy(RunScope& scope, TargetPlan& draft) {
+void choose_strategy(RunContext& run_context, TargetPlan& draft) {
   if (draft.reads_batches()) {
     draft.strategy = has_news(draft) ? strategy_for_batches(draft) : nullptr;
     return;
   }
-  const std::optional<Obstacle> obstacle = why_state_is_not_enough(scope, draft);
+  const std::optional<Obstacle> obstacle = why_state_is_not_enough(run_context, draft);
   const OrObstacle<StrategyPtr> incremental =
-      obstacle ? std::unexpected(*obstacle) : draft.mode->incremental(scope, draft);
+      obstacle ? std::unexpected(*obstacle) : draft.mode->incremental(run_context, draft);
   // A processor's columns are not known before its first call.
-  const bool is_partial = scope.options.where && draft.mode->traits.owns_table && draft.result_schema &&
+  const bool is_partial = run_context.options.where && draft.mode->traits.owns_table && draft.result_schema &&
                           !draft.target.replaces_fields() && !has_new_stamps(draft);
   if (is_partial) {
     draft.strategy = incremental.value_or(by_predicate_alone());

@@ -21,7 +21,7 @@ class Strategy {
 };
 
 /// Sets the plan's strategy, and the obstacle if that is a recompute.
-void choose_strategy(RunScope& scope, TargetPlan& draft);
+void choose_strategy(RunContext& run_context, TargetPlan& draft);
 
 /// Makes the plan a recompute, for that reason.
 void choose_recompute(TargetPlan& draft, sources::Obstacle obstacle);

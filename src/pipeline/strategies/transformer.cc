@@ -36,11 +36,11 @@ exec::RowSourcePtr own_columns_of(const sources::Batch::Part& part) {
 
 }  // namespace
 
-Transformer::Transformer(RunScope& scope, PlanPtr plan, engine::Checkpoint* checkpoint)
-    : scope_(scope),
+Transformer::Transformer(RunContext& run_context, PlanPtr plan, engine::Checkpoint* checkpoint)
+    : run_context_(run_context),
       plan_(std::move(plan)),
       checkpoint_(checkpoint),
-      waiting_(plan_->waiting ? std::make_unique<WaitingRows>(scope, plan_) : nullptr) {
+      waiting_(plan_->waiting ? std::make_unique<WaitingRows>(run_context, plan_) : nullptr) {
   for (const InputPtr& input : plan_->inputs) {
     batches_[input.get()] = input->batch();
   }
@@ -88,8 +88,8 @@ std::unique_ptr<engine::Changes> Transformer::new_changes(data::MergeRules rules
   if (auto upsert = waiting_ ? waiting_->new_upsert(rules) : nullptr) {
     return upsert;
   }
-  // A processor is called before its steps could be found done.
-  return pipeline::new_changes(scope_.environment, plan().target, std::move(rules), expected_rows,
+  // A processor has already run by the time its rows are added, so saving them would spare a rerun nothing.
+  return pipeline::new_changes(run_context_.environment, plan().target, std::move(rules), expected_rows,
                                plan().config().processor ? nullptr : checkpoint_);
 }
 
@@ -120,8 +120,8 @@ std::unique_ptr<TargetAudits> Transformer::audits() {
   if (plan().config().audits.empty()) {
     return nullptr;
   }
-  refuse_references_to_targets(scope_.environment.catalogs, scope_.pipeline, plan().config());
-  std::vector<AuditInput> inputs = versions_for_audits(scope_);
+  refuse_references_to_targets(run_context_.environment.catalogs, run_context_.pipeline, plan().config());
+  std::vector<AuditInput> inputs = versions_for_audits(run_context_);
   for (const sources::Input* input : plan().batch_inputs()) {
     // They are made before the batch is read, and must see it as it is afterwards.
     const sources::Batch& batch = batch_of(*input);
@@ -129,7 +129,7 @@ std::unique_ptr<TargetAudits> Transformer::audits() {
                       .rows = batch.rows ? exec::lazy_rows(batch.rows->schema(), 0, [&batch] { return batch.rows; })
                                          : exec::rows_of(data::to_arrow(input->known_columns()), {})});
   }
-  return std::make_unique<TargetAudits>(scope_.environment, session(), plan().target, std::move(inputs));
+  return std::make_unique<TargetAudits>(run_context_.environment, session(), plan().target, std::move(inputs));
 }
 
 }  // namespace floeline::pipeline

@@ -11,14 +11,14 @@ class WaitingRows;
 class Transformer {
  public:
   /// `checkpoint` may be null.
-  Transformer(RunScope& scope, PlanPtr plan, engine::Checkpoint* checkpoint = nullptr);
+  Transformer(RunContext& run_context, PlanPtr plan, engine::Checkpoint* checkpoint = nullptr);
   ~Transformer();
   Transformer(const Transformer&) = delete;
   Transformer& operator=(const Transformer&) = delete;
 
-  [[nodiscard]] RunScope& scope() const { return scope_; }
-  [[nodiscard]] sql::Session& session() const { return scope_.session(); }
-  [[nodiscard]] engine::Engine& engine() const { return scope_.engine(); }
+  [[nodiscard]] RunContext& run_context() const { return run_context_; }
+  [[nodiscard]] sql::Session& session() const { return run_context_.session(); }
+  [[nodiscard]] engine::Engine& engine() const { return run_context_.engine(); }
   [[nodiscard]] engine::Checkpoint* checkpoint() const { return checkpoint_; }
   /// Null unless the plan has `waiting`.
   [[nodiscard]] WaitingRows* waiting() const { return waiting_.get(); }
@@ -56,7 +56,7 @@ class Transformer {
   [[nodiscard]] std::unique_ptr<TargetAudits> audits();
 
  private:
-  RunScope& scope_;
+  RunContext& run_context_;
   PlanPtr plan_;
   std::vector<PlanPtr> earlier_plans_;
   engine::Checkpoint* checkpoint_;

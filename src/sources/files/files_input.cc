@@ -58,6 +58,7 @@ class FilesInput final : public Input {
       ledger_ = taken_;
       has_changes_ = false;
     }
+    taken_ = FileLedger(target_->table, nullptr);
     return {.untyped = evidence.untyped, .lacks_types = evidence.lacks_types};
   }
 
@@ -85,15 +86,14 @@ class FilesInput final : public Input {
   /// The files are read once, whatever the query does with them, so that every bad row is found, and found once.
   Batch read(bool by_part) const override {
     if (!by_part) {
-      return {.rows = reading_.engine.keep("Reading files", batch_.rows)};
+      return batch_ = {.rows = reading_.engine.keep("Reading files", batch_.rows)};
     }
-    Batch kept = batch_;
     std::vector<exec::RowSourcePtr> rows;
-    for (Batch::Part& part : kept.parts) {
+    for (Batch::Part& part : batch_.parts) {
       rows.push_back(part.rows = reading_.engine.keep("Reading files", part.rows));
     }
-    kept.rows = exec::concatenate(batch_.rows->schema(), std::move(rows));
-    return kept;
+    batch_.rows = exec::concatenate(batch_.rows->schema(), std::move(rows));
+    return batch_;
   }
 
   std::vector<iceberg::Field> known_columns() const override {
@@ -204,8 +204,9 @@ class FilesInput final : public Input {
   const FilesSource& files_;
   bool reads_all_;
   std::optional<commit::Offset> since_;
-  /// The files that the target has taken, before and after this run.
+  /// The files that the target had taken, until the batch is open.
   FileLedger taken_;
+  /// Those that it has taken after this run.
   FileLedger ledger_;
   /// What the query reads.
   std::vector<std::string> paths_;

@@ -10,7 +10,7 @@
 #include "io/local_storage.h"
 #include "sources/files/file_ledger.h"
 #include "sources/files/files_input.h"
-#include "sources/kinds.h"
+#include "sources/offset.h"
 
 namespace floeline::sources {
 namespace {
@@ -86,7 +86,7 @@ bool has_no_rows(const Context& context, const std::string& path, std::int64_t b
 }  // namespace
 
 SourceKind files_kind() {
-  SourceKind kind{"a file source", {"files", "columns", "on_error"}, read_files_source};
+  SourceKind kind{"a file source", {"files", "columns", "on_error"}, "ledger", read_files_source};
   kind.keys.append_range(io::kTextOptionKeys);
   return kind;
 }
@@ -123,6 +123,10 @@ Backlog FilesSource::backlog(ReadContext& reading, const iceberg::Table& target,
 
 std::expected<RestoredOffset, std::string> FilesSource::restore(ReadContext& reading, const iceberg::Table& target,
                                                                 const commit::Offset& offset) const {
+  // The source may have been of another kind then.
+  if (!parse_json(offset.json).contains("ledger")) {
+    return RestoredOffset{offset};
+  }
   // A copy, since the old list may expire with its snapshot before the rollback is committed.
   FileLedger ledger(target, &offset);
   ledger.remember(ledger.columns());

@@ -22,7 +22,7 @@ SourcePtr read_table_source(const config::Node& node, const std::string& /*folde
 
 }  // namespace
 
-SourceKind table_kind() { return {"a table source", {"table", "mode", "identifier"}, read_table_source}; }
+SourceKind table_kind() { return {"a table source", {"table", "mode", "identifier"}, "table-uuid", read_table_source}; }
 
 TableReader& TableSource::reader(ReadContext& reading) const {
   auto& reader = reading.state_of<std::shared_ptr<TableReader>>(name);

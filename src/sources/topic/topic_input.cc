@@ -189,7 +189,11 @@ class TopicInput final : public Input {
     return read_.until.stored();
   }
 
-  void after_publishing(const iceberg::Table& /*target*/) const override { feed_.note_published(); }
+  void after_publishing(const iceberg::Table& /*target*/) const override {
+    if (!reading_.is_staging) {
+      feed_.note_published();
+    }
+  }
 
  private:
   /// Offsets are stored only with a table, so such a batch would be read again and again.

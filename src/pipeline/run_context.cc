@@ -1,4 +1,4 @@
-#include "pipeline/run_scope.h"
+#include "pipeline/run_context.h"
 
 #include "pipeline/observer.h"
 #include "pipeline/plan/planned_tables.h"
@@ -18,7 +18,7 @@ iceberg::Table load_source_table(const Environment& environment, const config::T
 
 }  // namespace
 
-RunScope::RunScope(const Environment& environment, const config::Pipeline& pipeline, RunIdentity run,
+RunContext::RunContext(const Environment& environment, const config::Pipeline& pipeline, RunIdentity run,
                    RunOptions options)
     : environment(environment),
       pipeline(pipeline),
@@ -34,18 +34,18 @@ RunScope::RunScope(const Environment& environment, const config::Pipeline& pipel
           .is_preview = this->run.is_preview(),
           .load_table = std::bind_front(load_source_table, std::cref(environment))} {}
 
-RunScope::RunScope(const Environment& environment, const config::Pipeline& pipeline, RunOptions options)
-    : RunScope(environment, pipeline,
+RunContext::RunContext(const Environment& environment, const config::Pipeline& pipeline, RunOptions options)
+    : RunContext(environment, pipeline,
                RunIdentity{.pipeline = pipeline.name, .time_ms = environment.context.clock.now_ms()},
                std::move(options)) {}
 
-RunScope::~RunScope() {
+RunContext::~RunContext() {
   if (session_ != nullptr) {
     session_->release_sources();
   }
 }
 
-sql::Session& RunScope::session() {
+sql::Session& RunContext::session() {
   if (session_ == nullptr) {
     session_ = environment.session != nullptr ? environment.session : &own_session_.emplace(environment.context);
     session_->set_time(clock_ms());

@@ -6,14 +6,14 @@
 namespace floeline::pipeline {
 
 /// What the targets of one run share.
-class RunScope {
+class RunContext {
  public:
-  RunScope(const Environment& environment, const config::Pipeline& pipeline, RunIdentity run, RunOptions options = {});
+  RunContext(const Environment& environment, const config::Pipeline& pipeline, RunIdentity run, RunOptions options = {});
   /// For a command that only looks.
-  RunScope(const Environment& environment, const config::Pipeline& pipeline, RunOptions options = {});
-  ~RunScope();
-  RunScope(const RunScope&) = delete;
-  RunScope& operator=(const RunScope&) = delete;
+  RunContext(const Environment& environment, const config::Pipeline& pipeline, RunOptions options = {});
+  ~RunContext();
+  RunContext(const RunContext&) = delete;
+  RunContext& operator=(const RunContext&) = delete;
 
   /// What `now()` is in queries and audits.
   [[nodiscard]] std::int64_t clock_ms() const { return options.at_ms.value_or(run.time_ms); }
