@@ -31,13 +31,21 @@ include(cmake/unity.cmake)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
   $<$<AND:$<BOOL:${CMAKE_UNITY_BUILD}>,$<CXX_COMPILER_ID:GNU>>:-Wno-subobject-linkage>)
 
-set(FLOELINE_SANITIZE "" CACHE STRING "A value for -fsanitize. ./dev sanitize sets it.")
+option(FLOELINE_QUICK "Optimise only the HOT layers fully, which shortens the build. ./dev build sets it." OFF)
+option(FLOELINE_LTO "Optimise at link time too" OFF)
+set(FLOELINE_SANITIZE "" CACHE STRING "A value for -fsanitize. ./dev sanitize and ./dev fuzz set it.")
 if(FLOELINE_SANITIZE)
   include(cmake/sanitize.cmake)
+elseif(NOT FLOELINE_QUICK)
+  # A HOT layer then has the same command line as in the quick build, so the compiler cache serves both.
+  add_compile_options(-O2)
+endif()
+if(FLOELINE_LTO)
+  set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
 endif()
 
 # A layer is one folder of src/, built as one library, with its tests in the same folder of tests/.
-# HOT layers touch every row or manifest entry. The others are optimised less, which shortens the build.
+# HOT layers touch every row or manifest entry. The quick build optimises the others less.
 function(floeline_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 layer "HOT" "" "ABOVE;USES")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.cc)
@@ -47,7 +55,7 @@ function(floeline_layer name)
   floeline_group_by_folder(floeline_${name})
   target_include_directories(floeline_${name} PUBLIC src)
   target_link_libraries(floeline_${name} PUBLIC ${layer_ABOVE} ${layer_USES})
-  if(NOT FLOELINE_SANITIZE)
+  if(FLOELINE_QUICK)
     target_compile_options(floeline_${name} PRIVATE $<IF:$<BOOL:${layer_HOT}>,-O2,-Og>)
   endif()
   set_property(GLOBAL APPEND PROPERTY floeline_layers ${name})
@@ -91,8 +99,13 @@ floeline_embed(ui ${page})
 floeline_layer(cli ABOVE ui USES CLI11::CLI11)
 target_compile_definitions(floeline_observability PUBLIC FLOELINE_VERSION="${PROJECT_VERSION}")
 
-add_executable(floeline src/cli/main.cc)
-target_link_libraries(floeline PRIVATE floeline_cli)
+add_executable(floeline_program src/cli/main.cc)
+set_target_properties(floeline_program PROPERTIES OUTPUT_NAME floeline)
+target_link_libraries(floeline_program PRIVATE floeline_cli)
+
+# The program, and the Python package that it hands over to.
+add_custom_target(floeline)
+add_dependencies(floeline floeline_program)
 
 # The C++ API.
 add_library(floeline_library SHARED src/api/processor.cc)

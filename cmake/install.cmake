@@ -1,7 +1,7 @@
 # What `cmake --install` leaves: the program, the library with its header, and the CMake package.
 include(CMakePackageConfigHelpers)
 
-install(TARGETS floeline RUNTIME DESTINATION bin)
+install(TARGETS floeline_program RUNTIME DESTINATION bin)
 install(TARGETS floeline_library EXPORT floeline LIBRARY DESTINATION lib)
 install(DIRECTORY include/floeline DESTINATION include)
 install(EXPORT floeline NAMESPACE floeline:: FILE floeline-targets.cmake DESTINATION lib/cmake/floeline)

@@ -1,8 +1,12 @@
-# The build of `./dev sanitize`. Clang without optimisation, and with the common headers precompiled, takes less than
-# half as long as GCC.
+# The builds of `./dev sanitize` and `./dev fuzz`. Clang without optimisation, and with the common headers precompiled,
+# takes less than half as long as GCC.
 add_compile_options(-fsanitize=${FLOELINE_SANITIZE} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -gline-tables-only)
 add_link_options(-fsanitize=${FLOELINE_SANITIZE})
-if(FLOELINE_SANITIZE MATCHES address)
+if(FLOELINE_SANITIZE MATCHES fuzzer)
+  # A faster fuzzer tries more inputs. Its few layers do not use Arrow, so they gain little from precompiled headers.
+  add_compile_options(-O1 -fno-omit-frame-pointer)
+  return()
+elseif(FLOELINE_SANITIZE MATCHES address)
   add_compile_options(-fsanitize-address-outline-instrumentation)
 else()
   # TSan checks every access that is not optimised away, which costs the tests more than optimising costs the build.
@@ -20,7 +24,7 @@ target_precompile_headers(common_headers PRIVATE
 
 function(floeline_share_headers folder)
   get_directory_property(targets DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
-  list(REMOVE_ITEM targets common_headers unit_tests)
+  list(REMOVE_ITEM targets common_headers floeline unit_tests)
   foreach(target IN LISTS targets)
     target_precompile_headers(${target} REUSE_FROM common_headers)
   endforeach()

@@ -16,7 +16,7 @@ copy_seeds() {
 }
 
 fuzz() {
-  local build=$ROOT/build/fuzz target targets failed=()
+  local target targets failed=()
   mapfile -t targets < <(find "$ROOT/tests/fuzz" -name '*_fuzzer.cc' -printf '%f\n' | sed 's/_fuzzer\.cc$//' | sort)
   ((${#targets[@]} > 0)) || die "tests/fuzz has no fuzzer"
   if [[ $# -gt 0 && ! $1 =~ ^[0-9]+$ ]]; then
@@ -27,15 +27,16 @@ fuzz() {
   local seconds=${1:-600}
   [[ $# -le 1 && $seconds =~ ^[1-9][0-9]*$ ]] || die "usage: ./dev fuzz [TARGET] [SECONDS]"
 
-  build_in "$build" "$ROOT/cmake/fuzz" "$ROOT/cmake/clang.cmake" build.ninja
-  build_in "$build" "$ROOT/cmake/fuzz" "$ROOT/cmake/clang.cmake" "${targets[@]/%/_fuzzer}"
+  build build.ninja
+  build "${targets[@]/%/_fuzzer}"
   for target in "${targets[@]}"; do
     local folder=$CACHE/fuzz/$target
     mkdir -p "$folder/corpus"
     copy_seeds "$target" "$folder/corpus"
     say "Fuzzing $target for $seconds s; an input that fails is kept in $folder"
-    UBSAN_OPTIONS=${UBSAN_OPTIONS:-print_stacktrace=1} "$build/${target}_fuzzer" -max_total_time="$seconds" -timeout=25 \
-      -print_final_stats=1 -artifact_prefix="$folder/" "$folder/corpus" || failed+=("$target")
+    UBSAN_OPTIONS=${UBSAN_OPTIONS:-print_stacktrace=1} "$BUILD/bin/${target}_fuzzer" -max_total_time="$seconds" \
+      -timeout=25 -verbosity=$((seconds >= 60)) -print_funcs=0 -print_final_stats=1 \
+      -artifact_prefix="$folder/" "$folder/corpus" || failed+=("$target")
   done
   ((${#failed[@]} == 0)) || die "failed: ${failed[*]}"
 }

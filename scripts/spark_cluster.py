@@ -11,10 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from scripts.jvm import QUICK_JVM
 from scripts.servers.launch import HOST, Process, Server, free_ports
 from scripts.spark_rig import spark_environment, spark_prefix
 
-DAEMON_OPTIONS = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Dspark.master.rest.enabled=false"
+DAEMON_OPTIONS = " ".join([*QUICK_JVM, "-Dspark.master.rest.enabled=false"])
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,14 @@ from typing import Any, Self
 
 import pyarrow as pa
 
+from scripts.jvm import QUICK_JVM
+
 WORKER = Path(__file__).parent / "spark" / "worker.py"
 HANG_TIMEOUT_S = 1800
 EXIT_TIMEOUT_S = 60
 SHOWN_LOG_CHARS = 4000
+# For tests. Benchmarks leave Spark its optimising compiler.
+QUICK_CONF = {f"spark.{role}.extraJavaOptions": " ".join(QUICK_JVM) for role in ("driver", "executor")}
 
 
 class SparkError(Exception):

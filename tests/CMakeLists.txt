@@ -1,5 +1,17 @@
 find_package(GTest REQUIRED)
 
+if(FLOELINE_SANITIZE MATCHES fuzzer)
+  file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*_fuzzer.cc)
+  foreach(fuzzer IN LISTS fuzzers)
+    cmake_path(GET fuzzer STEM name)
+    add_executable(${name} "${fuzzer}")
+    target_include_directories(${name} PRIVATE .)
+    target_link_libraries(${name} PRIVATE floeline_iceberg -fsanitize=fuzzer)
+  endforeach()
+  # The tests below would take longer to optimise than to run.
+  add_compile_options(-O0)
+endif()
+
 # One test program for each layer that has tests, and `unit_tests` to build them all.
 add_custom_target(unit_tests)
 get_property(layers GLOBAL PROPERTY floeline_layers)
@@ -31,3 +43,11 @@ add_dependencies(unit_tests simulation_test)
 
 add_executable(cpp_processors e2e/cpp_processors.cc)
 target_link_libraries(cpp_processors PRIVATE floeline_library)
+
+# The Python tests start most commands through it. Under a sanitizer each gets a new process.
+if(NOT FLOELINE_SANITIZE)
+  add_library(fork_server MODULE support/fork_server.cc)
+  set_target_properties(fork_server PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+  target_link_libraries(fork_server PRIVATE ${CMAKE_DL_LIBS})
+  add_dependencies(floeline fork_server)
+endif()

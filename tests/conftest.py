@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from scripts.spark_rig import Spark
+from scripts.spark_rig import QUICK_CONF, Spark
 from tests.support.bare_tasks import BareTasks
 from tests.support.project import BINARY, Project
 
@@ -37,7 +37,7 @@ def engine():
     """None, which is the local engine, unless FLOELINE_TEST_ENGINE is `spark` or `bare-tasks`."""
     match os.environ.get("FLOELINE_TEST_ENGINE"):
         case "spark":
-            with Spark() as spark:
+            with Spark(conf=QUICK_CONF) as spark:
                 yield spark
         case "bare-tasks":
             yield BareTasks(BINARY.parents[1] / "python")

@@ -15,6 +15,7 @@ import boto3
 from botocore.config import Config
 from confluent_kafka.admin import AdminClient
 
+from scripts.jvm import QUICK_JVM
 from scripts.servers.launch import HOST, Server, ServerError, Site, fetch, free_ports
 
 BUCKET = "warehouse"
@@ -40,7 +41,7 @@ def aws_client(service: str, endpoint: str) -> Any:
 
 def java(site: Site, jars: str) -> list[str]:
     """A JVM that starts quickly and leaves the cores to what is being tested."""
-    options = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", f"-Djava.io.tmpdir={site.folder}"]
+    options = [*QUICK_JVM, f"-Djava.io.tmpdir={site.folder}"]
     return [str(site.prefix / "lib/jvm/bin/java"), *options, "-cp", f"{site.prefix}/{jars}/*"]
 
 

@@ -94,6 +94,7 @@ def test_progress_shows_only_on_a_terminal(project):
                 shown += chunk
         os.close(screen)
         assert json.load(child.stdout)["outcome"] == "published"
+    assert child.returncode == 0
     assert "░" in shown.decode() and b"%" in shown
     assert shown.endswith(b"\r\033[K"), "the bar must be erased at the end"
 

@@ -34,7 +34,9 @@ def test_each_command_has_an_example_that_parses_and_is_in_the_manual(project):
         example = example[: example.index(">")] if ">" in example else example
         assert example[:2] == ["floeline", command] and f"| `{command}" in reference
         # The project is empty, so most find nothing to work on.
-        assert "--help" not in project.run(*example[1:], expect=None).stderr
+        result = project.run(*example[1:], expect=None)
+        assert result.exit_code == 0 or (result.exit_code == 2 and "error: " in result.stderr), result
+        assert "--help" not in result.stderr
         flags = set(re.findall(r"^ +(?:-\w, +)?(--[a-z-]+)", text, re.MULTILINE))
         # Those of load are described as the keys that they mirror.
         keys = {flag: f"`{flag[2:].replace('-', '_')}`" for flag in flags}
@@ -55,3 +57,5 @@ def test_completion(project, shell):
     assert offers("floeline load a.t --write ") == ["append", "sync", "upsert"]
     assert offers("floeline completion ") == ["bash", "fish", "zsh"]
     assert offers("floeline run --follow ") == [], "files are left to the shell"
+    # A shell offers nothing after a crash too.
+    assert project.run("__complete", "run", "--follow", "").stdout.split() == []

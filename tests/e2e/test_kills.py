@@ -56,9 +56,7 @@ def test_no_row_is_lost_doubled_or_unaudited(project):
         load(project, "raw.events", f"id,n\n{number},{number}\n")
 
     change_sources(0, is_bad=False)
-    started = time.monotonic()
-    run(project)
-    typical_s = time.monotonic() - started
+    typical_s = project.seconds_to_run("run", "p.yaml")
     watcher = Watcher(project.warehouse)
     watcher.start()
     kills = rounds = 0

@@ -64,11 +64,14 @@ class Reader:
                 text=True,
                 timeout=HANG_TIMEOUT_S,
             )
-            assert (done.returncode != 0) == ("error: " in (shown or "")), f"{command}\n{done.stdout}"
+            expected = (2, 3, 4) if "error: " in (shown or "") else (0,)
+            assert done.returncode in expected, f"{command}\n{done.stdout}"
             assert shown is None or steady(done.stdout) == steady(shown), f"{command}\n{done.stdout}"
 
     def follow(self, page):
-        for file, language, text in blocks_of(page):
+        blocks = blocks_of(page)
+        assert blocks, f"{page.name} has nothing to type"
+        for file, language, text in blocks:
             if language == "sh":
                 for command in text.splitlines():
                     self.type(command)

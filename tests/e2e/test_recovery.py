@@ -139,7 +139,7 @@ def test_rows_spill_past_the_memory_limit(project):
     query = "SELECT i % 150000 AS id, i AS seq, repeat('x', 200) || i AS text FROM range(200000) AS t(i)"
     project.write("rows.parquet", pa.table(duckdb.sql(query)))
     command = ("load", "a.t", "rows.parquet", "--identifier", "id", "--sequence-by", "seq", "--memory-limit", "16MB")
-    assert "--spill-dir" in project.run(*command, "--spill-dir", "rows.parquet/spill", expect=None).stderr
+    assert "--spill-dir" in project.run(*command, "--spill-dir", "rows.parquet/spill", expect=2).stderr
     assert project.tables() == []
 
     project.run(*command, "--spill-dir", "spill")

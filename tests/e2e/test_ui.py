@@ -58,7 +58,7 @@ def test_the_page(project, failing, tmp_path):
         page.click("#graph .node", "raw.s")
         page.wait_for(".finding pre", "floeline maintain raw.s --only compact")
         assert page.texts(".heat .shade-2") == [""]
-        assert all(url.startswith(address) for url in page.requested_urls())
+        assert {url.startswith(address) for url in page.requested_urls()} == {True}
         assert metadata_locations(project) == before
 
         project.write("pipelines/first.yaml", f'"{MARKUP}": 1')

@@ -68,7 +68,7 @@ def assert_stands_alone(folder: Path, binary: Path):
     """Nothing in the folder names the toolchain or the checkout, and the binary loads only glibc from elsewhere."""
     __tracebackhide__ = True
     found = subprocess.run(["grep", "-rlF", "-e", TOOLCHAIN, "-e", CHECKOUT, folder], capture_output=True, text=True)
-    assert found.stdout == ""
+    assert (found.returncode, found.stdout) == (1, ""), found.stderr
     others = {line.split(".so")[0].strip() for line in call("ldd", binary).splitlines() if str(folder) not in line}
     glibc = {"libc", "libdl", "libm", "libpthread", "libresolv", "librt", "linux-vdso", "/lib64/ld-linux-x86-64"}
     assert others <= glibc

@@ -1,7 +1,7 @@
 import pytest
 
 from scripts.servers import running
-from scripts.spark_rig import Spark
+from scripts.spark_rig import QUICK_CONF, Spark
 from tests.servers.topics import Topic
 
 
@@ -22,7 +22,7 @@ def seaweedfs():
 @pytest.fixture(scope="session")
 def spark():
     """One Spark for all tests. Call `spark.attach_rest(servers)` first."""
-    with Spark() as spark:
+    with Spark(conf=QUICK_CONF) as spark:
         yield spark
 
 

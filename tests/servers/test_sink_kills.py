@@ -53,9 +53,7 @@ def test_each_change_is_seen_once(project, kafka, opensearch):
 
     for _ in range(2):
         change_source()
-        started = time.monotonic()
-        run(project)
-        typical_s = time.monotonic() - started
+        typical_s = project.seconds_to_run("run", "p.yaml")
     restarts = [(kafka, "kafka", f"opensearch:{index.name}"), (opensearch, "opensearch", f"kafka:{topic.name}")]
     endings, left_midway = Counter(), Counter()
     while endings[-9] < KILLS:

@@ -201,7 +201,8 @@ def test_a_copied_project_is_refused_its_originals_sinks_and_a_moved_one_carries
     original, project.path = project.path, shutil.copytree(project.path, tmp_path / "copy")
     project.run("relocate")
     hold(project, a=2)
-    assert all("follows another table" in sink["error"]["message"] for sink in run(project, expect=2).json["sinks"])
+    sinks = run(project, expect=2).json["sinks"]
+    assert ["follows another table" in sink["error"]["message"] for sink in sinks] == [True, True]
     shutil.rmtree(original)
     run(project)
     assert_current(project, topic, index)

@@ -9,7 +9,7 @@ import pytest
 
 from scripts.servers.fault_proxy import Fault, FaultProxy, Faults
 from scripts.spark_cluster import standalone_cluster
-from scripts.spark_rig import spark_environment
+from scripts.spark_rig import QUICK_CONF, spark_environment
 from tests.e2e.steps import assert_holds, counts
 from tests.servers.change_events import UNAVAILABLE, ChangeLog
 from tests.servers.topics import PATIENCE_S
@@ -81,7 +81,8 @@ def test_a_kill_mid_write_loses_and_doubles_nothing(project, cluster, victim, ve
         "audits": [{"check": "v > 0"}],
     }
     write_pipeline(project, {"s": "raw.s"}, target)
-    project.write("floeline.yaml", json.dumps({"spark": {"conf": cluster.conf, "rows_per_task": ROWS // 8}}))
+    settings = {"conf": cluster.conf | QUICK_CONF, "rows_per_task": ROWS // 8}
+    project.write("floeline.yaml", json.dumps({"spark": settings}))
     env = spark_environment(project.home)
     env["FLOELINE_PYTHON"] = env["PYSPARK_PYTHON"]
     load_source(project, range(ROWS), 1)

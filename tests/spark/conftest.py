@@ -1,10 +1,10 @@
 import pytest
 
-from scripts.spark_rig import Spark
+from scripts.spark_rig import QUICK_CONF, Spark
 
 
 @pytest.fixture(scope="session")
 def spark():
     """One Spark for all tests. Call `spark.attach(project.warehouse)` first."""
-    with Spark() as spark:
+    with Spark(conf=QUICK_CONF) as spark:
         yield spark

@@ -7,7 +7,7 @@ import textwrap
 import pytest
 
 from tests.support.pipelines import write_pipeline
-from tests.support.project import BINARY, HANG_TIMEOUT_S
+from tests.support.project import BINARY, wait_for
 
 PACKAGE_FOLDER = BINARY.parents[1] / "python"
 needs_python = pytest.mark.skipif(
@@ -48,11 +48,8 @@ def finish(process, expect=0):
     """Gives its standard output and its standard error."""
     __tracebackhide__ = True
     with process:
-        try:
-            stdout, stderr = process.communicate(timeout=HANG_TIMEOUT_S)
-        finally:
-            process.kill()
-    assert process.returncode == expect, f"exit code {process.returncode}\n{stdout}{stderr}"
+        code, stdout, stderr = wait_for(process)
+    assert code == expect, f"exit code {code}\n{stdout}{stderr}"
     return stdout, stderr
 
 

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import tempfile
 import textwrap
+import time
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,12 +18,15 @@ import pytest
 from pyiceberg.catalog import load_catalog
 
 from scripts.warehouse import open_catalog
+from tests.support.fork_server import can_fork, run_forked
 from tests.support.rows import assert_same_rows
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("FLOELINE_BINARY", CHECKOUT / "build/release/bin/floeline")).resolve()
 # Only so that a hang fails the test instead of stalling the suite.
 HANG_TIMEOUT_S = 300
+# Not 1, which is a fault in Floeline.
+EXIT_CODES = (0, 2, 3, 4)
 PASSED_VARIABLES = ("PATH", "TMPDIR", "ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS", "ARROW_DEFAULT_MEMORY_POOL")
 
 
@@ -32,6 +36,15 @@ def find_program(*names):
         if path := shutil.which(name):
             return path
     return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not on PATH")
+
+
+def wait_for(process):
+    """Gives the exit code, standard output and standard error."""
+    try:
+        stdout, stderr = process.communicate(timeout=HANG_TIMEOUT_S)
+    finally:
+        process.kill()
+    return process.returncode, stdout, stderr
 
 
 @dataclass(frozen=True)
@@ -111,25 +124,33 @@ class Project:
         )
 
     def run(self, *args, expect=0, env=None, cwd="."):
-        """Runs floeline and asserts that its exit code is `expect`; None accepts any."""
+        """Runs floeline and asserts that its exit code is `expect`. None accepts any, but not a crash."""
         __tracebackhide__ = True
         code, stdout, stderr = self._finish(args, env, cwd)
         result = Result(shlex.join(["floeline", *map(str, args)]), code, stdout, stderr)
-        if expect is not None and result.exit_code != expect:
-            raise AssertionError(f"expected exit code {expect} from {result}")
+        expected = EXIT_CODES if expect is None else (expect,)
+        if result.exit_code not in expected:
+            raise AssertionError(f"expected exit code {' or '.join(map(str, expected))} from {result}")
         assert not any(secret in stdout + stderr for secret in self.secrets), f"a secret is shown by {result}"
         return result
+
+    def seconds_to_run(self, *args):
+        """How long a command that `start` starts takes to succeed. `run` is quicker, since it loads no library."""
+        started = time.monotonic()
+        with self.start(*args) as process:
+            code, _, stderr = wait_for(process)
+        assert code == 0, stderr
+        return time.monotonic() - started
 
     def _finish(self, args, env, cwd):
         if self.spark and args[0] in ("run", "load", "maintain") and "--engine" not in args:
             self._name_lake()
             return self.spark.floeline(args, self.path / cwd, self.env | (env or {}))
+        if can_fork(BINARY):
+            self._name_lake()
+            return run_forked([BINARY, *map(str, args)], self.path / cwd, self.env | (env or {}), HANG_TIMEOUT_S)
         with self.start(*args, env=env, cwd=cwd) as process:
-            try:
-                stdout, stderr = process.communicate(timeout=HANG_TIMEOUT_S)
-            finally:
-                process.kill()
-        return process.returncode, stdout, stderr
+            return wait_for(process)
 
     def arrow(self, *args):
         """What a command that prints rows (`scan`, `changes`, `sql`) writes, as an Arrow table."""

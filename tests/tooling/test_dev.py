@@ -27,6 +27,8 @@ cat >"$2/bin/cmake" <<'END'
 [ "$1" = -S ] || exit 0
 touch "$4/build.ninja"
 printf 'compiler=%s/bin/g++\nfolder=%s\n' "$FLOELINE_PREFIX" "$4" >"$4/CMakeCache.txt"
+option=${!#}
+echo "${option#-D}" | sed 's/=/:BOOL=/' >>"$4/CMakeCache.txt"
 END
 chmod +x "$2/bin/cmake"
 """
@@ -143,6 +145,24 @@ def test_the_build_folder_is_emptied_only_when_stale(machine, change):
         checkout = checkout.rename(machine.folder / "moved")
     machine.dev(checkout)
     assert (checkout / "build/release/old.o").exists() == (change == "nothing")
+
+
+def test_each_build_has_its_own_folder_and_option(machine):
+    checkout = machine.clone()
+    options = {"release": "QUICK:BOOL=ON", "optimised": "QUICK:BOOL=OFF", "lto": "LTO:BOOL=ON"}
+    for name, option in options.items():
+        machine.env["FLOELINE_BUILD"] = name
+        machine.dev(checkout)
+        assert f"FLOELINE_{option}" in (checkout / "build" / name / "CMakeCache.txt").read_text()
+
+
+def test_a_folder_that_lost_its_option_gets_it_back(machine):
+    checkout = machine.clone()
+    machine.dev(checkout)
+    cache = checkout / "build/release/CMakeCache.txt"
+    cache.write_text(cache.read_text().replace("=ON", "=OFF"))
+    machine.dev(checkout)
+    assert "FLOELINE_QUICK:BOOL=ON" in cache.read_text()
 
 
 def test_help_and_mistakes_install_nothing(machine):

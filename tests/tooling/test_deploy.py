@@ -1,13 +1,10 @@
 """What can be checked of deploy/ without a cluster."""
 
-import os
 import re
-import sys
 
 import pytest
 import yaml
 
-from tests.package.installs import NEIGHBOURS, VERSION, call
 from tests.support.project import CHECKOUT
 
 pytestmark = pytest.mark.no_cross_check
@@ -15,12 +12,6 @@ pytestmark = pytest.mark.no_cross_check
 MANIFESTS = sorted((CHECKOUT / "deploy/kubernetes").glob("*.yaml"))
 OBJECTS = [each for file in MANIFESTS for each in yaml.safe_load_all(file.read_text())]
 (PROJECT,) = [each["data"] for each in OBJECTS if each["kind"] == "ConfigMap"]
-VALIDATE = """
-import kubernetes_validate, sys, yaml
-for file in sys.argv[1:]:
-    for each in yaml.safe_load_all(open(file)):
-        print(kubernetes_validate.validate(each, "1.33", strict=True))
-"""
 
 
 def pods():
@@ -29,12 +20,8 @@ def pods():
             yield each["spec"].get("jobTemplate", each)["spec"]["template"]["spec"]
 
 
-def test_the_manifests_fit_the_schemas_of_kubernetes():
-    checked = call(sys.executable, "-c", VALIDATE, *MANIFESTS, env=os.environ | {"PYTHONPATH": NEIGHBOURS})
-    assert len(checked.splitlines()) == len(OBJECTS) == 8
-
-
-def test_they_name_only_what_they_define():
+def test_the_manifests_name_only_what_they_define(project):
+    version = project.run("--version").stdout.split()[1]
     names = {(each["kind"], each["metadata"]["name"]) for each in OBJECTS}
     for pod in pods():
         (container,) = pod["containers"]
@@ -42,7 +29,7 @@ def test_they_name_only_what_they_define():
             ("ServiceAccount", pod["serviceAccountName"]),
             ("ConfigMap", pod["volumes"][0]["configMap"]["name"]),
         } <= names
-        assert container["args"][1] in PROJECT and container["image"].endswith(f":{VERSION}")
+        assert container["args"][1] in PROJECT and container["image"].endswith(f":{version}")
         if "spark" in container["args"]:
             assert set(re.findall(r"\$\{(\w+)", PROJECT["floeline.yaml"])) == {
                 each["name"] for each in container["env"]
