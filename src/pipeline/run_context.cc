@@ -19,7 +19,7 @@ iceberg::Table load_source_table(const Environment& environment, const config::T
 }  // namespace
 
 RunContext::RunContext(const Environment& environment, const config::Pipeline& pipeline, RunIdentity run,
-                   RunOptions options)
+                       RunOptions options)
     : environment(environment),
       pipeline(pipeline),
       run(std::move(run)),
@@ -32,12 +32,13 @@ RunContext::RunContext(const Environment& environment, const config::Pipeline& p
           .pipeline = pipeline.name,
           .time_ms = this->run.time_ms,
           .is_preview = this->run.is_preview(),
+          .is_staging = this->options.stage,
           .load_table = std::bind_front(load_source_table, std::cref(environment))} {}
 
 RunContext::RunContext(const Environment& environment, const config::Pipeline& pipeline, RunOptions options)
     : RunContext(environment, pipeline,
-               RunIdentity{.pipeline = pipeline.name, .time_ms = environment.context.clock.now_ms()},
-               std::move(options)) {}
+                 RunIdentity{.pipeline = pipeline.name, .time_ms = environment.context.clock.now_ms()},
+                 std::move(options)) {}
 
 RunContext::~RunContext() {
   if (session_ != nullptr) {

@@ -8,7 +8,8 @@ namespace floeline::pipeline {
 /// What the targets of one run share.
 class RunContext {
  public:
-  RunContext(const Environment& environment, const config::Pipeline& pipeline, RunIdentity run, RunOptions options = {});
+  RunContext(const Environment& environment, const config::Pipeline& pipeline, RunIdentity run,
+             RunOptions options = {});
   /// For a command that only looks.
   RunContext(const Environment& environment, const config::Pipeline& pipeline, RunOptions options = {});
   ~RunContext();

@@ -116,7 +116,8 @@ void TargetRun::add_participants(std::vector<commit::Participant>& participants)
     publication_->add_participants(participants);
   } else if (plan().bad_rows().count() > 0) {
     run_context_.engine().work_for({.home = [this] { return plan().target.home(); }});
-    early_quarantine_ = quarantine_table_for(run_context_.environment, run_context_.run, plan().config(), plan().bad_rows());
+    early_quarantine_ =
+        quarantine_table_for(run_context_.environment, run_context_.run, plan().config(), plan().bad_rows());
     early_quarantine_->publication->add_participants(participants);
   }
   if (run_context_.options.audits_idle_targets && !(publication_ && publication_->has_news())) {

@@ -20,7 +20,8 @@ bool can_fail_when_idle(RunContext& run_context, const config::Audit& audit) {
   }
   const sql::Query query(run_context.session(), audit::failures_sql(audit, "target"));
   const auto is_batch = [&](const sql::RelationName& relation) {
-    const sources::Source* source = relation.qualifier.empty() ? find_source(run_context.pipeline, relation.name) : nullptr;
+    const sources::Source* source =
+        relation.qualifier.empty() ? find_source(run_context.pipeline, relation.name) : nullptr;
     return source != nullptr && source->traits.gives_batches;
   };
   return !query.clock_uses().empty() && std::ranges::none_of(query.relations(), is_batch);
@@ -38,10 +39,11 @@ bool has_recent_row(RunContext& run_context, const TargetTable& target, const co
   const iceberg::Expression is_recent{
       .op = iceberg::Expression::Op::GtEq, .field_id = field->id, .value = oldest_ms * 1000};
   engine::Engine& engine = run_context.engine();
-  run_context.session().bind({.name = "target"}, engine.scan(target.table(), target.head(), schema, is_recent, std::nullopt));
+  run_context.session().bind({.name = "target"},
+                             engine.scan(target.table(), target.head(), schema, is_recent, std::nullopt));
   return engine
              .tally(run_context.session(), fmt::format("SELECT 1 FROM target WHERE {} >= epoch_ms({}::BIGINT) LIMIT 1",
-                                                 sql::quote_identifier(field->name), oldest_ms))
+                                                       sql::quote_identifier(field->name), oldest_ms))
              .rows > 0;
 }
 
@@ -57,7 +59,8 @@ void audit_idle_target(RunContext& run_context, const TargetPlan& plan) {
   config.audits.clear();
   for (const config::Audit& audit : plan.config().audits) {
     const auto* freshness = std::get_if<config::FreshnessAudit>(&audit.rule);
-    if (freshness == nullptr ? can_fail_when_idle(run_context, audit) : !has_recent_row(run_context, plan.target, *freshness)) {
+    if (freshness == nullptr ? can_fail_when_idle(run_context, audit)
+                             : !has_recent_row(run_context, plan.target, *freshness)) {
       config.audits.push_back(audit);
     } else if (freshness != nullptr && environment.observer != nullptr) {
       environment.observer->audit_ended({.table = plan.target.name(), .name = audit.name, .outcome = "passed"});

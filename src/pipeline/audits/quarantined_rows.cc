@@ -19,9 +19,11 @@ namespace floeline::pipeline {
 namespace {
 
 /// A rollback leaves the quarantine table alone, so it is read as it was at the run that was returned to.
-const iceberg::Snapshot* quarantine_snapshot(const RunContext& run_context, const TargetPlan& plan, const TargetTable& side) {
+const iceberg::Snapshot* quarantine_snapshot(const RunContext& run_context, const TargetPlan& plan,
+                                             const TargetTable& side) {
   const std::string& goal = plan.previous->rolled_back_to;
-  const iceberg::Snapshot* published = goal.empty() ? nullptr : snapshot_of_run(plan.target, run_context.run.pipeline, goal);
+  const iceberg::Snapshot* published =
+      goal.empty() ? nullptr : snapshot_of_run(plan.target, run_context.run.pipeline, goal);
   for (const iceberg::Snapshot* snapshot : side.table().metadata->ancestry(side.head())) {
     if (published == nullptr || snapshot->timestamp_ms <= published->timestamp_ms) {
       return snapshot;
@@ -130,8 +132,8 @@ std::vector<QuarantinedRun> read_quarantined_runs(const RunContext& run_context,
   for (const char* name : {"pipeline", "source", "reason", "raw", "run_id", "quarantined_at"}) {
     columns.push_back(config::column_index(schema, name, "quarantine", side.name()));
   }
-  const exec::RowSourcePtr rows =
-      run_context.engine().local().scan(side.table(), quarantine_snapshot(run_context, plan, side), schema, {}, std::nullopt);
+  const exec::RowSourcePtr rows = run_context.engine().local().scan(
+      side.table(), quarantine_snapshot(run_context, plan, side), schema, {}, std::nullopt);
   std::map<std::string, QuarantinedRun> by_id;
   bool has_wanted = false;
   exec::for_each_batch(*exec::select_columns(rows, columns), [&](const exec::Batch& batch) {
@@ -155,8 +157,9 @@ std::vector<QuarantinedRun> read_quarantined_runs(const RunContext& run_context,
   return has_wanted ? runs : std::vector<QuarantinedRun>{};
 }
 
-exec::Batch rows_still_waiting(const RunContext& run_context, const TargetPlan& plan, std::span<const QuarantinedRun> runs,
-                               const std::string& reason, engine::BadRows& given_up) {
+exec::Batch rows_still_waiting(const RunContext& run_context, const TargetPlan& plan,
+                               std::span<const QuarantinedRun> runs, const std::string& reason,
+                               engine::BadRows& given_up) {
   const TargetTable& target = plan.target;
   const bool later_wins = plan.mode->traits.applies_changes && !plan.merge_rules().sequence;
   std::set<std::string> seen;

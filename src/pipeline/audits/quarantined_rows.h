@@ -23,7 +23,8 @@ std::vector<QuarantinedRun> read_quarantined_runs(const RunContext& run_context,
 
 /// Those of the wanted rows that are certainly still the newest of their identifier, in the target's columns. Those of
 /// which that cannot be told go to `given_up`.
-exec::Batch rows_still_waiting(const RunContext& run_context, const TargetPlan& plan, std::span<const QuarantinedRun> runs,
-                               const std::string& reason, engine::BadRows& given_up);
+exec::Batch rows_still_waiting(const RunContext& run_context, const TargetPlan& plan,
+                               std::span<const QuarantinedRun> runs, const std::string& reason,
+                               engine::BadRows& given_up);
 
 }  // namespace floeline::pipeline

@@ -96,7 +96,8 @@ void plan_waiting_rows(RunContext& run_context, TargetPlan& draft) {
   if (previous && !previous->waiting && draft.target.exists()) {
     waiting.quarantined = read_quarantined_runs(run_context, draft, waiting.reasons);
   }
-  const bool has_changed = (waiting.has_rows() || draft.strategy) && look_at_referenced(run_context, draft.config(), waiting);
+  const bool has_changed =
+      (waiting.has_rows() || draft.strategy) && look_at_referenced(run_context, draft.config(), waiting);
   waiting.is_due =
       waiting.has_rows() && (has_changed || !waiting.quarantined.empty() || !previous->rolled_back_to.empty() ||
                              previous->audits != audit::Auditor::fingerprint_of(draft.config().audits));

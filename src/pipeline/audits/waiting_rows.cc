@@ -52,9 +52,10 @@ exec::Batch WaitingRows::read_rows() {
     }
     return nullptr;
   }
-  const exec::Batch rows = waiting().quarantined.empty() ? without_others_changes(list_.in(plan_->target.schema()))
-                                                         : rows_still_waiting(run_context_, *plan_, waiting().quarantined,
-                                                                              waiting().reasons.front(), given_up_);
+  const exec::Batch rows =
+      waiting().quarantined.empty()
+          ? without_others_changes(list_.in(plan_->target.schema()))
+          : rows_still_waiting(run_context_, *plan_, waiting().quarantined, waiting().reasons.front(), given_up_);
   earlier_.insert_range(rows_as_json(*source_of(rows)));
   return rows;
 }

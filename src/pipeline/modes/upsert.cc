@@ -30,7 +30,8 @@ class Upsert final : public WriteMode {
     }
   }
 
-  std::optional<sources::Obstacle> why_recompute(const RunContext& /*run_context*/, const TargetPlan& plan) const override {
+  std::optional<sources::Obstacle> why_recompute(const RunContext& /*run_context*/,
+                                                 const TargetPlan& plan) const override {
     // A state with no time is from a release whose fingerprints cannot be compared with these.
     return plan.previous->time_ms && plan.previous->logic != plan.logic ? std::optional(logic_changed(plan))
                                                                         : std::nullopt;

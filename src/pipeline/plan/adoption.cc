@@ -15,7 +15,8 @@ using commit::PipelineState;
 std::vector<std::string> rivals_of(const RunContext& run_context, const TargetPlan& plan) {
   std::vector<std::string> rivals;
   for (const auto& [name, state] : plan.target.state().pipelines) {
-    if (name != run_context.run.pipeline && name != kLoadPipeline && (state.owns_table || plan.mode->traits.owns_table)) {
+    if (name != run_context.run.pipeline && name != kLoadPipeline &&
+        (state.owns_table || plan.mode->traits.owns_table)) {
       rivals.push_back(name);
     }
   }
@@ -91,7 +92,8 @@ std::string choices_for(const TargetPlan& plan, const PipelineState* own) {
 }
 
 /// A choice for a source that this target does not read may be meant for another target.
-void adopt_offset(const RunContext& run_context, const TargetPlan& plan, const std::string& choice, PipelineState& state) {
+void adopt_offset(const RunContext& run_context, const TargetPlan& plan, const std::string& choice,
+                  PipelineState& state) {
   const std::size_t equals = choice.rfind('=');
   const std::string name = choice.substr(0, equals);
   const std::string place = equals == std::string::npos ? "" : choice.substr(equals + 1);
@@ -107,7 +109,8 @@ void adopt_offset(const RunContext& run_context, const TargetPlan& plan, const s
   }
 }
 
-std::optional<PipelineState> adopted_state(const RunContext& run_context, const TargetPlan& plan, const PipelineState* own) {
+std::optional<PipelineState> adopted_state(const RunContext& run_context, const TargetPlan& plan,
+                                           const PipelineState* own) {
   const std::vector<std::string>& choices = run_context.options.adopt;
   if (std::ranges::contains(choices, "recompute")) {
     if (plan.reads_streams() && !plan.mode->traits.replaces_rows) {
@@ -180,7 +183,7 @@ void find_starting_point(const RunContext& run_context, TargetPlan& draft) {
   }
   if (!run_context.options.adopt.empty()) {
     run_context.events().info("{} {}, so --adopt is ignored for it", draft.target.name(),
-                        own == nullptr ? "holds no rows" : "has this pipeline's state");
+                              own == nullptr ? "holds no rows" : "has this pipeline's state");
   }
   if (own != nullptr) {
     draft.previous = *own;

@@ -32,7 +32,8 @@ std::shared_ptr<sql::Query> parse_query(RunContext& run_context, const TargetPla
   const std::string copy =
       "SELECT * FROM " +
       (config.processor ? kProcessedRows.to_sql() : sql::quote_identifier(run_context.pipeline.sources.front()->name));
-  return at_query(config, [&] { return std::make_shared<sql::Query>(run_context.session(), config.sql.value_or(copy)); });
+  return at_query(config,
+                  [&] { return std::make_shared<sql::Query>(run_context.session(), config.sql.value_or(copy)); });
 }
 
 const Source* source_named(const config::Pipeline& pipeline, const config::Target& target,
@@ -88,7 +89,8 @@ class Planner {
  public:
   Planner(RunContext& run_context, const config::Target& config)
       : run_context_(run_context),
-        plan_(std::make_shared<TargetPlan>(TargetTable(run_context.environment, config, run_context.run.is_preview()))) {
+        plan_(
+            std::make_shared<TargetPlan>(TargetTable(run_context.environment, config, run_context.run.is_preview()))) {
     TargetPlan& plan = *plan_;
     plan.is_load = run_context.run.pipeline == kLoadPipeline;
     query_ = parse_query(run_context, plan);
@@ -223,7 +225,7 @@ class Planner {
       choose_strategy(run_context_, plan);
     } else if (plan.bad_rows().count() > 0) {
       run_context_.events().warn("{} waits for a record that it can be created from. So far: {}", plan.target.name(),
-                           plan.bad_rows().example());
+                                 plan.bad_rows().example());
     }
   }
 
@@ -249,6 +251,8 @@ std::vector<PlanPtr> make_plans(RunContext& run_context) {
   return plans;
 }
 
-PlanPtr make_plan(RunContext& run_context, const config::Target& config) { return Planner(run_context, config).finish(); }
+PlanPtr make_plan(RunContext& run_context, const config::Target& config) {
+  return Planner(run_context, config).finish();
+}
 
 }  // namespace floeline::pipeline

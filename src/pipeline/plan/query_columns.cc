@@ -166,8 +166,8 @@ std::vector<Field> untyped_columns(RunContext& run_context, const TargetPlan& pl
     Field column{.name = result.field(i)->name(), .type = data::from_arrow(*result.field(i), 3)};
     const std::optional<std::string> other = boolean_in_place_of_int(column.type, known->type);
     const exec::SchemaPtr combined =
-        other ? describe_if_it_binds(run_context, fmt::format("SELECT CASE WHEN true THEN #{} ELSE {} END FROM ({}\n)", i + 1,
-                                                        *other, plan.query().text()))
+        other ? describe_if_it_binds(run_context, fmt::format("SELECT CASE WHEN true THEN #{} ELSE {} END FROM ({}\n)",
+                                                              i + 1, *other, plan.query().text()))
               : nullptr;
     if (combined && mark_ints_that_gave_way(column.type, data::from_arrow(*combined->field(0), 3))) {
       untyped.push_back(std::move(column));

@@ -12,6 +12,7 @@ namespace floeline::pipeline {
 LackedColumns lacked_columns(RunContext& run_context, const TargetPlan& plan, const arrow::Schema& result);
 
 /// For TargetTable::expect_untyped(). DuckDB gives a bare NULL, and the items of `[]`, the type int.
-std::vector<iceberg::Field> untyped_columns(RunContext& run_context, const TargetPlan& plan, const arrow::Schema& result);
+std::vector<iceberg::Field> untyped_columns(RunContext& run_context, const TargetPlan& plan,
+                                            const arrow::Schema& result);
 
 }  // namespace floeline::pipeline

@@ -40,8 +40,9 @@ TracedKey trace_key(RunContext& run_context, const TargetPlan& plan, const sql::
       if (is_identifier && found->source_column && found->granule_seconds == 0) {
         result.identifier_columns.insert(to_lower(*found->source_column));
       }
-    } else if (plan.config().is_copy() || (!is_identifier && !plan.names().computes(name) &&
-                                           run_context.session().source(relation)->schema()->GetFieldIndex(name) >= 0)) {
+    } else if (plan.config().is_copy() ||
+               (!is_identifier && !plan.names().computes(name) &&
+                run_context.session().source(relation)->schema()->GetFieldIndex(name) >= 0)) {
       // A sequence column may be floating-point, which is never traced.
       expression = sql::quote_identifier(name);
     } else {

@@ -115,8 +115,8 @@ void Publication::merge_into(const iceberg::Table& table) {
   merged_into_ = table.metadata.get();
 }
 
-/// `set_aside` is null on a second merge, when the quarantine table is already settled. A row that fails only then stops
-/// the run.
+/// `set_aside` is null on a second merge, when the quarantine table is already settled. A row that fails only then
+/// stops the run.
 bool Publication::withhold_failing_rows(engine::BadRows* set_aside) {
   if (audits_ == nullptr || !target_.config().quarantines()) {
     return false;

@@ -204,7 +204,8 @@ class StagedTable {
     intent.state = own;
     intent.displaced = displaced();
     if (!target_.config().audits.empty()) {
-      run_context_.emplace(environment_, pipeline_, run_, RunOptions{.at_ms = own.time_ms}).reading().as_of = own.offsets;
+      run_context_.emplace(environment_, pipeline_, run_, RunOptions{.at_ms = own.time_ms}).reading().as_of =
+          own.offsets;
       audits_.emplace(environment_, run_context_->session(), target_, sources_as_staged());
     }
     publication_.emplace(environment_, run_, target_, std::move(intent), audits_ ? &*audits_ : nullptr, nullptr, 0)

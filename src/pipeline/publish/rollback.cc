@@ -94,7 +94,8 @@ class TargetRollback {
     Intent intent = repeat_changes(environment_, target_, target_.head(), old);
     intent.state = std::move(restored);
     intent.state.rolled_back_to = goal.id;
-    publication_.emplace(environment_, run_context_.run, target_, std::move(intent), nullptr, nullptr, 0).add_participants(participants);
+    publication_.emplace(environment_, run_context_.run, target_, std::move(intent), nullptr, nullptr, 0)
+        .add_participants(participants);
     participants.back().uses_branch = false;
     // The tombstones go back too, and are in the sequence of their time. Rules that were first recorded since were
     // in force before as well.

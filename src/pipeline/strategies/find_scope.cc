@@ -27,7 +27,8 @@ bool is_stored_faithfully(const TargetPlan& plan, const sql::ScopeColumn& column
 
 }  // namespace
 
-OrObstacle<sql::Scope> prove_scope(RunContext& run_context, const TargetPlan& plan, const sources::VersionedInput& input) {
+OrObstacle<sql::Scope> prove_scope(RunContext& run_context, const TargetPlan& plan,
+                                   const sources::VersionedInput& input) {
   if (const std::optional<sources::Obstacle> obstacle = input.why_not_by_changes()) {
     return std::unexpected(*obstacle);
   }

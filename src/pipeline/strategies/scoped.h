@@ -10,10 +10,12 @@
 namespace floeline::pipeline {
 
 /// What can be proved of the query, or what the processor declares. The inputs are bound.
-OrObstacle<sql::Scope> prove_scope(RunContext& run_context, const TargetPlan& plan, const sources::VersionedInput& input);
+OrObstacle<sql::Scope> prove_scope(RunContext& run_context, const TargetPlan& plan,
+                                   const sources::VersionedInput& input);
 
 /// The same, less the columns that the table cannot be searched by.
-OrObstacle<sql::Scope> find_stored_scope(RunContext& run_context, const TargetPlan& plan, const sources::VersionedInput& input);
+OrObstacle<sql::Scope> find_stored_scope(RunContext& run_context, const TargetPlan& plan,
+                                         const sources::VersionedInput& input);
 
 /// It applies if every changed input has a scope.
 OrObstacle<StrategyPtr> by_scope(RunContext& run_context, const TargetPlan& plan);

@@ -39,7 +39,8 @@ SourceKind topic_kind() {
   return {"a Kafka source",
           {"kafka", "columns", "on_error", "properties", "schema_registry", "start", "commit_every", "commit_bytes",
            "max_record_bytes"},
-          "topic", read_topic_source};
+          "topic",
+          read_topic_source};
 }
 
 TopicFeed& TopicSource::feed(const ReadContext& reading, Streams& streams) const {
