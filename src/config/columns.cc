@@ -1,10 +1,10 @@
 #include "config/columns.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "exec/reshape.h"
 
 namespace floeline::config {
 
@@ -40,7 +40,9 @@ std::vector<int> identifier_columns(const iceberg::Schema& schema, std::span<con
   return columns;
 }
 
-std::vector<int> all_columns(const iceberg::Schema& schema) { return exec::leading_columns(schema.fields.size()); }
+std::vector<int> all_columns(const iceberg::Schema& schema) {
+  return {std::from_range, std::views::iota(0, static_cast<int>(schema.fields.size()))};
+}
 
 std::vector<iceberg::FieldId> field_ids(const iceberg::Schema& schema, std::span<const int> columns) {
   std::vector<iceberg::FieldId> ids;

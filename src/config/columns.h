@@ -1,6 +1,7 @@
 #pragma once
 
-#include "exec/rows.h"
+#include <span>
+
 #include "iceberg/types/schema.h"
 
 // Finding the columns that a pipeline's settings name.

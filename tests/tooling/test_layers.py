@@ -78,7 +78,8 @@ def test_a_crowded_sub_folder_is_found(tmp_path):
 
 def test_the_manual_lists_each_layer_after_those_that_it_uses():
     layers = declared_layers(CHECKOUT)
-    listed = re.findall(r"(?m)^\| `(\w+)` \|", (CHECKOUT / "docs/architecture.md").read_text())
+    section = (CHECKOUT / "docs/architecture.md").read_text().partition("## Layers")[2].partition("\n## ")[0]
+    listed = re.findall(r"(?m)^\| `(\w+)` \|", section)
     assert sorted(listed) == sorted(folder.name for folder in (CHECKOUT / "src").iterdir())
     for place, name in enumerate(listed):
         assert layers.get(name, set()) <= set(listed[: place + 1]), name

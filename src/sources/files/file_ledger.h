@@ -3,9 +3,9 @@
 #include <map>
 #include <set>
 
+#include "base/context.h"
 #include "commit/state.h"
 #include "iceberg/metadata/table.h"
-#include "pipeline/environment.h"
 
 namespace floeline::sources {
 
