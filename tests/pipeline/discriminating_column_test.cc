@@ -141,7 +141,7 @@ TEST_P(WidespreadUpdates, GiveWhatComparingWholeRowsGives) {
   Library fast(GetParam(), kSmallBatch);
   Library plain(GetParam(), kVideos);
   for (int step = 0; step < 3; ++step) {
-    scopeD_TRACE(fmt::format("step {}", step));
+    SCOPED_TRACE(fmt::format("step {}", step));
     const auto changed = [&](Library& library) {
       const iceberg::SnapshotId from = library.table("raw.s").metadata->head()->id;
       for (int load = 0; load <= (step + GetParam()) % 2; ++load) {

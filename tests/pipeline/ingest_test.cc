@@ -204,7 +204,7 @@ TEST(Ingest, ArrivalOrderNeverMatters) {
     SeededRandom random(seed);
     const std::vector<Mail> mails = random_mails(random);
     for (const bool patches : {false, true}) {
-      scopeD_TRACE(fmt::format("seed {}, {}", seed, patches ? "patch" : "replace"));
+      SCOPED_TRACE(fmt::format("seed {}, {}", seed, patches ? "patch" : "replace"));
       Mailroom room((seed * 2) + (patches ? 1 : 0), patches, session);
       room.deliver(mails);
       EXPECT_EQ(room.rows(), table_of_mails(mails, patches));

@@ -117,7 +117,7 @@ TEST_P(MergeModel, RowsNetChangesAndRowIdsFollowTheModel) {
   std::map<std::int64_t, std::int64_t> row_ids;
 
   for (int step = 0; step < 8; ++step) {
-    scopeD_TRACE(fmt::format("step {}", step));
+    SCOPED_TRACE(fmt::format("step {}", step));
     target.write = random.below(4) == 0 ? "sync" : "upsert";
     std::ofstream(folder / "rows.csv") << next_file(random, *target.write, model, tombstones);
     const RunResult result = load(environment, {.target = target, .files = {folder / "rows.csv"}});

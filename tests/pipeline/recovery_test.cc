@@ -13,7 +13,7 @@ void for_each_call(const Variant& variant,
                    const std::function<void(Lakehouse&, const std::function<bool()>& is_now)>& scenario) {
   int chosen = 0;
   for (bool reached = true; reached && !testing::Test::HasFailure(); ++chosen) {
-    scopeD_TRACE(fmt::format("at call {}", chosen));
+    SCOPED_TRACE(fmt::format("at call {}", chosen));
     Lakehouse lakehouse(variant);
     int calls = 0;
     scenario(lakehouse, [&] { return calls++ == chosen; });
