@@ -162,15 +162,34 @@ def test_the_tables_equal_postgres_after_a_workload_with_kills(project, debezium
     targets = [{"table": table, "identifier": ["id"]} | keys for table, keys in sequences.items()]
     source.topic.pipeline(project, *targets, format="debezium", commit_every="200ms", commit_bytes="8MB")
 
-    # The schema changes first, since Debezium does not allow that during an incremental snapshot.
+    def assert_tables_equal_postgres():
+        def has_last_keys():
+            source.assert_connector_runs()
+            run(project)
+            return sum(row["id"] < 0 for row in project.rows("a.t")) == len(last_keys)
+
+        for _ in range(LAST_KEYS):
+            last_keys.append(-1 - len(last_keys))
+            workload.insert(last_keys[-1])
+        eventually(has_last_keys, patience_s=60 + STATEMENTS / 20)
+        expected = workload.rows()
+        for table in sequences:
+            rows = project.rows(table)
+            assert sorted(row["id"] for row in rows) == sorted(expected), table
+            for row in rows:
+                assert {name: row[name] for name in expected[row["id"]]} == expected[row["id"]], table
+
+    last_keys = []
+    # The incremental snapshot comes last. Debezium allows no change of schema during one, and has been seen to leave
+    # events out of the topic when it is killed during one.
     upsets = [
         lambda: workload.change_schema() if "code" in workload.columns else None,
         lambda: source.execute(
             "BEGIN; CREATE TEMP TABLE kept ON COMMIT DROP AS SELECT * FROM t WHERE id % 3 > 0;"
             "TRUNCATE t; INSERT INTO t SELECT * FROM kept; COMMIT"
         ),
-        source.take_incremental_snapshot,
         source.kill_connector,
+        source.take_incremental_snapshot,
     ]
     with (project.home / "log").open("w") as log:
         for round in range(ROUNDS):
@@ -182,19 +201,7 @@ def test_the_tables_equal_postgres_after_a_workload_with_kills(project, debezium
                         upsets[round % 4]()
                 follower.kill()
                 assert follower.wait() == -signal.SIGKILL, (project.home / "log").read_text()[-2000:]
-
-    def has_last_keys():
-        source.assert_connector_runs()
-        run(project)
-        return sum(row["id"] < 0 for row in project.rows("a.t")) == LAST_KEYS
-
-    for id in range(-LAST_KEYS, 0):
-        workload.insert(id)
-    eventually(has_last_keys, patience_s=60 + STATEMENTS / 20)
-    expected = workload.rows()
-    for table in sequences:
-        rows = project.rows(table)
-        assert sorted(row["id"] for row in rows) == sorted(expected), table
-        for row in rows:
-            assert {name: row[name] for name in expected[row["id"]]} == expected[row["id"]], table
-    print(f"{STATEMENTS} statements, {sum(source.topic.ends())} records, {len(expected)} rows")
+            # Before the snapshot too, which would mend the rows that a kill had left wrong.
+            if round % 4 >= 2:
+                assert_tables_equal_postgres()
+    print(f"{STATEMENTS} statements, {sum(source.topic.ends())} records, {len(workload.rows())} rows")
