@@ -102,7 +102,7 @@ class Library {
     return fmt::format("{},{},{},{},{}\n", id, title, video.shelf, video.views, change);
   }
 
-  [[nodiscard]] config::Target layout(const std::string& table, const std::string& sql = "") const {
+  [[nodiscard]] config::Target layout(const std::string& table, const std::optional<std::string>& sql = {}) const {
     return {.table = config::TableRef::parse(table),
             .sql = sql,
             .identifier = {"id"},
