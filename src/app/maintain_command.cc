@@ -84,7 +84,7 @@ MaintenanceResult Upkeep::run_round(const pipeline::Environment& environment) {
   result.table = table_.to_string();
   for (const auto& [step, is_done] :
        {std::pair{Step::Expire, result.expiry.has_value()}, {Step::Orphans, result.orphans.has_value()}}) {
-    // A passing failure is tried again in the next round. Any other would only repeat.
+    // A transient failure is tried again in the next round. Any other would only repeat.
     if (options.steps.contains(step) && (is_done || !result.error || result.error->kind() != ErrorKind::Transient)) {
       last_done_ms_[step] = now_ms;
     }
