@@ -92,7 +92,7 @@ enum class Extent : std::uint8_t {
 };
 
 /// One target's reading of one source in one run. The planner calls start_from(), find_new() and open_batch(), in that
-/// order, and the plan then holds it as const. Only the three pure members must be written for a new kind of source.
+/// order, and the plan then holds it as const. Only the pure members must be written for a new kind of source.
 class Input {
  public:
   /// `source` must outlive this.
@@ -112,8 +112,9 @@ class Input {
   [[nodiscard]] virtual std::optional<std::string> why_cannot_continue(const commit::Offset* /*stored*/) const {
     return std::nullopt;
   }
-  /// Whether an offset that is stored under another name looks like this source's.
-  [[nodiscard]] virtual bool could_own(const commit::Offset& /*other*/) const { return false; }
+  /// Whether an offset that is stored under another name may be this source's. The run then stops for --adopt, since a
+  /// renamed source would be read again from its start.
+  [[nodiscard]] virtual bool could_own(const commit::Offset& /*other*/) const { return true; }
   /// Lines that offer this source's own forms of --adopt, each after a line end.
   [[nodiscard]] virtual std::string adoption_choices() const { return ""; }
   /// The offset that `--adopt NAME=place` stands for, if any.
@@ -129,7 +130,7 @@ class Input {
   virtual void start_from(const commit::PipelineState* previous) = 0;
   virtual void find_new() {}
   /// Settles batch() and its columns. It is skipped if the target waits for input.
-  virtual BatchColumns open_batch() { return {}; }
+  virtual BatchColumns open_batch() = 0;
 
   /// Whether the target's offset would move.
   [[nodiscard]] virtual bool has_moved() const = 0;
@@ -137,7 +138,7 @@ class Input {
   /// Whether the source was truncated, so that the target is to be emptied.
   [[nodiscard]] virtual bool empties_target() const { return false; }
   /// For a target that equals its query: why it cannot follow this source by its changes alone.
-  [[nodiscard]] virtual std::optional<Obstacle> why_recompute() const { return std::nullopt; }
+  [[nodiscard]] virtual std::optional<Obstacle> why_recompute() const;
   /// The source's settings that decide the target's rows, as text.
   [[nodiscard]] virtual std::optional<std::string> logic() const { return std::nullopt; }
   /// Tells this batch from any other that starts at the same offset, so that a rerun reuses only its own work.
@@ -200,6 +201,7 @@ class VersionedInput : public Input {
       : Input(source, std::move(target)), use(use), is_followed(use.reads_changes || !target_->reads_batches) {}
 
   [[nodiscard]] const VersionedInput* versioned() const final { return this; }
+  BatchColumns open_batch() final { return {}; }
   [[nodiscard]] sql::RelationName changes_relation() const { return {.qualifier = "changes", .name = name()}; }
 
   [[nodiscard]] virtual const iceberg::Table& table() const = 0;

@@ -17,7 +17,9 @@ struct SourceTraits {
   std::string_view unit;
   /// A run sees only the rows that have arrived since the last. Otherwise it sees a version of the whole source.
   bool gives_batches = false;
-  /// It has no end and cannot be read whole. Its batches are small, and their rows are in an order that matters.
+  /// For a target that owns its table, its batch is all of its rows. Otherwise no such target may read it.
+  bool can_give_all = false;
+  /// It has no end. Its batches are small, and their rows are in an order that matters.
   bool is_stream = false;
   /// A target with no query takes its rows as they are, without passing them through SQL.
   bool copies_without_sql = false;

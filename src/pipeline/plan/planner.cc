@@ -72,6 +72,16 @@ std::vector<SourceUse> find_uses(const config::Pipeline& pipeline, const config:
   return uses;
 }
 
+/// A target that owns its table would take one batch for all the rows that there are, and remove the others.
+void check_source_suits_mode(const Source& source, const WriteMode& mode) {
+  if (mode.traits.owns_table && source.traits.gives_batches && !source.traits.can_give_all) {
+    throw Error(ErrorKind::Config,
+                "A {} target equals its query over whole sources, and the source {} gives only batches", mode.name,
+                source.name)
+        .with_hint("Use write: upsert or append.");
+  }
+}
+
 void tell_of_no_rows(const Context& context, const TargetTable& target) {
   if (target.exists()) {
     context.events.info("The files for {} have no rows", target.name());
@@ -162,6 +172,7 @@ class Planner {
         .bad_rows = std::make_shared<engine::BadRows>(run_context_.environment.context)});
     plan.mode->check_settings(*plan.info);
     for (const SourceUse& one : uses) {
+      check_source_suits_mode(*one.source, *plan.mode);
       plan.inputs.push_back(inputs_.emplace_back(one.source->open(run_context_.reading(), plan.info, one.use)));
     }
     plan.mode->check_query(plan);

@@ -30,8 +30,8 @@ std::string host_header(const UrlParts& url) {
 void sign_with(crt::Auth::AwsSigningConfig& config, HttpRequest& request, const AwsCredentials& credentials,
                const SigningScope& scope, std::int64_t now_ms) {
   start_aws_signing();
-  config.SetService(scope.service.c_str());
-  config.SetRegion(scope.region.c_str());
+  config.SetService(crt::String(scope.service));
+  config.SetRegion(crt::String(scope.region));
   config.SetSigningTimepoint(static_cast<std::uint64_t>(now_ms));
   config.SetUseDoubleUriEncode(scope.service != "s3");
   config.SetShouldNormalizeUriPath(scope.service != "s3");
@@ -85,7 +85,7 @@ void sign(HttpRequest& request, const AwsCredentials& credentials, const Signing
     request.headers.erase(name);
   }
   crt::Auth::AwsSigningConfig config;
-  config.SetSignedBodyValue((given_hash ? given_hash.mapped() : sha256_hex(request.body)).c_str());
+  config.SetSignedBodyValue(crt::String(given_hash ? given_hash.mapped() : sha256_hex(request.body)));
   config.SetSignedBodyHeader(crt::Auth::SignedBodyHeaderType::XAmzContentSha256);
   sign_with(config, request, credentials, scope, now_ms);
 }

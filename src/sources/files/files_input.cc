@@ -64,12 +64,6 @@ class FilesInput final : public Input {
 
   bool has_moved() const override { return has_changes_; }
 
-  std::optional<Obstacle> why_recompute() const override {
-    return has_changes_ ? std::optional(Obstacle{"the files changed, and a sync target reads them all",
-                                                 "Use write: upsert or append to read only new files."})
-                        : std::nullopt;
-  }
-
   std::optional<std::string> logic() const override { return files_.format.logic(); }
   std::string fingerprint() const override { return join(paths_, "\n") + ledger_.fingerprint(); }
 

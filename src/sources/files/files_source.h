@@ -21,7 +21,8 @@ class FilesSource final : public Source {
  public:
   /// A relative pattern is taken from `folder`.
   FilesSource(std::string name, std::string folder, std::string pattern, FileFormat format, std::string place)
-      : Source({.kind = "files", .unit = "file", .gives_batches = true}, std::move(name), std::move(place)),
+      : Source({.kind = "files", .unit = "file", .gives_batches = true, .can_give_all = true}, std::move(name),
+               std::move(place)),
         format(std::move(format)),
         folder_(std::move(folder)),
         pattern_(std::move(pattern)) {}

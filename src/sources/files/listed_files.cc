@@ -116,7 +116,9 @@ class ListedFilesInput final : public Input {
 class ListedFiles final : public Source {
  public:
   explicit ListedFiles(FileList list)
-      : Source({.kind = "files", .unit = "file", .gives_batches = true, .copies_without_sql = true}, "files", ""),
+      : Source(
+            {.kind = "files", .unit = "file", .gives_batches = true, .can_give_all = true, .copies_without_sql = true},
+            "files", ""),
         list_(std::move(list)) {}
 
   std::string address() const override { return join(list_.paths); }

@@ -19,11 +19,6 @@ class TopicInput final : public Input {
  public:
   TopicInput(ReadContext& reading, const Source& source, TopicFeed& feed, TargetInfoPtr target)
       : Input(source, std::move(target)), reading_(reading), feed_(feed), settings_(feed.config()) {
-    if (target_->mode.owns_table) {
-      throw Error(ErrorKind::Config,
-                  "A sync target equals its query over whole sources, and a topic gives only batches")
-          .with_hint("Use write: upsert or append.");
-    }
     if (target_->mode.applies_changes && target_->query->aggregates(relation())) {
       throw Error(ErrorKind::Config,
                   "The query aggregates {}, whose batch holds only a part of each group, so an upsert would replace a "

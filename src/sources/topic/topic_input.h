@@ -5,8 +5,7 @@
 
 namespace floeline::sources {
 
-/// One target's reading of a topic: its share of the run's one batch. Throws Config if the target needs the whole
-/// topic.
+/// One target's reading of a topic: its share of the run's one batch. Throws Config if an upsert aggregates it.
 std::unique_ptr<Input> open_topic_input(ReadContext& reading, const Source& source, TopicFeed& feed,
                                         TargetInfoPtr target);
 
