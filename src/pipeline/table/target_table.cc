@@ -234,7 +234,7 @@ void TargetTable::find_lacked_columns(const Schema& incoming) {
   if (!writer_.mode.applies_changes || config_.patches) {
     return;
   }
-  for (const std::vector<std::string>& names : lacked_.value_or(LackedColumns{absent})) {
+  for (const std::vector<std::string>& names : lacked_ ? *lacked_ : LackedColumns(1, absent)) {
     std::vector<int>& columns = lacked_by_part_.emplace_back();
     for (const std::string& name : names) {
       if (const Field* field = schema_.find_ignoring_case(name)) {
