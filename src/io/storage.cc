@@ -23,6 +23,14 @@ std::string Storage::read(const std::string& location, std::int64_t max_bytes) {
   return file->read(0, file->size());
 }
 
+void Storage::list_starting_with(const std::string& prefix, const std::function<void(const ListedFile&)>& visit) {
+  list(prefix.substr(0, prefix.rfind('/') + 1), [&](const ListedFile& file) {
+    if (file.location.starts_with(prefix)) {
+      visit(file);
+    }
+  });
+}
+
 void Storage::write(const std::string& location, std::string_view bytes) {
   const auto file = create(location);
   file->write(bytes);

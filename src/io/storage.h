@@ -19,6 +19,8 @@ struct ListedFile {
   std::string location;
   std::int64_t size_bytes = 0;
   std::int64_t modified_ms = 0;
+  /// Empty unless it is in an object store.
+  std::string etag;
 };
 
 /// A stored file. Thread-safe.
@@ -26,6 +28,8 @@ class InputFile {
  public:
   virtual ~InputFile() = default;
   [[nodiscard]] virtual std::int64_t size() const = 0;
+  /// As in ListedFile.
+  [[nodiscard]] virtual std::string etag() const { return ""; }
   /// Fills `out`, or throws Corrupt if the file ends first.
   virtual void read_at(std::int64_t offset, std::span<char> out) const = 0;
   /// Says that these ranges are about to be read, once each, so that a distant store can start to fetch them.
@@ -58,8 +62,10 @@ class Storage {
   virtual void remove(const std::string& location) = 0;
   /// For a name that others may want too: the file appears whole or not at all. False if there is one already.
   virtual bool write_if_absent(const std::string& location, std::string_view bytes) = 0;
-  /// Every file in the folder and below. Only the removal of orphans needs it, since some stores refuse: Unsupported.
+  /// Every file in the folder and below. A table needs it only to remove orphans, since some stores refuse: Unsupported.
   virtual void list(const std::string& folder, const std::function<void(const ListedFile&)>& visit) = 0;
+  /// Every file whose location starts with `prefix`, which may end within a name.
+  virtual void list_starting_with(const std::string& prefix, const std::function<void(const ListedFile&)>& visit);
 
   /// The whole file. Throws Corrupt if it is larger than `max_bytes`.
   std::string read(const std::string& location, std::int64_t max_bytes);
