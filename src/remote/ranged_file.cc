@@ -67,6 +67,7 @@ class RangedFile final : public io::InputFile {
   }
 
   [[nodiscard]] std::int64_t size() const override { return source_.size_bytes; }
+  [[nodiscard]] std::string etag() const override { return source_.etag; }
 
   void prefetch(std::span<const ByteRange> ranges) const override {
     const std::scoped_lock lock(mutex_);

@@ -13,6 +13,7 @@ struct RangeSource {
   std::string held;
   /// Gives exactly the range. It is called from several threads, and should throw once `cancelled` is set.
   std::function<std::string(io::ByteRange range, const std::atomic<bool>& cancelled)> fetch;
+  std::string etag;
 };
 
 /// Ranges that a reader says it will need are joined where they are close, cut into chunks, and prefetched in parallel

@@ -25,6 +25,10 @@ class StorageByScheme final : public io::DistantStorage {
     of(folder).list(folder, visit);
   }
 
+  void list_starting_with(const std::string& prefix, const std::function<void(const io::ListedFile&)>& visit) override {
+    of(prefix).list_starting_with(prefix, visit);
+  }
+
   void open_soon(const std::string& location) override {
     if (is_s3_location(location)) {
       s3().open_soon(location);

@@ -23,6 +23,12 @@ std::int64_t opening_bytes(std::string_view key) {
   return is_read_from_its_end(key) ? kOpeningTailBytes : kOpeningHeadBytes;
 }
 
+/// Stores differ in whether a listing has the quotes that the header has.
+std::string bare_etag(std::string etag) {
+  std::erase(etag, '"');
+  return etag.starts_with("W/") ? etag.substr(2) : etag;
+}
+
 Error wrong_range(const S3Object& object) {
   return Error(ErrorKind::Corrupt, "Cannot read {}: the store sent other bytes than those asked for",
                printable(object.location, 1200))
@@ -82,7 +88,8 @@ std::shared_ptr<io::InputFile> open_object(const std::shared_ptr<S3Client>& clie
   return ranged_file(client->transfers(), {.size_bytes = held.object_bytes,
                                            .held_offset = held.offset,
                                            .held = std::move(first.body),
-                                           .fetch = std::move(fetch)});
+                                           .fetch = std::move(fetch),
+                                           .etag = bare_etag(header_of(first, "etag"))});
 }
 
 Error odd_listing(const S3Object& folder) {
@@ -112,7 +119,8 @@ void visit_page(const S3Object& folder, const XmlElement& page,
     if (!key.ends_with('/') || *size_bytes > 0) {
       visit({.location = folder.location + key.substr(folder.key.size()),
              .size_bytes = *size_bytes,
-             .modified_ms = *modified_ms});
+             .modified_ms = *modified_ms,
+             .etag = bare_etag(entry.text_of("ETag"))});
     }
   }
 }
@@ -211,11 +219,15 @@ bool S3Storage::write_if_absent(const std::string& location, std::string_view by
 }
 
 void S3Storage::list(const std::string& folder, const std::function<void(const io::ListedFile&)>& visit) {
+  list_starting_with(folder.ends_with('/') ? folder : folder + "/", visit);
+}
+
+void S3Storage::list_starting_with(const std::string& prefix, const std::function<void(const io::ListedFile&)>& visit) {
   if (!may_list_and_remove_) {
-    throw Error(ErrorKind::Unsupported, "Cannot list {}: S3 Tables allows no listing", printable(folder, 1200))
+    throw Error(ErrorKind::Unsupported, "Cannot list {}: S3 Tables allows no listing", printable(prefix, 1200))
         .with_hint("Its own maintenance removes unreferenced files.");
   }
-  const S3Object root(folder.ends_with('/') ? folder : folder + "/");
+  const S3Object root(prefix);
   const std::string query = "encoding-type=url&list-type=2&prefix=" + percent_encode(root.key);
   for (std::string token;;) {
     const std::string page_query = token.empty() ? query : query + "&continuation-token=" + percent_encode(token);

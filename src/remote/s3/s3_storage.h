@@ -20,6 +20,7 @@ class S3Storage final : public io::DistantStorage {
   void remove(const std::string& location) override;
   bool write_if_absent(const std::string& location, std::string_view bytes) override;
   void list(const std::string& folder, const std::function<void(const io::ListedFile&)>& visit) override;
+  void list_starting_with(const std::string& prefix, const std::function<void(const io::ListedFile&)>& visit) override;
 
  private:
   struct EarlyOpen;
