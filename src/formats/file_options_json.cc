@@ -12,7 +12,9 @@ void to_json(Json& json, const FileOptions& options) {
           {"identifier", options.identifier},
           {"not-null", options.not_null},
           {"format-version", options.format_version},
-          {"with-file-column", options.with_file_column},
+          {"added-columns", options.added_columns},
+          {"inferred", options.inferred},
+          {"keeps-unused", options.keeps_unused},
           {"max-record-bytes", options.max_record_bytes},
           {"other-names", options.other_names},
           {"encoding", options.text.encoding},
@@ -32,7 +34,7 @@ void from_json(const Json& json, FileOptions& options) {
              .identifier = json.at("identifier"),
              .not_null = json.at("not-null"),
              .format_version = json.at("format-version"),
-             .with_file_column = json.at("with-file-column"),
+             .added_columns = json.at("added-columns"),
              .max_record_bytes = json.at("max-record-bytes"),
              .text = {.encoding = json.at("encoding"),
                       .separator = optional_from<char>(json.at("separator")),
@@ -41,7 +43,9 @@ void from_json(const Json& json, FileOptions& options) {
                       .date_order = optional_from<io::DateOrder>(json.at("date-order")),
                       .null_values = json.at("null-values"),
                       .as_is = json.at("as-is")},
-             .other_names = json.at("other-names")};
+             .other_names = json.at("other-names"),
+             .inferred = json.at("inferred"),
+             .keeps_unused = json.at("keeps-unused")};
 }
 
 }  // namespace floeline::formats

@@ -6,10 +6,17 @@
 #include "base/context.h"
 #include "base/hash.h"
 #include "exec/rows.h"
+#include "formats/found_file.h"
 #include "iceberg/types/schema.h"
+#include "io/storage.h"
 #include "io/text_options.h"
 
 namespace floeline::formats {
+
+/// The columns that a source can add: a string, a timestamptz and a long.
+constexpr const char* kFileColumn = "_file";
+constexpr const char* kModifiedColumn = "_file_modified_at";
+constexpr const char* kTakeColumn = "_floeline_take";
 
 /// A record that could not be read.
 struct BadRow {
@@ -27,7 +34,7 @@ struct FileOptions {
   std::vector<iceberg::Field> declared;
   /// The target's columns, whose types come next, and whose spelling is taken when a name differs only in case. A
   /// value fits if it fits the type or, with `may_promote`, a legal promotion of it, which the schema then shows.
-  /// NULL in a required one is a bad row.
+  /// NULL in a required one is a bad row. Here and in `earlier`, `unknown` at any depth is a type yet to be inferred.
   std::vector<iceberg::Field> target;
   bool may_promote = true;
   /// The columns of earlier files. Their types come next, and widen as values need. Those that no file has are NULL.
@@ -37,8 +44,8 @@ struct FileOptions {
   /// NULL in these columns is a bad row too.
   std::vector<std::string> not_null;
   int format_version = 2;
-  /// Adds `_file`, the path, as the last column.
-  bool with_file_column = false;
+  /// Which of kFileColumn, kModifiedColumn and kTakeColumn come last, in this order.
+  std::vector<std::string> added_columns;
   /// Called, from any thread, for each bad row each time its split is read. If empty, a bad row is thrown as Input.
   std::function<void(BadRow)> on_bad_row;
   /// What a bad row calls its file, where that is not the path as given.
@@ -50,12 +57,26 @@ struct FileOptions {
   std::vector<std::string> other_names;
   /// A type that a file stores comes before the target's, except in the identifier.
   bool stored_types_win = false;
+  /// Serves URLs. Local files need none.
+  std::shared_ptr<io::Storage> storage;
+  /// The target's top-level columns whose types were inferred. With `may_promote`, whole numbers in them, at any depth,
+  /// become doubles if values or stored types need it.
+  std::vector<std::string> inferred;
+  /// Empty if every column is used. A column for which it is false never fails a file or a row, and gives no warning.
+  /// It is called from any thread.
+  std::function<bool(const std::string& name)> is_used;
+  /// Otherwise an unused column is an untyped string, and all NULL. With it, such a column is read as usual unless that
+  /// could fail. Then it is plain strings in text, and in Parquet it is all NULL and in Evidence::left_out.
+  bool keeps_unused = false;
+
+  [[nodiscard]] bool uses(const std::string& name) const { return !is_used || is_used(name); }
+  [[nodiscard]] bool decodes(const std::string& name) const { return keeps_unused || uses(name); }
 };
 
 /// The columns of one file that has content.
 struct FileHeader {
   std::size_t split_count = 0;
-  /// As the source spells them. None for JSON, in which a field that is left out is NULL.
+  /// As the source spells them, with those of its folders. None for JSON, in which a field that is left out is NULL.
   std::optional<std::vector<std::string>> columns;
   bool stores_types = false;
 };
@@ -64,7 +85,7 @@ struct FileHeader {
 struct Evidence {
   /// The columns whose type is declared or inferred from a value, without any nested members that have no type yet.
   std::vector<iceberg::Field> typed;
-  /// The columns that have had no value, and so default to string.
+  /// The columns that have had no value but NULL or `{}`, and so default to string.
   std::vector<std::string> untyped;
   /// The files are all text, and have no record.
   bool is_empty = false;
@@ -72,6 +93,11 @@ struct Evidence {
   bool lacks_types = false;
   /// In the order of the splits.
   std::vector<FileHeader> headers;
+  /// Every column but the added ones, with `unknown` wherever no value has shown a type. The schema has string there,
+  /// and the rows NULL.
+  std::vector<iceberg::Field> shown;
+  /// See FileOptions::keeps_unused.
+  std::vector<std::string> left_out;
 };
 
 class FileRowSource : public exec::RowSource {
@@ -79,26 +105,25 @@ class FileRowSource : public exec::RowSource {
   [[nodiscard]] virtual const Evidence& evidence() const = 0;
 };
 
-/// Local CSV, JSON Lines and Parquet files as one source, in the order given, with every column that any of them has.
-/// Its types are those of data/columns/arrow_types.h. Inference sees every value, and never picks a type that loses
-/// information: `007` and `01.10` stay text.
+/// CSV, JSON Lines and Parquet files as one source, in the order given, with every column that any of them or their
+/// folders has. Its types are those of data/columns/arrow_types.h. Inference sees every value, and never picks a type
+/// that loses information: `007` and `01.10` stay text.
+std::shared_ptr<FileRowSource> open_files(const Context& context, std::vector<FoundFile> files, FileOptions options);
+/// The same for local paths.
 std::shared_ptr<FileRowSource> open_files(const Context& context, const std::vector<std::string>& paths,
                                           FileOptions options);
+/// The same for paths in braces, which could otherwise be taken for either.
+inline std::shared_ptr<FileRowSource> open_files(const Context& context, std::initializer_list<std::string> paths,
+                                                 FileOptions options) {
+  return open_files(context, std::vector(paths), std::move(options));
+}
 
-/// Opens the rows that a task spec of open_files() describes. A text file is read whole by the task that has its first
-/// split, since finding the others takes a pass over it.
-exec::RowSourcePtr open_file_spec(const Context& context, const Json& task_spec,
+/// Opens the rows that a task spec of open_files() describes. If it has URLs, it has a "secret" for their `storage`.
+exec::RowSourcePtr open_file_spec(const Context& context, const Json& task_spec, std::shared_ptr<io::Storage> storage,
                                   const std::function<void(BadRow)>& on_bad_row);
 
-/// These leave out the options that say where bad rows go.
+/// These leave out the storage, `is_used`, and the options that say where bad rows go.
 void to_json(Json& json, const FileOptions& options);
 void from_json(const Json& json, FileOptions& options);
-
-/// The regular files that match a pattern with `*`, `?`, `[…]` and `**`, sorted. A relative pattern is taken from
-/// `folder`, whose own name is never a pattern. As in a shell, wildcards pass over hidden names.
-std::vector<std::string> find_files(const std::string& folder, const std::string& pattern);
-
-/// Identifies a file by its content. The pieces of a large one are hashed on all threads.
-Fingerprint content_fingerprint(ThreadPool& pool, const std::string& path);
 
 }  // namespace floeline::formats

@@ -6,6 +6,8 @@
 
 namespace floeline::formats {
 
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
 /// The first bytes of a text file, after any byte order mark. Only in JSON may they be blank.
 struct TextHead {
   TextLocation location;
@@ -13,11 +15,17 @@ struct TextHead {
   std::string_view text;
 };
 
-TextFormat csv_format(const Context& context, const TextHead& head, const FileOptions& options);
-/// JSON Lines, an array of objects, or objects that are spread over lines.
-TextFormat json_format(const TextHead& head, std::int64_t max_record_bytes);
+/// How the file's bytes become text. Nothing if it is Parquet.
+std::optional<TextLocation> locate_text(const std::shared_ptr<const FileAccess>& file, const io::TextOptions& options);
+/// A format that serves only to tell where records end. It logs nothing.
+TextFormat record_format(const TextLocation& location, const FileOptions& options);
 
-std::unique_ptr<SourceFile> open_parquet_file(const Context& context, const std::string& path,
+/// With no context, the values are not looked at, and the format is as record_format() gives it.
+TextFormat csv_format(const Context* context, const TextHead& head, const FileOptions& options);
+/// JSON Lines, an array of objects, or objects that are spread over lines.
+TextFormat json_format(const TextHead& head, const FileOptions& options);
+
+std::unique_ptr<SourceFile> open_parquet_file(const Context& context, const std::shared_ptr<const FileAccess>& file,
                                               const FileOptions& options);
 
 }  // namespace floeline::formats

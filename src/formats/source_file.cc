@@ -2,37 +2,14 @@
 
 #include <filesystem>
 
-#include <fcntl.h>
-
-#include "base/file_descriptor.h"
 #include "formats/formats.h"
-#include "formats/text/encoding.h"
 
 namespace floeline::formats {
 namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr std::int64_t kMagicBytes = 4;
-
-struct Magic {
-  std::string first;
-  std::string last;
-};
-
-Magic magic_of(const std::string& path) {
-  if (std::error_code ignored; std::filesystem::is_other(path, ignored)) {
-    throw Error(ErrorKind::Input, "{} is a pipe or a device, which cannot be read twice", path)
-        .with_hint("Save its content to a file, and give that.");
-  }
-  const FileDescriptor file(path, O_RDONLY);
-  const std::int64_t count = std::min(file.size(), kMagicBytes);
-  Magic magic{std::string(count, '\0'), std::string(count, '\0')};
-  file.read_at(0, magic.first);
-  file.read_at(file.size() - count, magic.last);
-  return magic;
-}
 
 /// In lower case, and ignoring a suffix such as `.gz`.
 std::string extension_of(const std::string& path) {
@@ -46,7 +23,7 @@ arrow::Compression::type compression_of(std::string_view magic) {
   if (magic.starts_with("\x1F\x8B")) {
     return arrow::Compression::GZIP;
   }
-  return magic == "\x28\xB5\x2F\xFD" ? arrow::Compression::ZSTD : arrow::Compression::UNCOMPRESSED;
+  return magic.starts_with("\x28\xB5\x2F\xFD") ? arrow::Compression::ZSTD : arrow::Compression::UNCOMPRESSED;
 }
 
 void check_is_text(const std::string& path, std::string_view text) {
@@ -56,8 +33,10 @@ void check_is_text(const std::string& path, std::string_view text) {
         .with_hint("Unpack it, or export it as CSV.");
   }
   if (first_line.contains('\0') || text.starts_with("Obj\x01"sv)) {
-    throw Error(ErrorKind::Input, "{} is not CSV, JSON Lines or Parquet", path)
-        .with_hint("Convert it to one of those. The text formats may be compressed with gzip or zstd.");
+    throw Error(ErrorKind::Input, "{} is not CSV, JSON Lines or Parquet, or its encoding is not UTF-8", path)
+        .with_hint(
+            "If it is text, name its encoding, as with --encoding UTF-16LE (encoding: in a pipeline). Otherwise "
+            "convert it. Text may be compressed with gzip or zstd.");
   }
 }
 
@@ -71,45 +50,79 @@ bool is_json(std::string_view extension, std::string_view text) {
   return text.starts_with('{') || (text.starts_with('[') && trim(text.substr(1)).starts_with('{'));
 }
 
-std::unique_ptr<SourceFile> open_text(const Context& context, TextLocation location, const FileOptions& options) {
-  location.encoding = find_encoding(context.events, location, options.text);
+/// A byte order mark wins, so that one setting serves a folder in which some files have been saved again.
+std::string encoding_of(std::string_view start, const io::TextOptions& options) {
+  const std::string name = io::marked_encoding_of(start).value_or(options.encoding);
+  return io::is_utf8_name(name) ? "" : name;
+}
+
+bool is_parquet(const std::string& path, const io::InputFile& input, std::string_view start) {
+  // The two marks, and the footer's length.
+  constexpr std::int64_t kLeastBytes = 3 * kMagicBytes;
+  const std::string_view first = start.substr(0, kMagicBytes);
+  if ((first == "PAR1" || first == "PARE") && input.size() >= kLeastBytes &&
+      input.read(input.size() - kMagicBytes, kMagicBytes) == first) {
+    if (first == "PARE") {
+      throw Error(ErrorKind::Unsupported, "{} is encrypted Parquet, which is not supported", path);
+    }
+    return true;
+  }
+  // The first page's header starts with this byte.
+  if ((extension_of(path) == ".parquet" && !start.empty()) || start == "PAR1" || start.starts_with("PAR1\x15")) {
+    throw Error(ErrorKind::Input, "{} is not a whole Parquet file", path)
+        .with_hint("{}", "PAR1"sv.starts_with(first) ? "It lacks its end. Wait until it is written, or copy it again."
+                                                     : "If it is text or compressed, unpack or rename it.");
+  }
+  return false;
+}
+
+TextFormat text_format(const Context* context, const TextLocation& location, const FileOptions& options) {
   TextWindow window(location, {});
   window.extend();
   if (window.text().starts_with(kByteOrderMark)) {
     window.consume(kByteOrderMark.size(), 0);
   }
-  check_is_text(location.path, window.text());
+  check_is_text(location.path(), window.text());
   while (trim(window.text()).empty() && std::ssize(window.text()) <= options.max_record_bytes &&
          !window.reaches_end()) {
     window.extend();
   }
   const TextHead head{location, window.position(), window.text()};
-  const bool holds_json = is_json(extension_of(location.path), trim(head.text));
+  const bool holds_json = is_json(extension_of(location.path()), trim(head.text));
   if (!holds_json && trim(head.text).empty()) {
-    throw Error(ErrorKind::Input, "{} is empty", location.path)
+    throw Error(ErrorKind::Input, "{} is empty", location.path())
         .with_hint("Check whatever wrote it, or leave it out. A CSV file with no rows still has its header.");
   }
-  return open_text_file(context, location,
-                        holds_json ? json_format(head, options.max_record_bytes) : csv_format(context, head, options));
+  return holds_json ? json_format(head, options) : csv_format(context, head, options);
 }
 
 }  // namespace
 
-std::unique_ptr<SourceFile> open_source_file(const Context& context, const std::string& path,
+std::optional<TextLocation> locate_text(const std::shared_ptr<const FileAccess>& file, const io::TextOptions& options) {
+  const auto input = file->open();
+  std::string start = input->read(0, std::min(input->size(), kMagicBytes + 1));
+  if (is_parquet(file->location(), *input, start)) {
+    return std::nullopt;
+  }
+  TextLocation location{.file = file, .size = input->size(), .compression = compression_of(start)};
+  if (location.is_compressed()) {
+    TextWindow window(location, {});
+    window.extend();
+    start = window.text().substr(0, kMagicBytes);
+  }
+  location.encoding = encoding_of(start, options);
+  return location;
+}
+
+TextFormat record_format(const TextLocation& location, const FileOptions& options) {
+  return text_format(nullptr, location, options);
+}
+
+std::unique_ptr<SourceFile> open_source_file(const Context& context, const std::shared_ptr<const FileAccess>& file,
                                              const FileOptions& options) {
-  const Magic magic = magic_of(path);
-  if (magic.first == "PAR1" && magic.last == "PAR1") {
-    return open_parquet_file(context, path, options);
-  }
-  if (magic.first == "PARE" && magic.last == "PARE") {
-    throw Error(ErrorKind::Unsupported, "{} is encrypted Parquet, which is not supported", path);
-  }
-  if (extension_of(path) == ".parquet" && !magic.first.empty()) {
-    throw Error(ErrorKind::Input, "{} is not a whole Parquet file", path)
-        .with_hint("{}", magic.first == "PAR1" ? "It lacks its end. Wait until it is written, or copy it again."
-                                               : "If it is text or compressed, unpack or rename it.");
-  }
-  return open_text(context, {path, compression_of(magic.first)}, options);
+  const std::optional<TextLocation> location = locate_text(file, options.text);
+  return location ? open_text_file(context, *location, text_format(&context, *location, options))
+                  : open_parquet_file(context, file, options);
 }
 
 }  // namespace floeline::formats

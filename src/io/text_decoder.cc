@@ -53,25 +53,40 @@ void TextDecoder::decode(std::string_view bytes, bool is_last, std::string& out)
     }
     out.resize(out.size() - to_left);
   }
-  if (failure == EILSEQ || (failure != 0 && is_last)) {
+  if (failure == EINVAL && is_last) {
+    throw Error(ErrorKind::Input, "the text ends within a character of {}", printable(encoding_));
+  }
+  if (failure == EILSEQ) {
     throw Error(ErrorKind::Input, "'{}' is not valid {}", printable({from, std::min<std::size_t>(from_left, 8)}),
                 printable(encoding_));
   }
   undecoded_.erase(0, undecoded_.size() - from_left);
 }
 
-std::optional<std::string> wide_encoding_of(std::string_view start) {
+std::optional<std::string> marked_encoding_of(std::string_view start) {
   using namespace std::string_view_literals;
-  if (start.starts_with("\xFF\xFE\0\0"sv) || start.starts_with("\0\0\xFE\xFF"sv)) {
-    return start[0] == 0 ? "UTF-32BE" : "UTF-32LE";
+  // UTF-32LE's mark starts with UTF-16LE's.
+  for (const auto& [mark, name] : {std::pair("\xEF\xBB\xBF"sv, "UTF-8"), std::pair("\xFF\xFE\0\0"sv, "UTF-32LE"),
+                                   std::pair("\0\0\xFE\xFF"sv, "UTF-32BE"), std::pair("\xFF\xFE"sv, "UTF-16LE"),
+                                   std::pair("\xFE\xFF"sv, "UTF-16BE")}) {
+    if (start.starts_with(mark)) {
+      return name;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> wide_encoding_of(std::string_view start) {
+  if (const auto marked = marked_encoding_of(start)) {
+    return is_utf8_name(*marked) ? std::nullopt : marked;
   }
   const auto has_zeros_at = [&](std::size_t odd) {
     return start.size() >= 4 && start[odd] == 0 && start[odd + 2] == 0 && start[1 - odd] != 0 && start[3 - odd] != 0;
   };
-  if (start.starts_with("\xFF\xFE") || has_zeros_at(1)) {
+  if (has_zeros_at(1)) {
     return "UTF-16LE";
   }
-  return start.starts_with("\xFE\xFF") || has_zeros_at(0) ? std::optional("UTF-16BE") : std::nullopt;
+  return has_zeros_at(0) ? std::optional("UTF-16BE") : std::nullopt;
 }
 
 bool is_utf8_name(std::string_view encoding) {

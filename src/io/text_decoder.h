@@ -27,7 +27,10 @@ class TextDecoder {
   std::string undecoded_;
 };
 
-/// UTF-16 or UTF-32, if a file's first bytes show it by a byte order mark or by their zeros.
+/// The encoding that a file's byte order mark names, if it has one.
+std::optional<std::string> marked_encoding_of(std::string_view start);
+
+/// UTF-16 or UTF-32, if a YAML file's first bytes show it by a byte order mark or, as YAML specifies, by their zeros.
 std::optional<std::string> wide_encoding_of(std::string_view start);
 
 bool is_utf8_name(std::string_view encoding);

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "data/columns/arrow_types.h"
 #include "formats/files.h"
+#include "formats/find_files.h"
 #include "support/world.h"
 
 namespace floeline::formats {
@@ -24,6 +25,7 @@ struct Loaded {
   std::vector<std::string> bad;
   std::string reasons;
   std::size_t splits = 0;
+  Evidence evidence;
 };
 
 /// From "a: long, b: string".
@@ -40,12 +42,19 @@ class FilesTest : public ::testing::Test {
   }
 
   Loaded load(const std::vector<std::string>& paths, FileOptions options = {}) {
+    std::vector<FoundFile> files;
+    std::ranges::transform(paths, std::back_inserter(files), local_file);
+    return load_found(std::move(files), std::move(options));
+  }
+
+  Loaded load_found(std::vector<FoundFile> files, FileOptions options = {}) {
     Loaded loaded;
     options.on_bad_row = [&](const BadRow& row) {
       loaded.bad.push_back(fmt::format("{}: {}", row.line, row.bytes));
       loaded.reasons += row.reason + "\n";
     };
-    const exec::RowSourcePtr source = open_files(world_.context, paths, options);
+    const auto source = open_files(world_.context, std::move(files), options);
+    loaded.evidence = source->evidence();
     const std::vector<iceberg::Field> fields = data::from_arrow(*source->schema(), 3);
     for (const iceberg::Field& field : fields) {
       loaded.schema += (loaded.schema.empty() ? "" : ", ") + field.name + ": " + iceberg::to_string(field.type);

@@ -53,6 +53,18 @@ TEST_F(ParquetFilesTest, SmallRowGroupsShareASplit) {
   EXPECT_TRUE(load({write_parquet("empty.parquet", "id: long", "[]")}).rows.empty());
 }
 
+TEST_F(ParquetFilesTest, AnUnusedColumnThatCouldFailIsLeftOut) {
+  const std::vector paths = {
+      write_parquet("a.parquet", "id: long, at: timestamp_ns, mixed: long, fine: int", "[[1, 1, 2, 3]]"),
+      write_parquet("b.parquet", "id: long, mixed: list<int>, fine: long", "[[2, [1], 4]]")};
+  FileOptions options{.is_used = [](const std::string& name) { return name == "id"; }};
+  EXPECT_THAT(load(paths, options).rows, ElementsAre("1|null|null|null", "2|null|null|null"));
+  options.keeps_unused = true;
+  const Loaded loaded = load(paths, options);
+  EXPECT_THAT(loaded.rows, ElementsAre("1|null|null|3", "2|null|null|4"));
+  EXPECT_THAT(loaded.evidence.left_out, ElementsAre("at", "mixed"));
+}
+
 TEST_F(ParquetFilesTest, BatchesStaySmallWhenADictionaryHoldsLongValues) {
   constexpr std::int64_t kRows = 2000;
   const auto column = arrow::MakeArrayFromScalar(arrow::StringScalar(std::string(1000, 'x')), kRows).ValueOrDie();
@@ -85,8 +97,9 @@ TEST_F(ParquetFilesTest, TheTargetsTypeWinsUnlessItMayBePromoted) {
 
 TEST_F(ParquetFilesTest, EveryProjectionHasTheSameRows) {
   const std::string csv = write("f.csv", "name,id\nf,6\ng,\n");
-  const auto source = open_files(world_.context, {path_, csv},
-                                 {.not_null = {"id"}, .with_file_column = true, .on_bad_row = [](const BadRow&) {}});
+  const auto source =
+      open_files(world_.context, {path_, csv},
+                 {.not_null = {"id"}, .added_columns = {kFileColumn}, .on_bad_row = [](const BadRow&) {}});
   EXPECT_EQ(first_column(*source, {1}), "a b c d f");
   EXPECT_EQ(first_column(*source, {1, 2, 0}), "a b c d f");
   EXPECT_EQ(first_column(*source, {}), ". . . . .");

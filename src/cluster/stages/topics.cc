@@ -179,6 +179,7 @@ formats::DecodedBatch decode_records(Cluster& cluster, const engine::TopicRange&
   std::vector<Json> fetches = fetches_for(cluster, range, layout.options());
   const auto describe = [&](std::size_t task) {
     fetches[task].update({{"fields", layout.fields()},
+                          {"untyped-places", layout.untyped_places()},
                           {"edits", edits_for(fetches[task], edits)},
                           {"sets-aside", range.quarantines_bad_rows},
                           {"segment-rows", cluster.least_rows_per_task()}});
@@ -211,7 +212,8 @@ formats::DecodedBatch decode_records(Cluster& cluster, const engine::TopicRange&
 Json decode_task(TaskContext& task_context, const Json& task) {
   constexpr std::size_t kShownBytes = 1024;
   const Context& context = task_context.context();
-  const auto layout = formats::RecordLayout::of(record_options_in(context, task), task.at("fields"));
+  const auto layout =
+      formats::RecordLayout::of(record_options_in(context, task), task.at("fields"), task.at("untyped-places"));
   ShuffleWriter rows(context, data::to_arrow(layout->fields()));
   ShuffleWriter marks(context, marks_schema());
   const formats::RecordEdits edits = edits_in(task);

@@ -93,9 +93,9 @@ exec::RowSourcePtr open_changed(TaskContext& task_context, const Json& spec) {
 
 exec::RowSourcePtr open_files(TaskContext& task_context, const Json& spec) {
   const std::size_t warnings = task_context.warnings().size();
-  const exec::RowSourcePtr rows =
-      formats::open_file_spec(task_context.context(), spec,
-                              [&task_context](formats::BadRow row) { task_context.bad_rows().add(std::move(row)); });
+  const exec::RowSourcePtr rows = formats::open_file_spec(
+      task_context.context(), spec, spec.contains("secret") ? task_context.storage(spec.at("secret")) : nullptr,
+      [&task_context](formats::BadRow row) { task_context.bad_rows().add(std::move(row)); });
   // The driver has opened them too, and has given these warnings already.
   task_context.warnings().resize(warnings);
   return rows;

@@ -16,7 +16,7 @@
 namespace floeline::cluster {
 
 /// Of tasks and their results. A worker refuses any other. It is part of every fingerprint, so no rerun mixes two.
-constexpr int kWireVersion = 2;
+constexpr int kWireVersion = 3;
 
 std::string encode(const Json& json);
 /// Throws Corrupt.

@@ -46,19 +46,61 @@ void take_expected_names(const FileOptions& options, std::vector<CsvColumn>& col
   }
 }
 
+/// Whether the first field of every row is its number, from 0 or from 1.
+bool only_counts_rows(const Context& context, const TextHead& head, const FileOptions& options,
+                      const CsvHeader& header) {
+  CsvReader reader(head.location, header.end, options.max_record_bytes, header.dialect, header.table);
+  std::optional<std::int64_t> first;
+  for (std::int64_t row = 0; reader.next(); ++row) {
+    context.throw_if_stopped();
+    if (reader.flaw().empty() && reader.field_count() == header.table.width) {
+      first = first.value_or(reader.field_text(0) == std::to_string(row) ? 0 : 1);
+      if (reader.field_text(0) != std::to_string(*first + row)) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+void drop_row_numbers(const Context& context, const TextHead& head, const FileOptions& options, CsvHeader& header) {
+  std::vector<CsvColumn>& columns = header.table.columns;
+  const std::string& name = columns.front().name;
+  const auto is_this = [&](const std::string& other) { return equals_ignoring_case(name, other); };
+  const bool is_wanted = find_field(options.declared, name) != nullptr || find_field(options.target, name) != nullptr ||
+                         find_field(options.earlier, name) != nullptr ||
+                         std::ranges::any_of(options.identifier, is_this) ||
+                         std::ranges::any_of(options.not_null, is_this);
+  if (!is_wanted && !options.text.as_is && only_counts_rows(context, head, options, header)) {
+    context.events.info("{}: the first column has no name and only counts the rows, so it is left out",
+                        head.location.path());
+    columns.erase(columns.begin());
+    header.table.dropped_fields.push_back(0);
+  }
+}
+
 }  // namespace
 
-TextFormat csv_format(const Context& context, const TextHead& head, const FileOptions& options) {
-  const auto header = std::make_shared<CsvHeader>(find_header(context.events, head, options));
-  if (!options.text.as_is) {
-    take_expected_names(options, header->table.columns);
+TextFormat csv_format(const Context* context, const TextHead& head, const FileOptions& options) {
+  Events unheard;
+  const auto header =
+      std::make_shared<CsvHeader>(find_header(context != nullptr ? context->events : unheard, head, options));
+  if (context != nullptr) {
+    if (header->has_unnamed_index) {
+      drop_row_numbers(*context, head, options, *header);
+    }
+    if (!options.text.as_is) {
+      take_expected_names(options, header->table.columns);
+    }
+    settle_notation(*context, head.location, options, *header);
   }
-  settle_notation(context, head.location, options, *header);
   std::vector<std::string> names;
   std::ranges::transform(header->table.columns, std::back_inserter(names), &CsvColumn::name);
-  return {.header = std::move(names),
+  return {.header = names,
+          .folders = folder_columns(head.location.file->found().name, names, options.text.null_values),
           .first_record = header->end,
-          .open_reader = [location = head.location, limit = options.max_record_bytes, header](TextPosition start) {
+          .newline = header->dialect.newline,
+          .open_reader = [limit = options.max_record_bytes, header](const TextLocation& location, TextPosition start) {
             return std::make_unique<CsvReader>(location, start, limit, header->dialect, header->table);
           }};
 }

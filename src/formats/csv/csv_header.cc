@@ -10,6 +10,7 @@ namespace {
 
 /// In order of preference.
 constexpr std::array kSeparators = {',', '\t', ';', '|'};
+constexpr const char* kIndexColumn = "index";
 constexpr std::size_t kMostTitleRecords = 30;
 constexpr std::size_t kJudgedRecords = 20;
 constexpr std::string_view kTitleHint =
@@ -36,7 +37,7 @@ CsvDialect dialect_of(const TextHead& head) {
   }
   const std::size_t after = text.find_first_not_of('\r', at);
   const bool ends_with_cr = at < text.size() && (after == std::string_view::npos || text[after] != '\n');
-  const bool named_for_tabs = to_lower(head.location.path).ends_with(".tsv") && (counts[1] > 0 || counts[0] == 0);
+  const bool named_for_tabs = to_lower(head.location.path()).ends_with(".tsv") && (counts[1] > 0 || counts[0] == 0);
   return {.separator = named_for_tabs ? '\t' : kSeparators[std::ranges::max_element(counts) - counts.begin()],
           .newline = ends_with_cr ? '\r' : '\n'};
 }
@@ -174,7 +175,7 @@ class HeaderSearch {
     const CsvDialect guess = dialect_of(head_);
     const HeadRecords own = read_with({.separator = separator_.value_or(guess.separator), .newline = guess.newline});
     if (own.records.empty()) {
-      throw Error(ErrorKind::Input, "{} has no header from line {} on", head_.location.path, head_.start.line);
+      throw Error(ErrorKind::Input, "{} has no header from line {} on", head_.location.path(), head_.start.line);
     }
     if (own.is_plain_header(0) || options_.text.header_line || options_.text.as_is) {
       return header_at(own, 0);
@@ -232,7 +233,7 @@ class HeaderSearch {
     if (best == nullptr) {
       return std::nullopt;
     }
-    events_.info("{}: line {} is taken as the header, and what is above it is skipped", head_.location.path,
+    events_.info("{}: line {} is taken as the header, and what is above it is skipped", head_.location.path(),
                  best->records[best_place].start.line);
     return header_at(*best, best_place);
   }
@@ -278,7 +279,7 @@ class HeaderSearch {
   }
 
   [[nodiscard]] Error error_at(const HeadRecord& record, std::string_view cause) const {
-    return {ErrorKind::Input, "{}, line {}: {}", head_.location.path, record.start.line, cause};
+    return {ErrorKind::Input, "{}, line {}: {}", head_.location.path(), record.start.line, cause};
   }
 
   void check_is_readable(const HeadRecord& header) const {
@@ -304,14 +305,18 @@ class HeaderSearch {
                    .null_values = options_.text.null_values,
                    .as_is = options_.text.as_is,
                    .header = header.bytes};
+    const auto is_index = [](const std::string& name) { return equals_ignoring_case(name, kIndexColumn); };
+    const bool has_unnamed_index = !fits && !header.has_value(0) && header.values() > 0;
+    // pandas names the labels so too, when the usual name is taken.
+    const std::string index = std::ranges::any_of(header.fields, is_index) ? "level_0" : kIndexColumn;
     std::set<std::string> seen;
     for (std::size_t field = 0; field < header.field_count; ++field) {
-      const std::string& name = header.fields[field];
+      const std::string& name = field == 0 && has_unnamed_index ? index : header.fields[field];
       if (name.empty() && (!fits || header.values() == 0)) {
         throw error_at(header, fmt::format("column {} of the header has no name", field + 1))
             .with_hint("Give it one. {}", kTitleHint);
       }
-      if (!name.empty() && !seen.insert(name).second) {
+      if (!name.empty() && !seen.insert(name).second && options_.decodes(name)) {
         throw error_at(header, fmt::format("the header has two columns named '{}'", printable(name)))
             .with_hint("Rename one. If this line is data, add a header above it.");
       }
@@ -319,7 +324,10 @@ class HeaderSearch {
         table.columns.push_back({.name = name, .field = field});
       }
     }
-    return {.dialect = reading.dialect, .table = std::move(table), .end = header.end};
+    return {.dialect = reading.dialect,
+            .table = std::move(table),
+            .end = header.end,
+            .has_unnamed_index = has_unnamed_index};
   }
 
   Events& events_;

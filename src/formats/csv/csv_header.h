@@ -11,6 +11,8 @@ struct CsvHeader {
   CsvTable table;
   /// Where the rows start.
   TextPosition end;
+  /// The first column has values but no name, as pandas and R write their row labels.
+  bool has_unnamed_index = false;
 };
 
 /// Finds the separator and the header, passing over a title. Throws Input where the file leaves them in doubt.

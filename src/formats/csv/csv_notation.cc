@@ -86,7 +86,7 @@ struct ColumnValues {
 ColumnValues::Kind kind_of(const FileOptions& options, const std::string& column) {
   using enum iceberg::TypeId;
   for (const auto* fields : {&options.declared, &options.target, &options.earlier}) {
-    if (const iceberg::Field* field = find_field(*fields, column)) {
+    if (const iceberg::Field* field = find_field(*fields, column); field != nullptr && field->type.id != Unknown) {
       const iceberg::TypeId id = field->type.id;
       return is_numeric(field->type)                   ? ColumnValues::Kind::Number
              : id == Date || iceberg::is_timestamp(id) ? ColumnValues::Kind::Instant
@@ -109,22 +109,32 @@ class NotationSurvey {
     read();
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       CsvColumn& column = header_.table.columns[i];
-      const ColumnValues& values = columns_[i];
-      if (values.holds_numbers()) {
-        column.decimal = decimal_of(column, values);
-      } else if (values.holds_instants()) {
-        column.date_order = date_order_of(column, values);
-      } else if (values.kind == ColumnValues::Kind::Instant) {
-        column.date_order = options_.text.date_order;
-      } else if (!values.is_text()) {
-        column.decimal = options_.text.decimal;
-      } else {
-        warn_of_stray_text(column, values);
+      try {
+        settle(column, columns_[i]);
+      } catch (const Error&) {
+        if (options_.uses(column.name)) {
+          throw;
+        }
+        column.is_opaque = true;
       }
     }
   }
 
  private:
+  void settle(CsvColumn& column, const ColumnValues& values) const {
+    if (values.holds_numbers()) {
+      column.decimal = decimal_of(column, values);
+    } else if (values.holds_instants()) {
+      column.date_order = date_order_of(column, values);
+    } else if (values.kind == ColumnValues::Kind::Instant) {
+      column.date_order = options_.text.date_order;
+    } else if (!values.is_text()) {
+      column.decimal = options_.text.decimal;
+    } else if (options_.uses(column.name)) {
+      warn_of_stray_text(column, values);
+    }
+  }
+
   void read() {
     CsvReader reader(location_, header_.end, options_.max_record_bytes, header_.dialect, header_.table);
     for (std::int64_t records = 1; reader.next(); ++records) {
@@ -220,8 +230,8 @@ class NotationSurvey {
                             std::string_view readings, std::string_view options) const {
     const std::string as_text =
         fmt::format(", or keep it as text with --column {}", shell_word(printable(column.name) + ":string"));
-    return Error(ErrorKind::Input, "{}, line {}: column {}: '{}' {}, and the file does not show which", location_.path,
-                 value.line, printable(column.name), printable(value.text), readings)
+    return Error(ErrorKind::Input, "{}, line {}: column {}: '{}' {}, and the file does not show which",
+                 location_.path(), value.line, printable(column.name), printable(value.text), readings)
         .with_hint("Say {} in a pipeline){}.", options, values.kind == ColumnValues::Kind::Inferred ? as_text : "");
   }
 
@@ -232,7 +242,8 @@ class NotationSurvey {
       context_.events.warn(
           "{}, line {}: column {} is text, though most of it is numbers, because of '{}'. If that means NULL, say "
           "--null-values {} (null_values: in a pipeline). If that line is the header, say --header-line.",
-          location_.path, stray.line, printable(column.name), printable(stray.text), shell_word(printable(stray.text)));
+          location_.path(), stray.line, printable(column.name), printable(stray.text),
+          shell_word(printable(stray.text)));
     }
   }
 

@@ -116,6 +116,7 @@ void CsvReader::take_record(std::size_t length) {
 }
 
 void CsvReader::take_broken_record(const Scan& scan) {
+  is_open_ = scan.outcome == Scan::Outcome::Unclosed;
   const std::size_t line_end = window_.text().substr(0, max_record_bytes_).find(dialect_.newline, scan.position);
   const bool spans_lines = line_end < scan.reach;
   if (scan.outcome == Scan::Outcome::NeedsMore) {
@@ -137,12 +138,13 @@ void CsvReader::take_broken_record(const Scan& scan) {
   const auto reach = static_cast<std::int64_t>(scan.reach);
   rescanned_bytes_ += reach;
   if (rescanned_bytes_ > kMostPasses * (start_.offset - first_offset_ + reach + (1 << 20))) {
-    throw Error(ErrorKind::Input, "{}, line {}: too many quotes are never closed", location_.path, start_.line)
+    throw Error(ErrorKind::Input, "{}, line {}: too many quotes are never closed", location_.path(), start_.line)
         .with_hint("Export the file again as standard CSV, where a quote within a quoted field is written twice.");
   }
 }
 
 bool CsvReader::next() {
+  is_open_ = false;
   for (flaw_.clear();;) {
     start_ = window_.position();
     // What lies past the limit and a CRLF is not looked at, so that the outcome is the same for any window.
@@ -178,7 +180,7 @@ bool CsvReader::has_more_records() {
     if (const std::size_t found = window_.text().find_first_not_of(line_ends); found != kNone) {
       blank_until_offset_ = window_.position().offset + static_cast<std::int64_t>(found);
     } else if (std::ssize(window_.text()) > kMaxBlankBytes) {
-      throw Error(ErrorKind::Input, "{}, line {}: more than {} of blank lines follow", location_.path, start_.line,
+      throw Error(ErrorKind::Input, "{}, line {}: more than {} of blank lines follow", location_.path(), start_.line,
                   format_bytes(kMaxBlankBytes));
     } else if (!window_.extend()) {
       return false;
@@ -233,6 +235,17 @@ bool CsvReader::repeats_header() const {
 }
 
 bool CsvReader::is_well_formed(Problem& problem) {
+  // Before the fields are counted, since a byte of another encoding can pass for a separator.
+  if (flaw_.empty() && !is_utf8(bytes_)) {
+    const auto column = std::ranges::find_if(table_.columns, [&](const CsvColumn& next) {
+      return field_count_ == table_.width && !is_utf8(fields_[next.field].text);
+    });
+    problem = encoding_problem(column == table_.columns.end()
+                                   ? "the record is not valid UTF-8"
+                                   : fmt::format("column {}: '{}' is not valid UTF-8", printable(column->name),
+                                                 printable(fields_[column->field].text)));
+    return false;
+  }
   if (!flaw_.empty()) {
     problem = {flaw_};
     return false;
@@ -243,19 +256,12 @@ bool CsvReader::is_well_formed(Problem& problem) {
     return false;
   }
   for (std::size_t i = 0; table_.columns.size() < table_.width && i < table_.width; ++i) {
-    if (!fields_[i].text.empty() && !std::ranges::binary_search(table_.columns, i, {}, &CsvColumn::field)) {
+    if (!fields_[i].text.empty() && !std::ranges::binary_search(table_.columns, i, {}, &CsvColumn::field) &&
+        !std::ranges::contains(table_.dropped_fields, i)) {
       problem = {
           fmt::format("field {} holds '{}', but the header gives it no name", i + 1, printable(fields_[i].text))};
       return false;
     }
-  }
-  if (!is_utf8(bytes_)) {
-    const auto column =
-        std::ranges::find_if(table_.columns, [&](const CsvColumn& next) { return !is_utf8(fields_[next.field].text); });
-    problem = {.reason = fmt::format("column {}: '{}' is not valid UTF-8", printable(column->name),
-                                     printable(fields_[column->field].text)),
-               .hint = "If the file has another encoding, name it with --encoding (encoding: in a pipeline)."};
-    return false;
   }
   if (is_closing_total() || repeats_header()) {
     problem = {.reason = repeats_header() ? "it repeats the header" : "the last row looks like a row of totals",
@@ -286,8 +292,8 @@ bool CsvReader::survey(RowShape& shape) {
     if (Shape& values = shape.column(shape_positions_[i]); values.needs_values()) {
       needs_more = true;
       if (is_usable && !has_no_value(column.field)) {
-        const std::optional<std::string_view> plain = plain_text(column);
-        values.see_text(plain.value_or(""), plain ? kAnyType : 0);
+        const std::optional<std::string_view> plain = column.is_opaque ? std::nullopt : plain_text(column);
+        plain ? values.see_text(*plain) : values.see_opaque_text();
       }
     }
   }
@@ -299,7 +305,7 @@ bool CsvReader::append_field(const CsvColumn& column, ColumnBuilder& values, Pro
   const Field& field = fields_[column.field];
   const iceberg::Type& type = values.type();
   const bool is_empty_string = field.text.empty() && field.is_quoted && (type.id == String || type.id == Binary);
-  if (has_no_value(column.field) && !is_empty_string) {
+  if ((has_no_value(column.field) && !is_empty_string) || values.is_ignored()) {
     return values.append_null();
   }
   if (type.is_nested()) {

@@ -19,13 +19,16 @@ struct CsvColumn {
   /// At most one is set, and only if some of its values are not spelt plainly.
   std::optional<io::DecimalMark> decimal;
   std::optional<io::DateOrder> date_order;
+  /// Its notation is in doubt, and nothing uses it, so it stays text.
+  bool is_opaque = false;
 };
 
 /// What a file's records hold.
 struct CsvTable {
   std::vector<CsvColumn> columns;
-  /// The fields of a record. Those that belong to no column must be empty.
+  /// The fields of a record. Those that belong to no column must be empty, unless they are among `dropped_fields`.
   std::size_t width = 0;
+  std::vector<std::size_t> dropped_fields;
   std::vector<std::string> null_values;
   /// Whether records of empty fields, repeated headers, and a last one of totals, are rows like any other.
   bool as_is = false;

@@ -52,7 +52,9 @@ ColumnBuilder::ColumnBuilder(const iceberg::Field& field, RowNotes& notes, const
       column_(parent == nullptr || parent->path_.empty() ? field.name : parent->column_),
       width_(width_of(field.type)),
       has_offsets_(width_ == 0 && field.type.id != TypeId::Struct),
-      watches_for_padding_(is_numeric(field.type)) {
+      watches_for_padding_(is_numeric(field.type)),
+      is_untyped_(field.type.id == TypeId::String && std::ranges::binary_search(notes.untyped_places, path_)),
+      is_ignored_(path_ == column_ && std::ranges::binary_search(notes.ignored_columns, path_)) {
   for (const iceberg::Field& child : field.type.fields) {
     children_.emplace_back(child, notes, this);
     names_.add(child.name);
@@ -114,9 +116,20 @@ bool ColumnBuilder::append_text(std::string_view text) {
   return true;
 }
 
+bool ColumnBuilder::append_folder_value(std::optional<std::string_view> text) {
+  if (!text || is_ignored_) {
+    return append_null();
+  }
+  if (is_utf8(*text) ? append_text(*text) : misfit(*text)) {
+    return true;
+  }
+  notes_.problem.reason += "; it comes from the name of a folder";
+  return false;
+}
+
 bool ColumnBuilder::append(const JsonValue& value) {
   using Kind = JsonValue::Kind;
-  if (value.kind == Kind::Null) {
+  if (value.kind == Kind::Null || is_ignored_ || (is_untyped_ && value.is_empty_object())) {
     return append_null();
   }
   if (!type().is_nested()) {
@@ -142,6 +155,9 @@ bool ColumnBuilder::append_members(const JsonValue& object) {
     }
     ColumnBuilder& child = children_[*position];
     if (child.length() > length()) {
+      if (child.is_ignored_) {
+        continue;
+      }
       notes_.problem = {.reason = fmt::format("column {}: two keys differ only in case", printable(child.path_))};
       return false;
     }
@@ -151,7 +167,7 @@ bool ColumnBuilder::append_members(const JsonValue& object) {
     guess = *position + 1;
   }
   for (ColumnBuilder& child : children_) {
-    if (child.length() == length() && !child.append_null()) {
+    if (child.length() == length() && !child.append_folder_value(child.stand_in_)) {
       return false;
     }
   }

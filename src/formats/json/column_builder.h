@@ -27,6 +27,11 @@ struct RowNotes {
 
   /// Set by the caller: the columns in which a number with leading zeros does not fit.
   std::vector<std::string> unpadded_columns;
+  /// Set by the caller: the strings, such as "tags.element", in which no value has shown a type. `{}` is NULL there,
+  /// since Parquet has no struct without members, and as text it would keep the place from ever becoming one. Sorted.
+  std::vector<std::string> untyped_places;
+  /// Set by the caller: the top-level columns in which every value is NULL. Sorted.
+  std::vector<std::string> ignored_columns;
   Problem problem;
   /// Each builder's first number with leading zeros.
   std::vector<PaddedNumber> padded_numbers;
@@ -43,12 +48,17 @@ class ColumnBuilder {
   bool append_null();
   bool append_text(std::string_view text);
   bool append(const JsonValue& value);
+  /// For the text of a `key=value` folder, or NULL.
+  bool append_folder_value(std::optional<std::string_view> text);
+  /// Gives a member the folder's value that it has when an object lacks it. The text outlives it.
+  void stand_in(std::optional<std::string_view> text) { stand_in_ = text; }
 
   /// For a struct that is filled member by member, then closed.
   ColumnBuilder& member(std::size_t position) { return children_[position]; }
   void close_value();
 
   [[nodiscard]] const iceberg::Type& type() const { return field_.type; }
+  [[nodiscard]] bool is_ignored() const { return is_ignored_; }
   [[nodiscard]] std::int64_t length() const { return std::ssize(valid_); }
   /// Drops the values from `length` on, and whatever a failed one left.
   void truncate(std::int64_t length);
@@ -71,6 +81,9 @@ class ColumnBuilder {
   std::size_t width_;
   bool has_offsets_;
   bool watches_for_padding_;
+  bool is_untyped_;
+  bool is_ignored_;
+  std::optional<std::string_view> stand_in_;
 
   std::vector<bool> valid_;
   bool has_nulls_ = false;

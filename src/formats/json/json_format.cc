@@ -8,12 +8,20 @@ namespace {
 /// A record is one object.
 class JsonReader : public RecordReader {
  public:
-  using RecordReader::RecordReader;
+  /// `folders` outlive it.
+  JsonReader(const TextLocation& location, TextPosition start, std::int64_t max_record_bytes,
+             std::span<const FolderColumn> folders)
+      : RecordReader(location, start, max_record_bytes), folders_(folders) {}
 
   bool survey(RowShape& shape) override {
     if (const JsonValue* object = parse()) {
       for (const JsonValue* member = object->first(); member != object->after(); member = member->after()) {
         shape.column(shape.mention(member->key)).see(*member);
+      }
+      for (const FolderColumn& folder : folders_) {
+        if (!has_key(*object, folder.name)) {
+          folder.show_to(shape);
+        }
       }
     }
     return true;
@@ -22,13 +30,22 @@ class JsonReader : public RecordReader {
   bool append(ColumnBuilder& rows, RowNotes& notes) override {
     const JsonValue* object = parse();
     if (object == nullptr) {
-      notes.problem = {flaw_};
+      notes.problem = flaw_ == JsonParser::kNotUtf8 ? encoding_problem(flaw_) : Problem{flaw_};
       return false;
     }
     return rows.append(*object);
   }
 
  private:
+  static bool has_key(const JsonValue& object, std::string_view name) {
+    for (const JsonValue* member = object.first(); member != object.after(); member = member->after()) {
+      if (equals_ignoring_case(member->key, name)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
   /// Null, with the flaw noted, unless the record is an object whose keys can be columns.
   const JsonValue* parse() {
     const JsonValue* value = flaw_.empty() ? parser_.parse(bytes_, flaw_) : nullptr;
@@ -50,13 +67,15 @@ class JsonReader : public RecordReader {
     return flaw_.empty() ? value : nullptr;
   }
 
+  std::span<const FolderColumn> folders_;
   JsonParser parser_;
 };
 
 class JsonLinesReader final : public JsonReader {
  public:
-  JsonLinesReader(const TextLocation& location, TextPosition start, std::int64_t max_record_bytes, char newline)
-      : JsonReader(location, start, max_record_bytes), newline_(newline) {}
+  JsonLinesReader(const TextLocation& location, TextPosition start, std::int64_t max_record_bytes,
+                  std::span<const FolderColumn> folders, char newline)
+      : JsonReader(location, start, max_record_bytes, folders), newline_(newline) {}
 
   bool next() override {
     do {
@@ -78,8 +97,9 @@ class JsonLinesReader final : public JsonReader {
 /// never ends stops the reading.
 class JsonValuesReader final : public JsonReader {
  public:
-  JsonValuesReader(const TextLocation& location, TextPosition start, std::int64_t max_record_bytes, bool is_in_array)
-      : JsonReader(location, start, max_record_bytes), path_(location.path), is_in_array_(is_in_array) {}
+  JsonValuesReader(const TextLocation& location, TextPosition start, std::int64_t max_record_bytes,
+                   std::span<const FolderColumn> folders, bool is_in_array)
+      : JsonReader(location, start, max_record_bytes, folders), path_(location.path()), is_in_array_(is_in_array) {}
 
   bool next() override {
     flaw_.clear();
@@ -98,6 +118,7 @@ class JsonValuesReader final : public JsonReader {
         refuse(fmt::format("a value does not end within the limit of {}", format_bytes(max_record_bytes_)));
       }
       if (!window_.extend()) {
+        is_open_ = true;
         refuse("a bracket or a quote is never closed");
       }
     }
@@ -147,7 +168,7 @@ class JsonValuesReader final : public JsonReader {
 
 }  // namespace
 
-TextFormat json_format(const TextHead& head, std::int64_t max_record_bytes) {
+TextFormat json_format(const TextHead& head, const FileOptions& options) {
   const std::string_view text = trim(head.text);
   const char newline = text.contains('\r') && !text.contains('\n') ? '\r' : '\n';
   const std::string_view first_line = trim(text.substr(0, text.find(newline)));
@@ -159,12 +180,19 @@ TextFormat json_format(const TextHead& head, std::int64_t max_record_bytes) {
     const std::string_view opening = head.text.substr(0, head.text.find('[') + 1);
     first = {.offset = first.offset + std::ssize(opening), .line = first.line + std::ranges::count(opening, '\n')};
   }
-  return {.first_record = first,
-          .open_reader = [=, location = head.location](TextPosition start) -> std::unique_ptr<RecordReader> {
+  const std::vector<FolderColumn> folders =
+      folder_columns(head.location.file->found().name, {}, options.text.null_values);
+  return {.folders = folders,
+          .first_record = first,
+          .newline = newline,
+          .has_lines = !is_array && !is_spread,
+          .is_one_value = is_array,
+          .open_reader = [=, limit = options.max_record_bytes](const TextLocation& location,
+                                                               TextPosition start) -> std::unique_ptr<RecordReader> {
             if (is_array || is_spread) {
-              return std::make_unique<JsonValuesReader>(location, start, max_record_bytes, is_array);
+              return std::make_unique<JsonValuesReader>(location, start, limit, folders, is_array);
             }
-            return std::make_unique<JsonLinesReader>(location, start, max_record_bytes, newline);
+            return std::make_unique<JsonLinesReader>(location, start, limit, folders, newline);
           }};
 }
 

@@ -80,7 +80,7 @@ class JsonParser::State {
       case simdjson::MEMALLOC:
         throw std::bad_alloc();
       case simdjson::UTF8_ERROR:
-        return fail("not valid UTF-8");
+        return fail(kNotUtf8);
       case simdjson::SCALAR_DOCUMENT_AS_VALUE:
         return fail("not a JSON object");
       case simdjson::UNCLOSED_STRING:

@@ -32,6 +32,8 @@ struct JsonValue {
   /// A key that this object has twice. `scratch` saves an allocation for each call.
   [[nodiscard]] std::optional<std::string_view> repeated_key(std::vector<std::string_view>& scratch) const;
 
+  [[nodiscard]] bool is_empty_object() const { return kind == Kind::Object && extent == 1; }
+
   /// Children are visited as `for (child = first(); child != after(); child = child->after())`.
   [[nodiscard]] const JsonValue* first() const { return this + 1; }
   [[nodiscard]] const JsonValue* after() const { return this + extent; }
@@ -40,6 +42,7 @@ struct JsonValue {
 class JsonParser {
  public:
   static constexpr int kMaxDepth = 64;
+  static constexpr const char* kNotUtf8 = "not valid UTF-8";
 
   JsonParser();
   ~JsonParser();

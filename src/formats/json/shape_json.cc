@@ -29,6 +29,7 @@ RowShape RowShape::from_json(const Json& json) {
   RowShape shape;
   shape.row_ = Shape::from_json(json.at("row"));
   json.at("order").get_to(shape.order_);
+  shape.mentions_.assign(shape.row_.children_.size(), Mention::InOrder);
   return shape;
 }
 

@@ -61,7 +61,10 @@ bool has_before_images(const arrow::RecordBatch& rows) {
 class RecordLayout::RowBuilder {
  public:
   explicit RowBuilder(const RecordLayout& layout)
-      : options_(layout.options_), own_columns_(layout.own_column_count()), rows_(layout.row_, notes_) {
+      : options_(layout.options_),
+        own_columns_(layout.own_column_count()),
+        notes_{.untyped_places = layout.untyped_places_},
+        rows_(layout.row_, notes_) {
     for (const iceberg::Field& field : layout.fields()) {
       names_.add(field.name);
     }
@@ -240,6 +243,10 @@ class RecordLayout::RowBuilder {
 
   bool append_member(RecordEvent& event, const JsonValue& member, std::size_t& place) {
     const std::optional<std::size_t> column = names_.find(member.key, place);
+    if (!column && member.is_empty_object() && !member.key.empty()) {
+      // Like null, it shows no type for a column to have.
+      return true;
+    }
     if (!column) {
       return member.key.empty() ? refuse("a key is empty, so it cannot name a column")
                                 : refuse(lacking_reason(event, member.key), std::string(member.key));

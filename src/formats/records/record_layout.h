@@ -34,7 +34,8 @@ class RecordLayout : public std::enable_shared_from_this<RecordLayout> {
   static std::shared_ptr<const RecordLayout> survey(RecordOptions options,
                                                     const std::function<RecordSurvey(const RecordOptions&)>& look);
   /// With the columns that a survey on another machine has inferred.
-  static std::shared_ptr<const RecordLayout> of(RecordOptions options, std::vector<iceberg::Field> fields);
+  static std::shared_ptr<const RecordLayout> of(RecordOptions options, std::vector<iceberg::Field> fields,
+                                                std::vector<std::string> untyped_places);
 
   /// Passes over the records below `from`, which may be empty. Throws only if the registry fails.
   [[nodiscard]] DecodedRecords decode(const RecordChunk& chunk, const kafka::Offsets& from,
@@ -44,6 +45,8 @@ class RecordLayout : public std::enable_shared_from_this<RecordLayout> {
   /// The records' own columns, then those offered.
   [[nodiscard]] const std::vector<iceberg::Field>& fields() const { return row_.type.fields; }
   [[nodiscard]] std::size_t own_column_count() const { return fields().size() - options_.offered.size(); }
+  /// See RowNotes::untyped_places.
+  [[nodiscard]] const std::vector<std::string>& untyped_places() const { return untyped_places_; }
   [[nodiscard]] const Evidence& evidence() const { return evidence_; }
   /// Whether later batches may use it. Not if a column is text only because it has had no value, since any would fit.
   [[nodiscard]] bool is_reusable() const { return is_reusable_; }
@@ -53,6 +56,7 @@ class RecordLayout : public std::enable_shared_from_this<RecordLayout> {
 
   RecordOptions options_;
   iceberg::Field row_;
+  std::vector<std::string> untyped_places_;
   Evidence evidence_;
   bool is_reusable_ = false;
 };

@@ -106,8 +106,10 @@ void RecordSurvey::merge(const RecordSurvey& other) {
   add_unnamed(typed, other.typed);
 }
 
-std::shared_ptr<const RecordLayout> RecordLayout::of(RecordOptions options, std::vector<iceberg::Field> fields) {
+std::shared_ptr<const RecordLayout> RecordLayout::of(RecordOptions options, std::vector<iceberg::Field> fields,
+                                                     std::vector<std::string> untyped_places) {
   auto layout = std::make_shared<RecordLayout>();
+  layout->untyped_places_ = std::move(untyped_places);
   layout->row_.type = {.id = iceberg::TypeId::Struct, .fields = std::move(fields)};
   layout->options_ = std::move(options);
   return layout;
@@ -132,9 +134,11 @@ std::shared_ptr<const RecordLayout> RecordLayout::survey(
     RecordOptions options, const std::function<RecordSurvey(const RecordOptions&)>& look) {
   const RowShape shape = settled_shape(options, look);
   auto layout = std::make_shared<RecordLayout>();
-  Evidence& evidence = layout->evidence_ = {.typed = shape.typed_fields(), .untyped = shape.untyped_names()};
+  Evidence& evidence = layout->evidence_ = {
+      .typed = shape.typed_fields(), .untyped = shape.untyped_names(), .shown = shape.shown_fields()};
+  layout->untyped_places_ = formats::untyped_places(evidence.shown);
   std::vector<iceberg::Field> fields = shape.fields();
-  // A field that has only been null gets no column until a value shows its type.
+  // A field that has only been null or `{}` gets no column until a value shows its type.
   std::erase_if(fields, [&](const iceberg::Field& field) {
     return std::ranges::contains(evidence.untyped, field.name) && !options.is_needed(field.name) &&
            !std::ranges::contains(options.columns.not_null, field.name);

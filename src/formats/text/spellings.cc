@@ -115,9 +115,15 @@ bool add_plain_time(PrefixReader& text, std::string& plain) {
 bool respell_number(std::string_view text, io::DecimalMark mark, std::string& plain) {
   const bool has_comma = mark == io::DecimalMark::Comma;
   PrefixReader number(text);
-  plain = number.one_of({"-", "\u2212"}).empty() ? "" : "-";
+  const std::string_view sign = number.one_of({"-", "\u2212", "+"});
+  plain = sign.size() > 1 ? "-" : sign;
   const std::string_view first = number.digits();
   plain += first;
+  // "5." shows neither mark, since those who write a decimal comma write ordinals so.
+  if (number.rest() == "." && !first.empty()) {
+    plain += ".0";
+    return true;
+  }
   const bool may_be_grouped = !first.empty() && first.size() <= 3 && first[0] != '0';
   // With a decimal point, a plain space does not group digits: "555 123 456" is more likely a telephone number.
   std::string_view grouping = has_comma ? number.one_of({".", " ", "\u00A0", "\u202F", "'", "\u2019"})
@@ -129,17 +135,19 @@ bool respell_number(std::string_view text, io::DecimalMark mark, std::string& pl
     }
     plain += group;
   }
+  bool has_digits = !first.empty();
   if (!number.one_of({has_comma ? "," : "."}).empty()) {
     const std::string_view fraction = number.digits();
-    if (fraction.empty()) {
+    if (fraction.empty() && has_comma) {
       return false;
     }
-    plain.append(".").append(fraction);
+    has_digits |= !fraction.empty();
+    plain.append(".").append(fraction.empty() ? "0" : fraction);
   }
   if (const std::string_view exponent = number.one_of({"e+", "e-", "e"}); !exponent.empty()) {
     plain.append(exponent).append(number.digits());
   }
-  return !first.empty() && number.rest().empty() && std::isdigit(static_cast<unsigned char>(plain.back())) != 0;
+  return has_digits && number.rest().empty() && std::isdigit(static_cast<unsigned char>(plain.back())) != 0;
 }
 
 bool respell_instant(std::string_view text, io::DateOrder order, std::string& plain) {

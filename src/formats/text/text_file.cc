@@ -5,9 +5,8 @@
 
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
-#include <fcntl.h>
+#include <nlohmann/json.hpp>
 
-#include "base/file_descriptor.h"
 #include "data/columns/array_parts.h"
 #include "data/columns/arrow_types.h"
 
@@ -20,15 +19,13 @@ constexpr std::int64_t kRecordsBetweenStopChecks = 65'536;
 
 struct TextSplit {
   TextPosition start;
-  /// Where its last record ends.
+  /// Its last record is the first to end here or later.
   std::int64_t end_offset = std::numeric_limits<std::int64_t>::max();
 };
 
 bool next_within(RecordReader& reader, const TextSplit& split) {
   return reader.end().offset < split.end_offset && reader.next();
 }
-
-std::int64_t size_of(const std::string& path) { return FileDescriptor(path, O_RDONLY).size(); }
 
 std::int64_t leaf_count(const iceberg::Type& type) {
   std::int64_t count = 1;
@@ -41,17 +38,27 @@ std::int64_t leaf_count(const iceberg::Type& type) {
 /// The batches of one split. Every column is parsed, since any of them can make a row bad.
 class TextStream {
  public:
-  TextStream(const std::string& path, const TextFormat& format, const TextSplit& split, const Layout& layout,
+  TextStream(const TextLocation& location, const TextFormat& format, const TextSplit& split, const Layout& layout,
              std::vector<int> columns)
-      : path_(path),
+      : path_(location.path()),
+        folders_(format.header ? std::span(format.folders) : std::span<const FolderColumn>()),
         split_(split),
         layout_(layout),
         columns_(std::move(columns)),
-        reader_(format.open_reader(split.start)),
+        reader_(format.open_reader(location, split.start)),
         row_(row_of(format, layout)),
-        notes_{.unpadded_columns = layout.unpadded_columns()},
+        notes_(layout.notes()),
         rows_(row_, notes_),
-        row_overhead_bytes_(leaf_count(row_.type) * 8) {}
+        row_overhead_bytes_(leaf_count(row_.type) * 8) {
+    reader_->expect_end(split.end_offset);
+    layout.folder_values(path_, folders_, 0, folder_problem_);
+    for (std::size_t i = 0; !format.header && i < format.folders.size(); ++i) {
+      // Its column is missing only if every record is malformed.
+      if (const iceberg::Field* field = find_field(layout.fields(), format.folders[i].name)) {
+        rows_.member(layout.position_of(field->name)).stand_in(format.folders[i].text_for(field->type));
+      }
+    }
+  }
 
   exec::Batch next() {
     const Tuning& tuning = layout_.context().tuning;
@@ -85,9 +92,13 @@ class TextStream {
 
   void add_record() {
     const std::int64_t length = rows_.length();
-    const bool fits = reader_->append(rows_, notes_);
+    bool fits = reader_->append(rows_, notes_);
+    if (fits && !folder_problem_.reason.empty()) {
+      fits = false;
+      notes_.problem = folder_problem_;
+    }
     for (const RowNotes::PaddedNumber& number : notes_.padded_numbers) {
-      layout_.warn_of_padding(path_, reader_->start().line, number);
+      layout_.warn_of_padding(fmt::format("{}, line {}", path_, reader_->start().line), number);
     }
     notes_.padded_numbers.clear();
     if (!fits) {
@@ -104,6 +115,10 @@ class TextStream {
     for (std::size_t i = 0; i < built.size(); ++i) {
       by_position[layout_.position_of(row_.type.fields[i].name)] = built[i];
     }
+    const std::vector<exec::Array> folders = layout_.folder_values(path_, folders_, length, folder_problem_).value();
+    for (std::size_t i = 0; i < folders.size(); ++i) {
+      by_position[layout_.position_of(folders_[i].name)] = folders[i];
+    }
     arrow::FieldVector fields;
     std::vector<exec::Array> arrays;
     for (const int column : columns_) {
@@ -116,6 +131,9 @@ class TextStream {
   }
 
   const std::string& path_;
+  /// Those that every row has.
+  std::span<const FolderColumn> folders_;
+  Problem folder_problem_;
   TextSplit split_;
   const Layout& layout_;
   std::vector<int> columns_;
@@ -127,78 +145,177 @@ class TextStream {
   std::int64_t row_overhead_bytes_;
 };
 
+/// Only a pass from the start can be sure where records end, since a quote may hold line ends. To need no such pass,
+/// the survey of each split guesses its start, and the end of the split before it confirms that.
 class TextFile final : public SourceFile {
  public:
-  TextFile(const Context& context, const TextLocation& location, TextFormat format)
-      : context_(context),
-        path_(location.path),
-        size_(size_of(path_)),
-        format_(std::move(format)),
-        splits_{{.start = format_.first_record}} {
-    const std::int64_t split_bytes = context.tuning.split_bytes / kTextCost;
-    if (location.is_seekable() && size_ > split_bytes) {
-      find_splits(split_bytes);
+  TextFile(const Context& context, TextLocation location, TextFormat format)
+      : context_(context), location_(std::move(location)), format_(std::move(format)) {}
+
+  [[nodiscard]] std::optional<std::vector<std::string>> column_names() const override {
+    std::optional<std::vector<std::string>> names = format_.header;
+    if (names) {
+      std::ranges::transform(format_.folders, std::back_inserter(*names), &FolderColumn::name);
     }
+    return names;
   }
 
-  [[nodiscard]] std::optional<std::vector<std::string>> column_names() const override { return format_.header; }
-  [[nodiscard]] std::size_t split_count() const override { return splits_.size(); }
-
-  std::int64_t survey(std::size_t split, RowShape& shape) const override {
-    constexpr std::int64_t kRecordsForEstimate = 100;
-    const auto reader = format_.open_reader(splits_[split].start);
-    std::int64_t records = 0;
-    while (next_within(*reader, splits_[split])) {
-      if (++records % kRecordsBetweenStopChecks == 0) {
+  std::size_t find_splits() override {
+    const TextPosition first = first_new_record();
+    splits_ = {{.range = {.start = first}, .is_certain = true}};
+    // Each split of an object costs a request to open it.
+    const std::int64_t step =
+        std::max<std::int64_t>(context_.tuning.split_bytes / (location_.file->is_remote() ? 2 : kTextCost), 1);
+    if (!location_.is_seekable() || location_.size - first.offset <= step) {
+      return 1;
+    }
+    if (format_.has_lines) {
+      for (std::int64_t offset = first.offset + step; offset < location_.size; offset += step) {
+        splits_.back().range.end_offset = offset;
+        splits_.push_back({.range = {.start = {.offset = offset}}});
+      }
+      return splits_.size();
+    }
+    for (const auto reader = format_.open_reader(location_, first); reader->next();) {
+      if (const TextPosition end = reader->end();
+          end.offset - splits_.back().range.start.offset >= step && end.offset < location_.size) {
         context_.throw_if_stopped();
-      }
-      if (!reader->survey(shape) && records >= kRecordsForEstimate) {
-        const std::int64_t record_bytes = (reader->end().offset - splits_[split].start.offset) / records;
-        return std::max(records, stored_bytes(split) / record_bytes);
+        splits_.back().range.end_offset = end.offset;
+        splits_.push_back({.range = {.start = end}, .is_certain = true});
       }
     }
-    return records;
+    return splits_.size();
   }
 
-  [[nodiscard]] exec::BatchStream read(std::size_t split, const Layout& layout,
+  std::int64_t survey(std::size_t index, RowShape& shape) override {
+    Split& split = splits_[index];
+    if (split.is_certain) {
+      return survey_from(*format_.open_reader(location_, split.range.start), split, shape);
+    }
+    try {
+      const auto reader = guess_start(split.range);
+      return reader ? survey_from(*reader, split, shape) : 0;
+    } catch (const Error& error) {
+      // It may come of a wrong guess. If not, it comes again, with the right line.
+      if (error.kind() != ErrorKind::Input) {
+        throw;
+      }
+      return 0;
+    }
+  }
+
+  bool confirm_start(std::size_t index) override {
+    Split& split = splits_[index];
+    if (std::exchange(split.is_certain, true)) {
+      return true;
+    }
+    const TextPosition start = splits_[index - 1].end.value();
+    const TextPosition guess = std::exchange(split.range.start, start);
+    if (!split.end || guess.offset != start.offset) {
+      return false;
+    }
+    split.end->line += start.line - guess.line;
+    return true;
+  }
+
+  [[nodiscard]] Json describe_split(std::size_t index) const override {
+    const TextSplit& range = splits_[index].range;
+    return Json::array({range.start.offset, range.start.line, range.end_offset});
+  }
+
+  std::size_t adopt_split(const Json& description) override {
+    splits_.push_back(
+        {.range = {.start = {.offset = description.at(0), .line = description.at(1)}, .end_offset = description.at(2)},
+         .is_certain = true});
+    return splits_.size() - 1;
+  }
+
+  [[nodiscard]] exec::BatchStream read(std::size_t index, const Layout& layout,
                                        std::vector<int> columns) const override {
-    context_.events.data_bytes_read += stored_bytes(split);
-    return [this, stream = std::make_unique<TextStream>(path_, format_, splits_[split], layout, std::move(columns))] {
-      check_unchanged();
-      exec::Batch batch = stream->next();
-      check_unchanged();
-      return batch;
+    const TextSplit& range = splits_[index].range;
+    context_.events.data_bytes_read += stored_bytes(range);
+    return [stream = std::make_unique<TextStream>(location_, format_, range, layout, std::move(columns))] {
+      return stream->next();
     };
   }
 
  private:
-  void find_splits(std::int64_t split_bytes) {
-    for (const auto reader = format_.open_reader(format_.first_record); reader->next();) {
-      if (const TextPosition end = reader->end();
-          end.offset - splits_.back().start.offset >= split_bytes && end.offset < size_) {
+  struct Split {
+    TextSplit range;
+    bool is_certain = false;
+    /// Where its survey ended.
+    std::optional<TextPosition> end;
+  };
+
+  [[nodiscard]] TextPosition first_new_record() const {
+    const std::int64_t begin = location_.file->found().begin;
+    std::optional<TextPosition> last_old;
+    if (begin > 0) {
+      for (const auto old = format_.open_reader(location_.first_bytes(begin), format_.first_record); old->next();) {
         context_.throw_if_stopped();
-        splits_.back().end_offset = end.offset;
-        splits_.push_back({.start = end});
+        last_old = old->start();
       }
     }
-  }
-
-  [[nodiscard]] std::int64_t stored_bytes(std::size_t split) const {
-    return std::min(splits_[split].end_offset, size_) - (split == 0 ? 0 : splits_[split].start.offset);
-  }
-
-  void check_unchanged() const {
-    if (size_of(path_) != size_) {
-      throw Error(ErrorKind::Transient, "{} changed while it was being read", path_)
-          .with_hint("Run it again once the file is complete. Write files elsewhere, then move them into place.");
+    if (!last_old) {
+      return format_.first_record;
     }
+    // Its line end may be among the new bytes.
+    const auto reader = format_.open_reader(location_, *last_old);
+    reader->next();
+    return reader->end();
+  }
+
+  /// A reader that has run up to the split from some lines before it, or null if no line starts near enough.
+  std::unique_ptr<RecordReader> guess_start(TextSplit& range) const {
+    constexpr std::int64_t kRunUpBytes = std::int64_t{32} << 10;
+    const std::int64_t offset = range.start.offset;
+    const std::int64_t length = std::min(range.end_offset, location_.size) - offset;
+    const std::int64_t from = std::max(offset - std::min(kRunUpBytes, length), splits_.front().range.start.offset);
+    TextWindow window(location_, {.offset = from});
+    const auto line = static_cast<std::int64_t>(window.line_length(format_.newline, length));
+    if (line > length || line == std::ssize(window.text())) {
+      return nullptr;
+    }
+    auto reader = format_.open_reader(location_, {.offset = from + line + 1});
+    reader->expect_end(range.end_offset);
+    while (next_within(*reader, {.end_offset = offset})) {
+    }
+    range.start = reader->end();
+    return reader;
+  }
+
+  std::int64_t survey_from(RecordReader& reader, Split& split, RowShape& shape) const {
+    constexpr std::int64_t kRecordsForEstimate = 100;
+    const TextSplit& range = split.range;
+    const bool is_last = &split == &splits_.back();
+    reader.expect_end(range.end_offset);
+    std::int64_t records = 0;
+    for (bool needs_values = true; next_within(reader, range);) {
+      if (++records % kRecordsBetweenStopChecks == 0) {
+        context_.throw_if_stopped();
+      }
+      needs_values = needs_values && reader.survey(shape);
+      if (!needs_values && is_last && records >= kRecordsForEstimate) {
+        records = std::max(records, stored_bytes(range) / ((reader.end().offset - range.start.offset) / records));
+        break;
+      }
+    }
+    if (records > 0 && format_.header) {
+      std::ranges::for_each(format_.folders, [&](const FolderColumn& folder) { folder.show_to(shape); });
+    }
+    split.end = reader.end();
+    return records;
+  }
+
+  [[nodiscard]] std::int64_t stored_bytes(const TextSplit& range) const {
+    const bool is_first = !location_.is_seekable() || range.start.offset == format_.first_record.offset;
+    return std::max<std::int64_t>(std::min(range.end_offset, location_.size) - (is_first ? 0 : range.start.offset), 0);
   }
 
   const Context& context_;
-  std::string path_;
-  std::int64_t size_;
+  TextLocation location_;
   TextFormat format_;
-  std::vector<TextSplit> splits_;
+  std::vector<Split> splits_;
 };
 
 }  // namespace
@@ -221,6 +338,11 @@ void RecordReader::take_line(char newline) {
 
 std::unique_ptr<SourceFile> open_text_file(const Context& context, const TextLocation& location, TextFormat format) {
   return std::make_unique<TextFile>(context, location, std::move(format));
+}
+
+Problem encoding_problem(std::string_view reason) {
+  return {.reason = fmt::format("{}, so the file may need `encoding`", reason),
+          .hint = "If the file has another encoding, name it with --encoding (encoding: in a pipeline)."};
 }
 
 }  // namespace floeline::formats

@@ -23,6 +23,9 @@ class RecordReader {
 
   [[nodiscard]] TextPosition start() const { return start_; }
   [[nodiscard]] TextPosition end() const { return window_.position(); }
+  void expect_end(std::int64_t offset) { window_.expect_end(offset); }
+  /// Whether a quote or a bracket of this record was still open at the end of the text.
+  [[nodiscard]] bool is_open() const { return is_open_; }
   /// Without its line end.
   [[nodiscard]] std::string_view bytes() const { return bytes_; }
   /// Empty unless next() found the record malformed.
@@ -37,6 +40,7 @@ class RecordReader {
   TextPosition start_;
   std::string_view bytes_;
   std::string flaw_;
+  bool is_open_ = false;
 
  private:
   std::string start_of_long_line_;
@@ -45,11 +49,21 @@ class RecordReader {
 struct TextFormat {
   /// CSV's column names.
   std::optional<std::vector<std::string>> header;
+  /// Without a header, they stand in for the fields that a record lacks.
+  std::vector<FolderColumn> folders;
   TextPosition first_record;
-  std::function<std::unique_ptr<RecordReader>(TextPosition)> open_reader;
+  char newline = '\n';
+  /// Whether records end with their lines, so that a reader that starts on any line soon falls into step.
+  bool has_lines = true;
+  /// A JSON array, no first part of which can be read alone.
+  bool is_one_value = false;
+  std::function<std::unique_ptr<RecordReader>(const TextLocation&, TextPosition)> open_reader;
 };
 
-/// A large file is cut into splits by one quick pass over it, unless it is compressed or not UTF-8.
+/// For a record that is not UTF-8. The reason names the option too, since quarantine keeps no hint.
+Problem encoding_problem(std::string_view reason);
+
+/// A large file has several splits, unless it is compressed or not UTF-8.
 std::unique_ptr<SourceFile> open_text_file(const Context& context, const TextLocation& location, TextFormat format);
 
 }  // namespace floeline::formats

@@ -91,9 +91,15 @@ bool append_binary(const iceberg::Type& type, std::string_view text, std::string
   return (type.id != TypeId::Fixed || std::ssize(text) == std::int64_t{2} * type.length) && append_from_hex(text, out);
 }
 
+/// Like a JSON number, but it may have a plus sign, or no digit on one side of its point.
+bool is_written_as_number(std::string_view text) {
+  return is_json_number(text) || (!data::has_leading_zeros(text) && ExactNumber::parse(text));
+}
+
 Candidates numbers_holding(std::string_view text) {
   constexpr std::size_t kDigitsOfAnyDouble = 15;
-  if (!is_json_number(text)) {
+  constexpr std::size_t kDigitsOfTelephoneNumber = 7;
+  if (!is_written_as_number(text)) {
     return 0;
   }
   bool is_whole = true;
@@ -103,7 +109,9 @@ Candidates numbers_holding(std::string_view text) {
     is_whole &= c != '.' && !has_exponent;
   }
   const bool is_short = !has_exponent && text.size() <= kDigitsOfAnyDouble;
-  if (is_whole && !is_short && !parse_integer(text)) {
+  // The plus of "+15551234567" is part of the value.
+  if (is_whole &&
+      (text.starts_with('+') ? text.size() > kDigitsOfTelephoneNumber : !is_short && !parse_integer(text))) {
     return 0;
   }
   return (is_whole && text != "-0" ? kLong : 0) | (is_short || floating_of<double>(text) ? kDouble : 0);

@@ -8,17 +8,31 @@
 #include <arrow/io/type_fwd.h>
 #include <arrow/util/type_fwd.h>
 
+#include "formats/file_access.h"
 #include "io/text_decoder.h"
 
 namespace floeline::formats {
 
 struct TextLocation {
-  std::string path;
+  std::shared_ptr<const FileAccess> file;
+  /// How many of the file's bytes hold the text.
+  std::int64_t size = 0;
   arrow::Compression::type compression = arrow::Compression::UNCOMPRESSED;
   /// Empty for UTF-8.
   std::string encoding;
+  /// Part of a character at the end is then no error, and no part of the text.
+  bool may_end_in_character = false;
 
-  [[nodiscard]] bool is_seekable() const { return compression == arrow::Compression::UNCOMPRESSED && encoding.empty(); }
+  [[nodiscard]] const std::string& path() const { return file->location(); }
+  [[nodiscard]] bool is_compressed() const { return compression != arrow::Compression::UNCOMPRESSED; }
+  [[nodiscard]] bool is_seekable() const { return !is_compressed() && encoding.empty(); }
+
+  /// The text that the file had when it was that long.
+  [[nodiscard]] TextLocation first_bytes(std::int64_t count) const {
+    TextLocation earlier = *this;
+    earlier.size = count;
+    return earlier;
+  }
 };
 
 /// A place between two records. The offset counts bytes after decompression and decoding.
@@ -40,6 +54,9 @@ class TextWindow {
   [[nodiscard]] TextPosition position() const { return position_; }
   [[nodiscard]] bool reaches_end() const { return reaches_end_; }
 
+  /// Says that little past this offset will be read, so that little more is fetched ahead.
+  void expect_end(std::int64_t offset);
+
   /// At least doubles the text, so that parsing a record again after each call stays linear. False at the end.
   bool extend();
   void consume(std::size_t bytes, std::int64_t lines) {
@@ -54,12 +71,16 @@ class TextWindow {
   void skip_line(char newline);
 
  private:
+  class Bytes;
+
   /// Appends up to that many of the file's bytes, after decompression. False if there are no more.
   bool read(std::size_t wanted, std::string& out);
 
-  std::string path_;
+  TextLocation location_;
+  std::shared_ptr<Bytes> bytes_;
   std::unique_ptr<arrow::util::Codec> codec_;
-  std::shared_ptr<arrow::io::InputStream> stream_;
+  /// Null unless the file is compressed.
+  std::shared_ptr<arrow::io::InputStream> decompressed_;
   std::optional<io::TextDecoder> decoder_;
   std::string buffer_;
   std::size_t begin_ = 0;

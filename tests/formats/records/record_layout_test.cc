@@ -7,7 +7,7 @@ namespace {
 
 TEST(RecordLayoutTest, NotesBeforeImagesAmongGoodRowsOnly) {
   for (const std::vector<std::string>& offered : {std::vector<std::string>{"_change_type"}, {}}) {
-    const auto layout = RecordLayout::of({.offered = offered}, fields_of("id: long, _change_type: string"));
+    const auto layout = RecordLayout::of({.offered = offered}, fields_of("id: long, _change_type: string"), {});
     DecodedBatch batch;
     const auto has_before_images_after = [&](std::string_view value) {
       RecordChunk chunk;

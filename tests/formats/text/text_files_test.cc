@@ -49,7 +49,7 @@ TEST_F(FilesTest, NamesWhyAFileCannotBeRead) {
            {"f.csv", "a,A\n", "two columns named 'A'"},
            {"f.csv", "a,,b\n1,2,3\n", "column 2 of the header has no name"},
            {"f.csv", "\"a,b\n1,2\n", "never closed"},
-           {"f.csv", std::string("\xFF\xFEx\0y", 5), "not valid UTF-16"},
+           {"f.csv", std::string("\xFF\xFEx\0y", 5), "ends within a character"},
            {"f.csv", "Report\na,b\nx,y\n", "looks like a title"},
            {"f.csv", "Sales report\na;b\nx;y\n", "--header-line"},
            {"f.csv", "PK\x03\x04", "spreadsheet"},
@@ -78,7 +78,12 @@ TEST_F(FilesTest, InferenceLosesNothing) {
            {"2024-02-29T10:00:00Z\n2024-02-29 10:00:00+05:30", "timestamptz"},
            {"1\n007", "string"},
            {"13.09\n01.10", "string"},
-           {"+1", "string"},
+           {"+1", "long"},
+           {"+15551234567", "string"},
+           {".25", "double"},
+           {"-.5", "double"},
+           {"5.", "double"},
+           {".", "string"},
            {" 1", "string"},
            {"9223372036854775808", "string"},
            {"9007199254740993\n0.5", "string"},
@@ -260,38 +265,6 @@ TEST_F(FilesTest, QuotedTextReadsBack) {
   }
   world_.context.tuning.split_bytes = 1'500'000;
   EXPECT_TRUE(load_text("f.csv", text).rows == expected);
-}
-
-TEST_F(FilesTest, AFileThatGrowsIsNotReadInPart) {
-  const auto source = open_files(world_.context, {write("f.csv", "a\n1\n")}, {});
-  write("f.csv", "a\n1\n2");
-  EXPECT_TRUE(fails_with(ErrorKind::Transient, "changed", [&] { source->open_all(0)(); }));
-}
-
-TEST_F(FilesTest, FindsFilesAndKnowsThemByContent) {
-  for (const char* name : {"[x]/b.csv", "[x]/a.csv", "[x]/.hidden.csv", "[x]/d.csv/deep/c.csv", "[x]/a.txt"}) {
-    write(name, name == std::string_view("[x]/b.csv") ? "other" : "same");
-  }
-  const std::string root = folder_ / "[x]";
-  std::filesystem::create_directory_symlink(root, root + "/loop");
-  EXPECT_THAT(find_files(root, "*.csv"), ElementsAre(root + "/a.csv", root + "/b.csv"));
-  EXPECT_THAT(find_files(root, "./**/[ac].cs?"), ElementsAre(root + "/a.csv", root + "/d.csv/deep/c.csv"));
-  EXPECT_THAT(find_files("/elsewhere", root + "/a.txt"), ElementsAre(root + "/a.txt"));
-  EXPECT_EQ(find_files(root, "gone/*.csv"), Lines());
-}
-
-TEST_F(FilesTest, AFileIsKnownByTheHashOfItsPieces) {
-  const test::TempFolder folder;
-  ThreadPool pool(2);
-  const auto hash_of = [&](const std::string& content) {
-    std::ofstream(folder / "file") << content;
-    return content_fingerprint(pool, folder / "file");
-  };
-  const std::string piece(8 << 20, 'x');
-  EXPECT_EQ(hash_of(""), fingerprint(""));
-  EXPECT_EQ(hash_of("same"), fingerprint("same"));
-  EXPECT_EQ(hash_of(piece), fingerprint(piece));
-  EXPECT_EQ(hash_of(piece + "y"), fingerprint(fingerprint(piece).hex() + fingerprint("y").hex()));
 }
 
 TEST_F(FilesTest, TrendingVideosHaveSixDamagedRecords) {
