@@ -4,7 +4,9 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "formats/files.h"
+#include "formats/file_bytes.h"
+#include "formats/find_files.h"
+#include "io/local_storage.h"
 #include "sources/offset.h"
 
 namespace floeline::sources {
@@ -105,7 +107,9 @@ FileLedger::FileLedger(const iceberg::Table& target, const commit::Offset* offse
 std::vector<std::string> FileLedger::take(const Context& context, std::span<const std::string> paths) {
   std::vector<std::string> fingerprints(paths.size());
   context.pool.for_each(paths.size(), [&](std::size_t i) {
-    fingerprints[i] = formats::content_fingerprint(context.pool, paths[i]).hex();
+    io::LocalStorage storage;
+    const formats::FoundFile file = formats::local_file(paths[i]);
+    fingerprints[i] = formats::content_fingerprint(context, storage, file, file.size).hex();
   });
   std::vector<std::string> taken;
   for (std::size_t i = 0; i < paths.size(); ++i) {

@@ -137,7 +137,7 @@ class FilesInput final : public Input {
     }
     options.text = files_.format.text;
     options.stored_types_win = target.mode.owns_table && options.may_promote;
-    options.with_file_column = target.names.mentions(kFileColumn);
+    options.added_columns.assign(target.names.mentions(kFileColumn) ? 1 : 0, kFileColumn);
     if (files_.format.quarantine_bad_rows) {
       options.on_bad_row = [bad_rows = target.bad_rows](formats::BadRow row) { bad_rows->add(std::move(row)); };
     }
@@ -158,7 +158,7 @@ class FilesInput final : public Input {
       throw Error(ErrorKind::NotFound, "{}: no file matches {}", source_.place, printable(source_.address()))
           .with_hint("Add a file, or declare the source's columns so that it can be empty.");
     }
-    if (options.with_file_column) {
+    if (!options.added_columns.empty()) {
       options.declared.push_back({.name = kFileColumn, .type = {.id = iceberg::TypeId::String}});
     }
     return exec::rows_of(data::to_arrow(options.declared), {});

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "config/values.h"
+#include "formats/find_files.h"
 #include "iceberg/metadata/metadata_json.h"
 #include "io/local_storage.h"
 #include "sources/files/file_ledger.h"
@@ -94,7 +95,20 @@ SourceKind files_kind() {
 std::string FileFormat::logic() const { return iceberg::serialize_schema({.fields = columns}) + text.fingerprint(); }
 
 std::vector<std::string> FilesSource::matching_files() const {
-  std::vector<std::string> found = formats::find_files(folder_, pattern_);
+  std::vector<std::string> found = [&] {
+    SystemClock clock;
+    SystemRandom random;
+    ThreadPool pool(1);
+    MemoryBudget memory(1 << 20);
+    Events events;
+    const std::atomic<bool> stop = false;
+    io::LocalStorage storage;
+    std::vector<std::string> paths;
+    formats::find_files({clock, random, pool, memory, events, stop}, storage, folder_, pattern_,
+                        [&](formats::FoundFile file) { paths.push_back(std::move(file.location)); });
+    std::ranges::sort(paths);
+    return paths;
+  }();
   std::erase_if(found, [](const std::string& path) {
     std::error_code reported_when_read;
     return fs::file_size(path, reported_when_read) == 0;

@@ -3,6 +3,9 @@
 #include <filesystem>
 
 #include "base/text.h"
+#include "formats/file_bytes.h"
+#include "formats/find_files.h"
+#include "io/local_storage.h"
 #include "sources/files/file_columns.h"
 #include "sources/files/file_ledger.h"
 
@@ -70,8 +73,10 @@ class ListedFilesInput final : public Input {
   std::string fingerprint() const override {
     std::vector<std::string> contents(paths_.size());
     context_.pool.for_each(paths_.size(), [&](std::size_t i) {
-      contents[i] =
-          ledger_ ? ledger_->content_of(paths_[i]) : formats::content_fingerprint(context_.pool, paths_[i]).hex();
+      io::LocalStorage storage;
+      const formats::FoundFile file = formats::local_file(paths_[i]);
+      contents[i] = ledger_ ? ledger_->content_of(paths_[i])
+                            : formats::content_fingerprint(context_, storage, file, file.size).hex();
     });
     return join(contents);
   }
