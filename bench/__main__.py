@@ -4,7 +4,7 @@ import traceback
 from contextlib import closing
 from importlib import import_module
 
-from bench import chart, datasets, report
+from bench import chart, datasets, report, text_files
 from bench.arguments import BENCHMARKS, FULL_ROWS, HEADLINE, parse
 from bench.contest import PATIENCE_S, Contest
 from bench.measure import describe_machine
@@ -31,6 +31,9 @@ def run(name: str, contest: Contest) -> bool:
 def main() -> None:
     options = parse()
     names = options.names or list(HEADLINE)
+    if names == ["text-files"]:
+        text_files.main(options.megabytes * 10**6, options.repetitions, only_prepares=options.prepare)
+        return
     workload = Workload.cached(options.rows)
     if options.prepare:
         datasets.prepare(workload, names)

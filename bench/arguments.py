@@ -30,6 +30,7 @@ SPECIALIST = {
     "metadata": ("metadata.run", ""),
     "steady-ingest": ("ingest.steady", "servers"),
     "sinks": ("sinks.run", "servers"),
+    "text-files": ("text_files.main", ""),
     "spark": ("spark.run", "spark servers"),
 }
 BENCHMARKS = HEADLINE | SPECIALIST
@@ -40,6 +41,7 @@ def parse() -> argparse.Namespace:
     names = f"by default {', '.join(HEADLINE)}; the others are {', '.join(SPECIALIST)}"
     parser.add_argument("names", nargs="*", choices=BENCHMARKS, metavar="NAME", help=names)
     parser.add_argument("--rows", type=int, default=FULL_ROWS, help="rows in the base table (%(default)s)")
+    parser.add_argument("--megabytes", type=int, default=5000, help="size of each file in text-files (%(default)s)")
     parser.add_argument("--repetitions", type=int, default=3, help="timed runs of each job (%(default)s)")
     parser.add_argument("--limit", type=float, default=90, help="seconds for a peer other than Spark (%(default)s)")
     parser.add_argument("--no-peers", action="store_true", help="leave out other engines, except in net-changes")
@@ -47,6 +49,10 @@ def parse() -> argparse.Namespace:
     options = parser.parse_args()
     if options.rows < FEWEST_ROWS or options.repetitions < 1 or options.limit <= 0:
         parser.error(f"--rows must be at least {FEWEST_ROWS}, --repetitions at least 1, and --limit above 0")
+    if options.megabytes < 1:
+        parser.error("--megabytes must be at least 1")
+    if "text-files" in options.names and len(options.names) > 1:
+        parser.error("`text-files` has data of its own, so run it alone")
     if "spark" in options.names and len(options.names) > 1:
         parser.error("`spark` has an environment of its own, so run it alone")
     return options
