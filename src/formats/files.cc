@@ -11,6 +11,7 @@
 #include "data/columns/arrow_types.h"
 #include "exec/arrow_status.h"
 #include "exec/batch_ops.h"
+#include "formats/file_survey.h"
 #include "formats/find_files.h"
 #include "formats/json/known_columns.h"
 #include "iceberg/planning/plan_json.h"
@@ -104,7 +105,7 @@ class FileRows final : public FileRowSource {
         evidence_.headers.push_back(header_of(*files_[i], split_counts[i]));
       }
     }
-    std::erase_if(splits_, [&](const Split& split) { return !has_content_[split.file]; });
+    std::erase_if(splits_, [&](const FileSplit& split) { return !has_content_[split.file]; });
   }
 
   FileRows(const Context& context, const Json& task_spec, std::shared_ptr<io::Storage> storage,
@@ -136,7 +137,7 @@ class FileRows final : public FileRowSource {
   [[nodiscard]] std::size_t split_count() const override { return splits_.size(); }
 
   [[nodiscard]] exec::BatchStream open(std::size_t index, std::span<const int> columns) const override {
-    const Split& split = splits_[index];
+    const FileSplit& split = splits_[index];
     const int own_count = layout_->schema()->num_fields();
     std::vector<int> own(columns.begin(), columns.end());
     const bool wants_added = std::erase_if(own, [&](int column) { return column >= own_count; }) > 0;
@@ -158,11 +159,6 @@ class FileRows final : public FileRowSource {
   }
 
  private:
-  struct Split {
-    std::size_t file;
-    std::size_t within_file;
-  };
-
   /// Gives the number of each one's splits.
   std::vector<std::size_t> open_all_files(FileOptions& options) {
     std::vector<std::size_t> split_counts(places_.size());
@@ -241,6 +237,8 @@ class FileRows final : public FileRowSource {
     for (std::size_t index = first; index < first + count; ++index) {
       const auto [file, within_file] = splits_[index];
       if (within_file == 0 || index == first) {
+        // The rows will be read elsewhere.
+        files_[file]->drop_drafts();
         spec["files"].push_back(file_to_json(places_[file]->found(), options));
       }
       spec["files"].back()["splits"].push_back(files_[file]->describe_split(within_file));
@@ -249,35 +247,6 @@ class FileRows final : public FileRowSource {
       }
     }
     return spec;
-  }
-
-  /// Splits are surveyed in parallel and merged in order, a wave at a time so that few shapes are held at once.
-  RowShape survey(const RowShape& known) {
-    const std::size_t wave_size = context_.pool.threads() * 16;
-    RowShape all = known;
-    for (std::size_t first = 0; first < splits_.size(); first += wave_size) {
-      std::vector<RowShape> shapes(std::min(wave_size, splits_.size() - first), known);
-      std::vector<std::int64_t> rows(shapes.size());
-      context_.pool.for_each(shapes.size(), [&](std::size_t i) {
-        context_.throw_if_stopped();
-        const auto [file, split] = splits_[first + i];
-        if (!files_[file]->stores_types()) {
-          open_ahead_of(first + i);
-        }
-        rows[i] = files_[file]->survey(split, shapes[i]);
-      });
-      for (std::size_t i = 0; i < shapes.size(); ++i) {
-        const auto [file, split] = splits_[first + i];
-        if (!files_[file]->confirm_start(split)) {
-          shapes[i] = known;
-          rows[i] = files_[file]->survey(split, shapes[i]);
-        }
-        all.merge(shapes[i]);
-        rows_ += rows[i];
-        has_content_[file] = has_content_[file] || rows[i] > 0 || files_[file]->stores_types();
-      }
-    }
-    return all;
   }
 
   /// A header with no rows adds only its declared columns, unless all files are empty. False if no file has a header.
@@ -296,7 +265,16 @@ class FileRows final : public FileRowSource {
   }
 
   SettledColumns find_columns(const FileOptions& options) {
-    RowShape shape = survey(known_columns(places_, files_, options));
+    FileSurvey survey(context_, options, files_, splits_, [&](std::size_t split) {
+      if (!files_[splits_[split].file]->stores_types()) {
+        open_ahead_of(split);
+      }
+    });
+    RowShape shape = survey.run(known_columns(places_, files_, options));
+    for (std::size_t file = 0; file < files_.size(); ++file) {
+      rows_ += survey.rows()[file];
+      has_content_[file] = survey.rows()[file] > 0 || files_[file]->stores_types();
+    }
     evidence_.is_empty = !std::ranges::contains(has_content_, true);
     const bool has_header = mention_headers(shape, options);
     if (shape.fields().empty() || (evidence_.is_empty && !has_header)) {
@@ -325,9 +303,11 @@ class FileRows final : public FileRowSource {
         evidence_.left_out.push_back(field.name);
       }
     }
-    return {.fields = std::move(found.fields),
-            .untyped_places = untyped_places(evidence_.shown),
-            .left_out = evidence_.left_out};
+    SettledColumns columns{.fields = std::move(found.fields),
+                           .untyped_places = untyped_places(evidence_.shown),
+                           .left_out = evidence_.left_out};
+    survey.keep_drafts_for(columns);
+    return columns;
   }
 
   /// The first bad row gives the most useful message.
@@ -349,7 +329,7 @@ class FileRows final : public FileRowSource {
   std::vector<std::unique_ptr<SourceFile>> files_;
   /// For each file, whether it has a record or stores types.
   std::vector<bool> has_content_;
-  std::vector<Split> splits_;
+  std::vector<FileSplit> splits_;
   std::int64_t rows_ = 0;
   Evidence evidence_;
   std::optional<Layout> layout_;

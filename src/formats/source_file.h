@@ -30,6 +30,7 @@ class Layout {
   /// Without the added columns. NULL in a required one is a bad row.
   [[nodiscard]] const std::vector<iceberg::Field>& fields() const { return fields_; }
   [[nodiscard]] const exec::SchemaPtr& schema() const { return schema_; }
+  [[nodiscard]] bool has(std::string_view name) const { return names_.find(name).has_value(); }
   [[nodiscard]] std::size_t position_of(std::string_view name) const { return names_.find(name).value(); }
   [[nodiscard]] bool sets_bad_rows_aside() const { return options_.on_bad_row != nullptr; }
   /// What the builders of rows are to start with.
@@ -77,8 +78,12 @@ class SourceFile {
 
   /// Gives their number, which is at least 1.
   virtual std::size_t find_splits() = 0;
-  /// Shows `shape` the split's columns and values, and gives about how many rows it has.
-  virtual std::int64_t survey(std::size_t split, RowShape& shape) = 0;
+  /// Shows `shape` the split's columns and values, and gives about how many rows it has. `draft` is null, or what
+  /// earlier splits have shown. A file may then leave out the values that add nothing to that, and keep its rows for
+  /// the first read().
+  virtual std::int64_t survey(std::size_t split, RowShape& shape, const Layout* draft) = 0;
+  /// Thread-safe, once the survey is over.
+  virtual void drop_drafts() const {}
   /// Follows survey(), for each split in order. False if that guessed wrongly where the split starts: what it saw is
   /// then void, and it is to be called again.
   virtual bool confirm_start(std::size_t /*split*/) { return true; }

@@ -54,7 +54,7 @@ void TextDecoder::decode(std::string_view bytes, bool is_last, std::string& out)
     out.resize(out.size() - to_left);
   }
   if (failure == EINVAL && is_last) {
-    throw Error(ErrorKind::Input, "the text ends within a character of {}", printable(encoding_));
+    throw Error(ErrorKind::Input, "the text is not valid {}: it ends within a character", printable(encoding_));
   }
   if (failure == EILSEQ) {
     throw Error(ErrorKind::Input, "'{}' is not valid {}", printable({from, std::min<std::size_t>(from_left, 8)}),

@@ -63,9 +63,14 @@ CsvReader::CsvReader(const TextLocation& location, TextPosition start, std::int6
       table_(table),
       first_offset_(start.offset) {}
 
-void CsvReader::add_field(const Field& field) {
+[[gnu::always_inline]] inline void CsvReader::add_field(std::string_view text, bool is_quoted,
+                                                        bool has_doubled_quotes) {
   if (++field_count_ <= kMaxColumns) {
-    fields_.push_back(field);
+    // Member by member, since copying a struct that was just written stalls the processor.
+    Field& field = fields_.emplace_back();
+    field.text = text;
+    field.is_quoted = is_quoted;
+    field.has_doubled_quotes = has_doubled_quotes;
   }
 }
 
@@ -101,7 +106,7 @@ CsvReader::Scan CsvReader::scan(std::string_view text, bool is_all) {
       field.text = text.substr(start + 1, quote - start - 1);
       has_quotes_ = true;
     }
-    add_field(field);
+    add_field(field.text, field.is_quoted, field.has_doubled_quotes);
     if (is_last) {
       return {Record, end, end};
     }
@@ -220,7 +225,8 @@ bool CsvReader::is_closing_total() const {
                                           [&](const CsvColumn& column) { return !fields_[column.field].text.empty(); });
   const std::string_view label = first == table_.columns.end() ? "" : fields_[first->field].text;
   const auto is_label = [&](std::string_view word) { return equals_ignoring_case(label, word); };
-  if (table_.as_is || table_.width == 1 || !(is_label("total") || is_label("totals") || is_label("grand total"))) {
+  if (label.empty() || !std::string_view("tTgG").contains(label.front()) || table_.as_is || table_.width == 1 ||
+      !(is_label("total") || is_label("totals") || is_label("grand total"))) {
     return false;
   }
   const std::string blanks = {' ', '\r', '\n', '"', dialect_.separator};
@@ -300,8 +306,10 @@ bool CsvReader::survey(RowShape& shape) {
   return needs_more;
 }
 
-bool CsvReader::append_field(const CsvColumn& column, ColumnBuilder& values, Problem& problem) {
+bool CsvReader::append_field(const CsvColumn& column, ColumnBuilder& values, RowNotes& notes) {
   using enum iceberg::TypeId;
+  Problem& problem = notes.problem;
+  notes.may_show_more |= column.is_opaque;
   const Field& field = fields_[column.field];
   const iceberg::Type& type = values.type();
   const bool is_empty_string = field.text.empty() && field.is_quoted && (type.id == String || type.id == Binary);
@@ -309,6 +317,7 @@ bool CsvReader::append_field(const CsvColumn& column, ColumnBuilder& values, Pro
     return values.append_null();
   }
   if (type.is_nested()) {
+    notes.may_show_more = true;
     std::string ignored;
     if (const JsonValue* value = json_.parse(field_text(column.field), ignored)) {
       return values.append(*value);
@@ -342,7 +351,12 @@ bool CsvReader::append(ColumnBuilder& rows, RowNotes& notes) {
     return false;
   }
   for (std::size_t i = 0; i < table_.columns.size(); ++i) {
-    if (!append_field(table_.columns[i], rows.member(i), notes.problem)) {
+    const CsvColumn& column = table_.columns[i];
+    const Field& field = fields_[column.field];
+    ColumnBuilder& values = rows.member(i);
+    const bool is_as_written = !field.text.empty() && !field.has_doubled_quotes && table_.null_values.empty() &&
+                               !column.decimal && !column.date_order && !column.is_opaque && !values.is_ignored();
+    if (!(is_as_written && values.append_plain(field.text)) && !append_field(column, values, notes)) {
       return false;
     }
   }

@@ -80,13 +80,13 @@ class CsvReader final : public RecordReader {
   Scan scan(std::string_view text, bool is_all);
   void take_record(std::size_t length);
   void take_broken_record(const Scan& scan);
-  void add_field(const Field& field);
+  void add_field(std::string_view text, bool is_quoted, bool has_doubled_quotes);
   [[nodiscard]] bool is_blank() const;
   bool has_more_records();
   bool is_well_formed(Problem& problem);
   /// The plain spelling of a number or a date, or else the text. Nothing if it would be misread as another number.
   std::optional<std::string_view> plain_text(const CsvColumn& column);
-  bool append_field(const CsvColumn& column, ColumnBuilder& values, Problem& problem);
+  bool append_field(const CsvColumn& column, ColumnBuilder& values, RowNotes& notes);
 
   TextLocation location_;
   CsvDialect dialect_;

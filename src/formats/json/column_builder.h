@@ -33,6 +33,8 @@ struct RowNotes {
   /// Set by the caller: the top-level columns in which every value is NULL. Sorted.
   std::vector<std::string> ignored_columns;
   Problem problem;
+  /// Set for a value that inference may learn from. The usual spellings of its builder's type teach it nothing.
+  bool may_show_more = false;
   /// Each builder's first number with leading zeros.
   std::vector<PaddedNumber> padded_numbers;
 };
@@ -46,7 +48,9 @@ class ColumnBuilder {
   ColumnBuilder(const iceberg::Field& field, RowNotes& notes, const ColumnBuilder* parent = nullptr);
 
   bool append_null();
-  bool append_text(std::string_view text);
+  bool append_text(std::string_view text) { return append_plain(text) || append_any(text); }
+  /// False, having added nothing and noted no problem, unless the text is spelt as plain_values.h has it.
+  bool append_plain(std::string_view text);
   bool append(const JsonValue& value);
   /// For the text of a `key=value` folder, or NULL.
   bool append_folder_value(std::optional<std::string_view> text);
@@ -59,17 +63,23 @@ class ColumnBuilder {
 
   [[nodiscard]] const iceberg::Type& type() const { return field_.type; }
   [[nodiscard]] bool is_ignored() const { return is_ignored_; }
-  [[nodiscard]] std::int64_t length() const { return std::ssize(valid_); }
+  [[nodiscard]] std::int64_t length() const { return length_; }
   /// Drops the values from `length` on, and whatever a failed one left.
   void truncate(std::int64_t length);
   /// The values so far, after which it starts again.
   exec::Array finish();
 
  private:
+  bool append_any(std::string_view text);
+  /// Adds that many bytes, for the caller to fill.
+  char* claim(std::size_t count);
+  void grow(std::size_t count);
   bool misfit(std::string_view text);
   void fill_with_null();
+  bool append_other(const JsonValue& value);
   bool append_members(const JsonValue& object);
   bool append_items(const JsonValue& container);
+  [[nodiscard]] std::shared_ptr<arrow::Buffer> validity() const;
   exec::Array finish_primitive(std::shared_ptr<arrow::Buffer> validity);
 
   const iceberg::Field& field_;
@@ -85,9 +95,14 @@ class ColumnBuilder {
   bool is_ignored_;
   std::optional<std::string_view> stand_in_;
 
-  std::vector<bool> valid_;
-  bool has_nulls_ = false;
-  std::string bytes_;
+  std::int64_t length_ = 0;
+  /// The places of the NULLs.
+  std::vector<std::int64_t> nulls_;
+  /// From Arrow's pool, which reuses pages where malloc would fault them in again for each split.
+  std::shared_ptr<arrow::Buffer> storage_;
+  std::span<char> bytes_;
+  /// How many of those hold values.
+  std::size_t used_ = 0;
   std::vector<std::int32_t> offsets_ = {0};
   std::vector<ColumnBuilder> children_;
   NameIndex names_;

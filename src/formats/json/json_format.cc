@@ -48,6 +48,13 @@ class JsonReader : public RecordReader {
 
   /// Null, with the flaw noted, unless the record is an object whose keys can be columns.
   const JsonValue* parse() {
+    if (std::exchange(parsed_offset_, start_.offset) != start_.offset) {
+      parsed_ = parse_anew();
+    }
+    return parsed_;
+  }
+
+  const JsonValue* parse_anew() {
     const JsonValue* value = flaw_.empty() ? parser_.parse(bytes_, flaw_) : nullptr;
     if (value == nullptr) {
       return nullptr;
@@ -69,6 +76,9 @@ class JsonReader : public RecordReader {
 
   std::span<const FolderColumn> folders_;
   JsonParser parser_;
+  /// A record may be both appended and surveyed.
+  std::int64_t parsed_offset_ = -1;
+  const JsonValue* parsed_ = nullptr;
 };
 
 class JsonLinesReader final : public JsonReader {
@@ -85,7 +95,7 @@ class JsonLinesReader final : public JsonReader {
       flaw_.clear();
       start_ = window_.position();
       take_line(newline_);
-    } while (flaw_.empty() && trim(bytes_).empty());
+    } while (flaw_.empty() && !bytes_.starts_with('{') && trim(bytes_).empty());
     return true;
   }
 

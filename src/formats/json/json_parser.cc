@@ -1,6 +1,7 @@
 #include "formats/json/json_parser.h"
 
 #include <algorithm>
+#include <array>
 
 #include <fmt/format.h>
 #include <simdjson.h>
@@ -8,6 +9,7 @@
 #include "base/json/json_number.h"
 #include "base/text.h"
 #include "data/columns/row_text.h"
+#include "formats/json/flat_object.h"
 #include "formats/text/text_values.h"
 
 namespace floeline::formats {
@@ -38,6 +40,23 @@ std::string JsonValue::to_json() const {
 }
 
 std::optional<std::string_view> JsonValue::repeated_key(std::vector<std::string_view>& scratch) const {
+  constexpr std::size_t kMostComparedInPairs = 32;
+  if (extent <= kMostComparedInPairs) {
+    // Keys seldom share a length, a first and a last byte, and a small table tells that without a comparison.
+    std::array<bool, 256> seen{};
+    for (const JsonValue* member = first(); member != after(); member = member->after()) {
+      const std::string_view name = member->key;
+      const auto mark =
+          static_cast<std::uint8_t>(name.empty() ? 0 : (name.size() * 37) + (name.front() * 11) + name.back());
+      for (const JsonValue* other = first(); seen[mark] && other != member; other = other->after()) {
+        if (other->key == name) {
+          return name;
+        }
+      }
+      seen[mark] = true;
+    }
+    return std::nullopt;
+  }
   scratch.clear();
   for (const JsonValue* member = first(); member != after(); member = member->after()) {
     scratch.push_back(member->key);
@@ -55,8 +74,14 @@ class JsonParser::State {
  public:
   const JsonValue* parse(std::string_view text, std::string& problem) {
     problem_.clear();
-    values_.clear();
+    static_assert(simdjson::SIMDJSON_PADDING >= kFlatObjectPadding);
     padded_.assign(text).append(simdjson::SIMDJSON_PADDING, ' ');
+    if (parse_flat_object({padded_.data(), text.size()}, values_) && simdjson::validate_utf8(text) &&
+        !values_.front().repeated_key(keys_)) {
+      return values_.data();
+    }
+    values_.clear();
+    first_escape_ = padded_.data() + std::min(text.find('\\'), text.size());
     ondemand::value root;
     if (ok(parser_.iterate(padded_.data(), text.size(), padded_.size()).get(document_)) &&
         ok(document_.get_value().get(root)) && read(root, "", 1) &&
@@ -68,15 +93,15 @@ class JsonParser::State {
   }
 
  private:
-  bool fail(std::string problem) {
+  [[gnu::noinline]] bool fail(std::string problem) {
     problem_ = std::move(problem);
     return false;
   }
 
-  bool ok(simdjson::error_code error) {
+  bool ok(simdjson::error_code error) { return error == simdjson::SUCCESS || fail(error); }
+
+  [[gnu::noinline]] bool fail(simdjson::error_code error) {
     switch (error) {
-      case simdjson::SUCCESS:
-        return true;
       case simdjson::MEMALLOC:
         throw std::bad_alloc();
       case simdjson::UTF8_ERROR:
@@ -93,17 +118,39 @@ class JsonParser::State {
     }
   }
 
-  bool read(ondemand::value& value, std::string_view key, int depth) {
-    const std::size_t index = values_.size();
-    const std::string_view token = value.raw_json_token();
-    values_.push_back({.key = key});
+  /// A token runs up to the next one.
+  static std::string_view without_spaces(std::string_view token) {
+    while (!token.empty() &&
+           (token.back() == ' ' || token.back() == '\n' || token.back() == '\r' || token.back() == '\t')) {
+      token.remove_suffix(1);
+    }
+    return token;
+  }
+
+  /// A string before the first backslash needs no copy.
+  [[nodiscard]] bool has_no_escape(std::string_view text) const { return text.data() + text.size() <= first_escape_; }
+
+  /// Values are passed as copies, so that they stay in registers.
+  [[gnu::always_inline]] bool read(ondemand::value value, std::string_view key, int depth) {
+    const std::string_view token = without_spaces(value.raw_json_token());
+    JsonValue& entry = values_.emplace_back();
+    entry.key = key;
     if (token.starts_with('"')) {
-      values_.back().kind = Kind::String;
-      return ok(value.get_string().get(values_.back().text));
+      entry.kind = Kind::String;
+      if (!has_no_escape(token)) {
+        return read_escaped(value, entry);
+      }
+      entry.text = {token.data() + 1, token.size() - 2};
+      // Unless it is taken, the parser would pass over it and a colon after it, as if it were a key.
+      return ok(value.get_raw_json_string().error());
     }
-    if (!token.starts_with('{') && !token.starts_with('[')) {
-      return read_word(trim(token), values_.back());
-    }
+    return token.starts_with('{') || token.starts_with('[') ? read_container(value, token, depth)
+                                                            : read_word(token, entry);
+  }
+
+  [[gnu::noinline]] bool read_container(ondemand::value value, std::string_view token, int depth) {
+    const std::size_t index = values_.size() - 1;
+    const std::string_view key = values_.back().key;
     if (depth > kMaxDepth) {
       return fail(fmt::format("values are nested more than {} deep", kMaxDepth));
     }
@@ -115,9 +162,14 @@ class JsonParser::State {
     if (document_.current_location().get(end) != simdjson::SUCCESS) {
       end = padded_.data() + padded_.size();
     }
-    values_[index] = {is_object ? Kind::Object : Kind::Array, key, trim({token.data(), end}), values_.size() - index};
+    values_[index] = {is_object ? Kind::Object : Kind::Array, key, without_spaces({token.data(), end}),
+                      values_.size() - index};
     const auto repeated = is_object ? values_[index].repeated_key(keys_) : std::nullopt;
     return !repeated || fail(fmt::format("the key '{}' appears twice", printable(*repeated)));
+  }
+
+  [[gnu::noinline]] bool read_escaped(ondemand::value value, JsonValue& entry) {
+    return ok(value.get_string().get(entry.text));
   }
 
   bool read_word(std::string_view word, JsonValue& value) {
@@ -127,21 +179,27 @@ class JsonParser::State {
     } else if (word == "true" || word == "false") {
       value.kind = Kind::Boolean;
     } else if (word != "null") {
-      return fail(fmt::format("not valid JSON: '{}' is not a value", printable(word)));
+      return refuse_word(word);
     }
     return true;
   }
 
-  bool read_object(ondemand::value& value, int depth) {
+  [[gnu::noinline]] bool refuse_word(std::string_view word) {
+    return fail(fmt::format("not valid JSON: '{}' is not a value", printable(word)));
+  }
+
+  [[gnu::flatten]] bool read_object(ondemand::value& value, int depth) {
     ondemand::object object;
     if (!ok(value.get_object().get(object))) {
       return false;
     }
     for (auto entry : object) {
-      ondemand::field field;
-      std::string_view key;
-      if (!ok(std::move(entry).get(field)) || !ok(field.unescaped_key().get(key)) ||
-          !read(field.value(), key, depth + 1)) {
+      if (!ok(entry.error())) {
+        return false;
+      }
+      ondemand::field& field = entry.value_unsafe();
+      std::string_view key = field.escaped_key();
+      if ((!has_no_escape(key) && !ok(field.unescaped_key().get(key))) || !read(field.value(), key, depth + 1)) {
         return false;
       }
     }
@@ -165,6 +223,7 @@ class JsonParser::State {
   ondemand::parser parser_;
   ondemand::document document_;
   std::string padded_;
+  const char* first_escape_ = nullptr;
   std::vector<JsonValue> values_;
   std::vector<std::string_view> keys_;
   std::string problem_;

@@ -23,19 +23,22 @@ class NameIndex {
 
   /// Records mostly repeat one order of names, so `guess` is tried first.
   [[nodiscard]] std::optional<std::size_t> find(std::string_view name, std::size_t guess = 0) const {
-    if (guess < names_.size() && names_[guess] == name) {
-      return guess;
-    }
-    if (const auto found = exact_.find(name); found != exact_.end()) {
-      return found->second;
-    }
-    const auto found = folded_.find(to_lower(name));
-    return found != folded_.end() ? std::optional(found->second) : std::nullopt;
+    const std::size_t position = guess < names_.size() && names_[guess] == name ? guess : look_up(name);
+    return position < names_.size() ? std::optional(position) : std::nullopt;
   }
 
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
 
  private:
+  /// Apart, so that a right guess costs no call.
+  [[nodiscard, gnu::noinline]] std::size_t look_up(std::string_view name) const {
+    if (const auto found = exact_.find(name); found != exact_.end()) {
+      return found->second;
+    }
+    const auto found = folded_.find(to_lower(name));
+    return found != folded_.end() ? found->second : names_.size();
+  }
+
   std::vector<std::string> names_;
   std::map<std::string, std::size_t, std::less<>> exact_;
   std::map<std::string, std::size_t> folded_;

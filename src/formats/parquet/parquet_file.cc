@@ -206,7 +206,7 @@ class ParquetFile final : public SourceFile {
   [[nodiscard]] Json describe_split(std::size_t split) const override { return split; }
   std::size_t adopt_split(const Json& description) override { return description; }
 
-  std::int64_t survey(std::size_t split, RowShape& shape) override {
+  std::int64_t survey(std::size_t split, RowShape& shape, const Layout* /*draft*/) override {
     std::ranges::for_each(columns_, [&](const StoredColumn& column) { shape.mention(column.name); });
     std::ranges::for_each(folders_, [&](const FolderColumn& folder) { folder.show_to(shape); });
     return splits_[split].rows;

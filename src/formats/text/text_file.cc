@@ -1,148 +1,46 @@
 #include "formats/text/text_file.h"
 
 #include <algorithm>
-#include <limits>
 
-#include <arrow/record_batch.h>
-#include <arrow/type.h>
 #include <nlohmann/json.hpp>
 
-#include "data/columns/array_parts.h"
-#include "data/columns/arrow_types.h"
+#include "formats/text/text_rows.h"
 
 namespace floeline::formats {
 namespace {
 
 /// Text takes about this many times as long to read as the same bytes of Parquet, so its splits are smaller.
 constexpr std::int64_t kTextCost = 8;
-constexpr std::int64_t kRecordsBetweenStopChecks = 65'536;
 
-struct TextSplit {
-  TextPosition start;
-  /// Its last record is the first to end here or later.
-  std::int64_t end_offset = std::numeric_limits<std::int64_t>::max();
-};
-
-bool next_within(RecordReader& reader, const TextSplit& split) {
-  return reader.end().offset < split.end_offset && reader.next();
-}
-
-std::int64_t leaf_count(const iceberg::Type& type) {
-  std::int64_t count = 1;
-  for (const iceberg::Field& field : type.fields) {
-    count += leaf_count(field.type);
-  }
-  return count;
-}
-
-/// The batches of one split. Every column is parsed, since any of them can make a row bad.
-class TextStream {
+/// Builds a split's rows while it is surveyed, until one is bad or needs a warning, or memory is short.
+class Drafting {
  public:
-  TextStream(const TextLocation& location, const TextFormat& format, const TextSplit& split, const Layout& layout,
-             std::vector<int> columns)
-      : path_(location.path()),
-        folders_(format.header ? std::span(format.folders) : std::span<const FolderColumn>()),
-        split_(split),
-        layout_(layout),
-        columns_(std::move(columns)),
-        reader_(format.open_reader(location, split.start)),
-        row_(row_of(format, layout)),
-        notes_(layout.notes()),
-        rows_(row_, notes_),
-        row_overhead_bytes_(leaf_count(row_.type) * 8) {
-    reader_->expect_end(split.end_offset);
-    layout.folder_values(path_, folders_, 0, folder_problem_);
-    for (std::size_t i = 0; !format.header && i < format.folders.size(); ++i) {
-      // Its column is missing only if every record is malformed.
-      if (const iceberg::Field* field = find_field(layout.fields(), format.folders[i].name)) {
-        rows_.member(layout.position_of(field->name)).stand_in(format.folders[i].text_for(field->type));
-      }
+  Drafting(const TextFormat& format, const Layout& layout)
+      : rows_(format, layout),
+        draft_(std::make_unique<DraftRows>(layout.context().memory)),
+        shows_all_(!format.header && !format.folders.empty()) {}
+
+  /// False if the record can show nothing that the draft's types do not.
+  bool add(RecordReader& reader) {
+    RowNotes& notes = rows_.notes();
+    notes.may_show_more = shows_all_;
+    if (draft_ &&
+        (!rows_.add(reader) || !notes.padded_numbers.empty() || (rows_.is_full() && !draft_->add(rows_.finish())))) {
+      draft_.reset();
     }
+    return !draft_ || notes.may_show_more;
   }
 
-  exec::Batch next() {
-    const Tuning& tuning = layout_.context().tuning;
-    std::int64_t bytes = 0;
-    for (std::int64_t records = 0; rows_.length() < tuning.batch_rows; ++records) {
-      if (records % kRecordsBetweenStopChecks == 0) {
-        layout_.context().throw_if_stopped();
-      }
-      if ((bytes >= tuning.batch_bytes && rows_.length() > 0) || !next_within(*reader_, split_)) {
-        break;
-      }
-      add_record();
-      bytes += std::ssize(reader_->bytes()) + row_overhead_bytes_;
-    }
-    return rows_.length() > 0 ? finish_batch() : nullptr;
+  /// Null if it was given up.
+  std::unique_ptr<DraftRows> finish() {
+    return draft_ && (rows_.is_empty() || draft_->add(rows_.finish())) ? std::move(draft_) : nullptr;
   }
 
  private:
-  /// The file's own columns, in its order.
-  static iceberg::Field row_of(const TextFormat& format, const Layout& layout) {
-    iceberg::Field row{.type = {.id = iceberg::TypeId::Struct}};
-    if (!format.header) {
-      row.type.fields = layout.fields();
-      return row;
-    }
-    for (const std::string& name : *format.header) {
-      row.type.fields.push_back(layout.fields()[layout.position_of(name)]);
-    }
-    return row;
-  }
-
-  void add_record() {
-    const std::int64_t length = rows_.length();
-    bool fits = reader_->append(rows_, notes_);
-    if (fits && !folder_problem_.reason.empty()) {
-      fits = false;
-      notes_.problem = folder_problem_;
-    }
-    for (const RowNotes::PaddedNumber& number : notes_.padded_numbers) {
-      layout_.warn_of_padding(fmt::format("{}, line {}", path_, reader_->start().line), number);
-    }
-    notes_.padded_numbers.clear();
-    if (!fits) {
-      rows_.truncate(length);
-      layout_.reject({path_, reader_->start().line, notes_.problem.reason, std::string(reader_->bytes())}, "line",
-                     notes_.problem.column, std::exchange(notes_.problem.hint, {}));
-    }
-  }
-
-  exec::Batch finish_batch() {
-    const std::int64_t length = rows_.length();
-    const std::vector<exec::Array> built = data::children_of(*rows_.finish());
-    std::vector<exec::Array> by_position(layout_.fields().size());
-    for (std::size_t i = 0; i < built.size(); ++i) {
-      by_position[layout_.position_of(row_.type.fields[i].name)] = built[i];
-    }
-    const std::vector<exec::Array> folders = layout_.folder_values(path_, folders_, length, folder_problem_).value();
-    for (std::size_t i = 0; i < folders.size(); ++i) {
-      by_position[layout_.position_of(folders_[i].name)] = folders[i];
-    }
-    arrow::FieldVector fields;
-    std::vector<exec::Array> arrays;
-    for (const int column : columns_) {
-      const iceberg::Field& field = layout_.fields()[column];
-      fields.push_back(layout_.schema()->field(column));
-      arrays.push_back(by_position[column] ? by_position[column]
-                                           : data::repeat_default(field.type, field.write_default, length));
-    }
-    return arrow::RecordBatch::Make(arrow::schema(std::move(fields)), length, std::move(arrays));
-  }
-
-  const std::string& path_;
-  /// Those that every row has.
-  std::span<const FolderColumn> folders_;
-  Problem folder_problem_;
-  TextSplit split_;
-  const Layout& layout_;
-  std::vector<int> columns_;
-  std::unique_ptr<RecordReader> reader_;
-  iceberg::Field row_;
-  RowNotes notes_;
-  ColumnBuilder rows_;
-  /// What each row takes in memory even if all its values are NULL.
-  std::int64_t row_overhead_bytes_;
+  RecordRows rows_;
+  std::unique_ptr<DraftRows> draft_;
+  /// Whether a record has its own value for a folder's column decides where that column stands.
+  bool shows_all_;
 };
 
 /// Only a pass from the start can be sure where records end, since a quote may hold line ends. To need no such pass,
@@ -162,7 +60,7 @@ class TextFile final : public SourceFile {
 
   std::size_t find_splits() override {
     const TextPosition first = first_new_record();
-    splits_ = {{.range = {.start = first}, .is_certain = true}};
+    splits_.push_back({.range = {.start = first}, .is_certain = true});
     // Each split of an object costs a request to open it.
     const std::int64_t step =
         std::max<std::int64_t>(context_.tuning.split_bytes / (location_.file->is_remote() ? 2 : kTextCost), 1);
@@ -187,14 +85,15 @@ class TextFile final : public SourceFile {
     return splits_.size();
   }
 
-  std::int64_t survey(std::size_t index, RowShape& shape) override {
+  std::int64_t survey(std::size_t index, RowShape& shape, const Layout* draft) override {
     Split& split = splits_[index];
+    split.draft.reset();
     if (split.is_certain) {
-      return survey_from(*format_.open_reader(location_, split.range.start), split, shape);
+      return survey_from(*format_.open_reader(location_, split.range.start), split, shape, draft);
     }
     try {
       const auto reader = guess_start(split.range);
-      return reader ? survey_from(*reader, split, shape) : 0;
+      return reader ? survey_from(*reader, split, shape, draft) : 0;
     } catch (const Error& error) {
       // It may come of a wrong guess. If not, it comes again, with the right line.
       if (error.kind() != ErrorKind::Input) {
@@ -234,9 +133,11 @@ class TextFile final : public SourceFile {
                                        std::vector<int> columns) const override {
     const TextSplit& range = splits_[index].range;
     context_.events.data_bytes_read += stored_bytes(range);
-    return [stream = std::make_unique<TextStream>(location_, format_, range, layout, std::move(columns))] {
-      return stream->next();
-    };
+    return read_text_split(location_, format_, range, layout, std::move(columns), take_draft(splits_[index]));
+  }
+
+  void drop_drafts() const override {
+    std::ranges::for_each(splits_, [&](const Split& split) { take_draft(split); });
   }
 
  private:
@@ -245,7 +146,20 @@ class TextFile final : public SourceFile {
     bool is_certain = false;
     /// Where its survey ended.
     std::optional<TextPosition> end;
+    mutable std::unique_ptr<DraftRows> draft;
   };
+
+  std::unique_ptr<DraftRows> take_draft(const Split& split) const {
+    const std::scoped_lock lock(drafts_mutex_);
+    return std::move(split.draft);
+  }
+
+  /// Small splits are soon parsed again, and thousands of small batches would take more memory than they are charged.
+  [[nodiscard]] bool is_worth_drafting(const TextSplit& range, const Layout& layout) const {
+    const auto is_known = [&](const std::string& name) { return layout.has(name); };
+    return stored_bytes(range) >= context_.tuning.split_bytes / kTextCost / 16 &&
+           (!format_.header || std::ranges::all_of(*format_.header, is_known));
+  }
 
   [[nodiscard]] TextPosition first_new_record() const {
     const std::int64_t begin = location_.file->found().begin;
@@ -278,24 +192,30 @@ class TextFile final : public SourceFile {
     }
     auto reader = format_.open_reader(location_, {.offset = from + line + 1});
     reader->expect_end(range.end_offset);
-    while (next_within(*reader, {.end_offset = offset})) {
+    while (TextSplit{.end_offset = offset}.next(*reader)) {
     }
     range.start = reader->end();
     return reader;
   }
 
-  std::int64_t survey_from(RecordReader& reader, Split& split, RowShape& shape) const {
+  std::int64_t survey_from(RecordReader& reader, Split& split, RowShape& shape, const Layout* draft) const {
     constexpr std::int64_t kRecordsForEstimate = 100;
     const TextSplit& range = split.range;
     const bool is_last = &split == &splits_.back();
     reader.expect_end(range.end_offset);
+    std::optional<Drafting> drafting;
+    if (draft != nullptr && is_worth_drafting(range, *draft)) {
+      drafting.emplace(format_, *draft);
+    }
     std::int64_t records = 0;
-    for (bool needs_values = true; next_within(reader, range);) {
+    for (bool needs_values = true; range.next(reader);) {
       if (++records % kRecordsBetweenStopChecks == 0) {
         context_.throw_if_stopped();
       }
-      needs_values = needs_values && reader.survey(shape);
-      if (!needs_values && is_last && records >= kRecordsForEstimate) {
+      if ((!drafting || drafting->add(reader)) && needs_values) {
+        needs_values = reader.survey(shape);
+      }
+      if (!needs_values && !drafting && is_last && records >= kRecordsForEstimate) {
         records = std::max(records, stored_bytes(range) / ((reader.end().offset - range.start.offset) / records));
         break;
       }
@@ -304,6 +224,7 @@ class TextFile final : public SourceFile {
       std::ranges::for_each(format_.folders, [&](const FolderColumn& folder) { folder.show_to(shape); });
     }
     split.end = reader.end();
+    split.draft = drafting ? drafting->finish() : nullptr;
     return records;
   }
 
@@ -316,6 +237,7 @@ class TextFile final : public SourceFile {
   TextLocation location_;
   TextFormat format_;
   std::vector<Split> splits_;
+  mutable std::mutex drafts_mutex_;
 };
 
 }  // namespace
@@ -340,8 +262,9 @@ std::unique_ptr<SourceFile> open_text_file(const Context& context, const TextLoc
   return std::make_unique<TextFile>(context, location, std::move(format));
 }
 
-Problem encoding_problem(std::string_view reason) {
-  return {.reason = fmt::format("{}, so the file may need `encoding`", reason),
+Problem RecordReader::encoding_problem(std::string_view reason) const {
+  const bool is_at_end = end().offset - start().offset == std::ssize(bytes_);
+  return {.reason = fmt::format("{}, so the file may {}need `encoding`", reason, is_at_end ? "be cut short or " : ""),
           .hint = "If the file has another encoding, name it with --encoding (encoding: in a pipeline)."};
 }
 

@@ -34,6 +34,8 @@ class RecordReader {
  protected:
   /// Takes the window's first line as the record.
   void take_line(char newline);
+  /// For a record that is not UTF-8. The reason names the option too, since quarantine keeps no hint.
+  [[nodiscard]] Problem encoding_problem(std::string_view reason) const;
 
   TextWindow window_;
   std::size_t max_record_bytes_;
@@ -59,9 +61,6 @@ struct TextFormat {
   bool is_one_value = false;
   std::function<std::unique_ptr<RecordReader>(const TextLocation&, TextPosition)> open_reader;
 };
-
-/// For a record that is not UTF-8. The reason names the option too, since quarantine keeps no hint.
-Problem encoding_problem(std::string_view reason);
 
 /// A large file has several splits, unless it is compressed or not UTF-8.
 std::unique_ptr<SourceFile> open_text_file(const Context& context, const TextLocation& location, TextFormat format);

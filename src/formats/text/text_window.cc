@@ -92,7 +92,8 @@ void TextWindow::expect_end(std::int64_t offset) { bytes_->expect_end(offset); }
 bool TextWindow::read(std::size_t wanted, std::string& out) {
   const std::size_t kept = out.size();
   const auto most = static_cast<std::int64_t>(decompressed_ ? wanted : std::min<std::size_t>(wanted, bytes_->left()));
-  out.resize(kept + most);
+  // Unlike resize(), this does not first fill the new part with zeros.
+  out.resize_and_overwrite(kept + most, [](char* /*bytes*/, std::size_t size) { return size; });
   const arrow::Result<std::int64_t> count =
       decompressed_ ? decompressed_->Read(most, out.data() + kept) : bytes_->read(most, out.data() + kept);
   if (!count.ok()) {

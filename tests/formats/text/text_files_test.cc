@@ -49,7 +49,7 @@ TEST_F(FilesTest, NamesWhyAFileCannotBeRead) {
            {"f.csv", "a,A\n", "two columns named 'A'"},
            {"f.csv", "a,,b\n1,2,3\n", "column 2 of the header has no name"},
            {"f.csv", "\"a,b\n1,2\n", "never closed"},
-           {"f.csv", std::string("\xFF\xFEx\0y", 5), "ends within a character"},
+           {"f.csv", std::string("\xFF\xFEx\0y", 5), "not valid UTF-16LE: it ends within a character"},
            {"f.csv", "Report\na,b\nx,y\n", "looks like a title"},
            {"f.csv", "Sales report\na;b\nx;y\n", "--header-line"},
            {"f.csv", "PK\x03\x04", "spreadsheet"},
