@@ -14,6 +14,7 @@
 #include "formats/file_survey.h"
 #include "formats/find_files.h"
 #include "formats/json/known_columns.h"
+#include "formats/text/text_file.h"
 #include "iceberg/planning/plan_json.h"
 #include "io/lookahead.h"
 #include "remote/storage_factory.h"
@@ -317,9 +318,11 @@ class FileRows final : public FileRowSource {
                         {.on_bad_row = [&](BadRow row) { first = first ? std::move(first) : std::move(row); }}, {});
     const std::size_t file = std::ranges::find(has_content_, true) - has_content_.begin();
     files_[file]->read(0, layout, {})();
+    const bool is_misencoded = first && !is_utf8(first->bytes);
     throw Error(ErrorKind::Input, "{} has no columns{}", places_[file]->location(),
                 first ? fmt::format(": line {}: {}", first->line, first->reason) : "")
-        .with_hint("JSON Lines has one object on each line, such as {{\"id\": 1}}.");
+        .with_hint("{}",
+                   is_misencoded ? kEncodingHint : R"(JSON Lines has one object on each line, such as {"id": 1}.)");
   }
 
   const Context& context_;

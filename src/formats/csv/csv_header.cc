@@ -287,8 +287,8 @@ class HeaderSearch {
       throw error_at(header, "the header cannot be read: " + header.flaw);
     }
     if (!is_utf8(header.bytes)) {
-      throw error_at(header, "the header is not valid UTF-8")
-          .with_hint("Name the file's encoding with --encoding (encoding: in a pipeline).");
+      throw error_at(header, "the header is not valid UTF-8, so the file may need `encoding`")
+          .with_hint("{}", kEncodingHint);
     }
     if (header.field_count > kMaxColumns) {
       throw error_at(header, fmt::format("the header has more than {} columns", format_count(kMaxColumns)));

@@ -265,7 +265,7 @@ std::unique_ptr<SourceFile> open_text_file(const Context& context, const TextLoc
 Problem RecordReader::encoding_problem(std::string_view reason) const {
   const bool is_at_end = end().offset - start().offset == std::ssize(bytes_);
   return {.reason = fmt::format("{}, so the file may {}need `encoding`", reason, is_at_end ? "be cut short or " : ""),
-          .hint = "If the file has another encoding, name it with --encoding (encoding: in a pipeline)."};
+          .hint = kEncodingHint};
 }
 
 }  // namespace floeline::formats

@@ -7,6 +7,9 @@
 
 namespace floeline::formats {
 
+constexpr const char* kEncodingHint =
+    "If the file has another encoding, name it with --encoding (encoding: in a pipeline).";
+
 /// Reads a format's records in turn. Where a record ends depends only on where it starts, so any start begins a split.
 class RecordReader {
  public:
