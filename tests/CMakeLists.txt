@@ -29,7 +29,7 @@ endforeach()
 file(GLOB sources CONFIGURE_DEPENDS servers/*.cc)
 add_executable(servers_test ${sources})
 target_include_directories(servers_test PRIVATE .)
-target_link_libraries(servers_test PRIVATE floeline_config GTest::gtest_main GTest::gmock)
+target_link_libraries(servers_test PRIVATE floeline_config floeline_formats GTest::gtest_main GTest::gmock)
 
 # The simulator runs pipelines and maintenance together. ./dev test runs a few hundred histories, ./dev simulate more.
 file(GLOB sources CONFIGURE_DEPENDS simulation/*.cc)

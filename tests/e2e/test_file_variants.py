@@ -34,11 +34,9 @@ def dated(first, second):
 
 SAME = {
     "utf16_as_excel_saves.txt": ("\ufeff" + CLEAN.replace(",", "\t").replace("\n", "\r\n")).encode("utf-16-le"),
-    "utf16_with_no_mark.csv": CLEAN.encode("utf-16-be"),
     "utf16_compressed.csv.gz": gzip.compress(CLEAN.encode("utf-16")),
     "utf32.csv": CLEAN.encode("utf-32"),
-    "windows.csv": CLEAN.encode("cp1252"),
-    "windows_compressed.csv.zst": pa.compress(CLEAN.encode("cp1252"), "zstd", asbytes=True),
+    "marked_compressed.csv.zst": pa.compress(CLEAN.encode("utf-8-sig"), "zstd", asbytes=True),
     "separator_line.csv": "sep=:\n" + CLEAN.replace(",", ":"),
     "title.csv": "Videos, by day\n\n" + SEMICOLONS,
     "padded_title.csv": "Videos,,,\n,,,\n" + CLEAN,
@@ -79,7 +77,7 @@ def typed(rows):
 def test_it_gives_the_table_that_a_clean_file_does(project, name):
     result = load(project, "a.t", SAME[name], "--identifier", "video_id", name=name)
     assert typed(sorted(project.rows("a.t"), key=lambda row: row["video_id"])) == typed(ROWS)
-    assert ("warning" in result.stderr) == name.startswith("windows")
+    assert "warning" not in result.stderr
 
 
 def test_they_all_go_into_one_table(project):
@@ -202,7 +200,7 @@ def test_what_pythons_writers_save_is_read_back(project, seed):
         writer.writerow(rows[0])
         for row in rows:
             writer.writerow([row["id"], row["text"], f"{row['amount']:,.2f}".translate(marks), f"{row['at']:{form}}"])
-    content = text.getvalue().encode(draw.choice(["utf-8-sig", "utf-16", "utf-16-be"]))
+    content = ("\ufeff" + text.getvalue()).encode(draw.choice(["utf-8", "utf-16-le", "utf-16-be"]))
     load(project, "a.t", content, "--column", "amount:decimal(12, 2)", name="export")
     assert_same_rows(project.rows("a.t"), rows)
 

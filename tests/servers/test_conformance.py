@@ -17,6 +17,7 @@ from scripts.servers.registry import BUCKET, aws_client
 from tests.support.project import BINARY, HANG_TIMEOUT_S
 
 STORAGE_TESTS = "*/StorageSuite/*"
+INPUT_FILE_TESTS = "S3InputFiles.*"
 SIGNATURE_TESTS = "Signature.*"
 TABLE_BUCKET_ARN = "arn:aws:s3tables:us-east-1:111122223333:bucket/analytics"
 
@@ -49,6 +50,10 @@ def test_storage_suite(servers, run_suites):
     assert len(begun) == 2
     for key in begun:
         assert "Uploads" not in aws_client("s3", endpoint).list_multipart_uploads(Bucket=BUCKET, Prefix=key)
+
+
+def test_input_files_on_s3(servers, run_suites):
+    assert "PASSED  ] 3 tests" in run_suites(INPUT_FILE_TESTS, servers)
 
 
 def signed_by_botocore(chance, service, path):
