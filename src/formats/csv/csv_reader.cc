@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/bytes.h"
+#include "formats/text/byte_block.h"
 #include "formats/text/spellings.h"
 #include "iceberg/types/calendar.h"
 
@@ -11,17 +11,14 @@ namespace {
 
 constexpr std::size_t kNone = std::string_view::npos;
 
-/// The first of either character from `at` on, or the text's size. It tests eight bytes at a time.
+/// The first of either character from `at` on, or the text's size.
 std::size_t find_either(std::string_view text, std::size_t at, char first, char second) {
-  constexpr std::uint64_t kOnes = 0x0101'0101'0101'0101;
-  const auto matches = [](std::uint64_t word, char c) {
-    const std::uint64_t difference = word ^ (kOnes * static_cast<unsigned char>(c));
-    return (difference - kOnes) & ~difference & (kOnes << 7);
-  };
-  for (; at + 8 <= text.size(); at += 8) {
-    const auto word = load<std::uint64_t>(text.data() + at);
-    if (const std::uint64_t found = matches(word, first) | matches(word, second); found != 0) {
-      return at + std::countr_zero(found) / 8;
+  for (; at + sizeof(ByteBlock) <= text.size(); at += sizeof(ByteBlock)) {
+    const auto block = load<ByteBlock>(text.data() + at);
+    const std::uint64_t found =
+        bits_of((block == static_cast<unsigned char>(first)) | (block == static_cast<unsigned char>(second)));
+    if (found != 0) {
+      return at + std::countr_zero(found);
     }
   }
   while (at < text.size() && text[at] != first && text[at] != second) {
@@ -74,12 +71,38 @@ CsvReader::CsvReader(const TextLocation& location, TextPosition start, std::int6
   }
 }
 
+std::size_t CsvReader::add_leading_fields(std::string_view text) {
+  constexpr std::size_t kStepBytes = 64;
+  const auto separator = static_cast<unsigned char>(dialect_.separator);
+  const auto newline = static_cast<unsigned char>(dialect_.newline);
+  std::size_t start = 0;
+  for (std::size_t at = 0; at + kStepBytes <= text.size(); at += kStepBytes) {
+    std::uint64_t separators = 0;
+    std::uint64_t stops = 0;
+#pragma GCC unroll 4
+    for (std::size_t i = 0; i < kStepBytes; i += sizeof(ByteBlock)) {
+      const auto block = load<ByteBlock>(text.data() + at + i);
+      separators |= bits_of(block == separator) << i;
+      stops |= bits_of((block == newline) | (block == '"')) << i;
+    }
+    for (separators &= (stops - 1) & ~stops; separators != 0; separators &= separators - 1) {
+      const std::size_t end = at + std::countr_zero(separators);
+      add_field({text.data() + start, end - start}, false, false);
+      start = end + 1;
+    }
+    if (stops != 0) {
+      break;
+    }
+  }
+  return start;
+}
+
 CsvReader::Scan CsvReader::scan(std::string_view text, bool is_all) {
   using enum Scan::Outcome;
   fields_.clear();
   field_count_ = 0;
   has_quotes_ = false;
-  for (std::size_t start = 0;;) {
+  for (std::size_t start = dialect_.is_padded ? 0 : add_leading_fields(text);;) {
     if (dialect_.is_padded) {
       start = std::min(text.find_first_not_of(' ', start), text.size());
     }
@@ -210,9 +233,11 @@ std::string_view CsvReader::field_text(std::size_t index) {
     return field.text;
   }
   unescaped_.clear();
-  for (std::size_t i = 0; i < field.text.size(); i += field.text[i] == '"' ? 2 : 1) {
-    unescaped_ += field.text[i];
+  std::string_view rest = field.text;
+  for (std::size_t quote = 0; (quote = rest.find('"')) != kNone; rest.remove_prefix(quote + 2)) {
+    unescaped_ += rest.substr(0, quote + 1);
   }
+  unescaped_ += rest;
   return unescaped_;
 }
 
@@ -350,10 +375,9 @@ bool CsvReader::append(ColumnBuilder& rows, RowNotes& notes) {
   if (!is_well_formed(notes.problem)) {
     return false;
   }
-  for (std::size_t i = 0; i < table_.columns.size(); ++i) {
-    const CsvColumn& column = table_.columns[i];
+  for (std::size_t i = 0; const CsvColumn& column : table_.columns) {
     const Field& field = fields_[column.field];
-    ColumnBuilder& values = rows.member(i);
+    ColumnBuilder& values = rows.member(i++);
     const bool is_as_written = !field.text.empty() && !field.has_doubled_quotes && table_.null_values.empty() &&
                                !column.decimal && !column.date_order && !column.is_opaque && !values.is_ignored();
     if (!(is_as_written && values.append_plain(field.text)) && !append_field(column, values, notes)) {

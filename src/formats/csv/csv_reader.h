@@ -77,6 +77,8 @@ class CsvReader final : public RecordReader {
     std::size_t reach = 0;
   };
 
+  /// Adds the fields that end before the record's first quote or line end, and gives the start of the next.
+  std::size_t add_leading_fields(std::string_view text);
   Scan scan(std::string_view text, bool is_all);
   void take_record(std::size_t length);
   void take_broken_record(const Scan& scan);

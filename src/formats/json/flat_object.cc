@@ -1,10 +1,9 @@
 #include "formats/json/flat_object.h"
 
-#include <array>
 #include <bit>
 
-#include "base/bytes.h"
 #include "base/json/json_number.h"
+#include "formats/text/byte_block.h"
 
 namespace floeline::formats {
 namespace {
@@ -26,16 +25,14 @@ class FlatScanner {
   }
 
   bool string(std::string_view& text) {
-    using Block [[gnu::vector_size(kFlatObjectPadding)]] = unsigned char;
+    static_assert(sizeof(ByteBlock) <= kFlatObjectPadding);
     if (*at_ != '"') {
       return false;
     }
-    for (const char* start = ++at_; at_ < end_; at_ += sizeof(Block)) {
-      const auto block = load<Block>(at_);
-      const auto [low, high] =
-          std::bit_cast<std::array<std::uint64_t, 2>>((block == '"') | (block == '\\') | (block < ' '));
-      if ((low | high) != 0) {
-        at_ += low != 0 ? std::countr_zero(low) / 8 : 8 + (std::countr_zero(high) / 8);
+    for (const char* start = ++at_; at_ < end_; at_ += sizeof(ByteBlock)) {
+      const auto block = load<ByteBlock>(at_);
+      if (const std::uint64_t marks = bits_of((block == '"') | (block == '\\') | (block < ' ')); marks != 0) {
+        at_ += std::countr_zero(marks);
         text = {start, at_};
         return *at_++ == '"';
       }

@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include <arrow/util/utf8.h>
+#include <simdjson.h>
 
 #include "base/bytes.h"
 #include "base/hex.h"
@@ -171,10 +171,7 @@ bool append_value(const iceberg::Type& type, std::string_view text, std::string&
   }
 }
 
-bool is_utf8(std::string_view text) {
-  [[maybe_unused]] static const bool initialized = (arrow::util::InitializeUTF8(), true);
-  return arrow::util::ValidateUTF8(text);
-}
+bool is_utf8(std::string_view text) { return simdjson::validate_utf8(text); }
 
 Candidates narrow(Candidates candidates, std::string_view text) {
   if ((candidates & kBoolean) != 0 && (equals_ignoring_case(text, "true") || equals_ignoring_case(text, "false"))) {
