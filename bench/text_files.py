@@ -7,7 +7,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from bench.measure import CORES, Sample, checked, compare, describe_machine, timed
+from bench.measure import CORES, Job, Sample, checked, compare, describe_machine, timed
 from bench.project import ZSTD_LEVEL, Project, temporary_project
 from bench.workload import cache_folder, connect, literal
 
@@ -77,13 +77,9 @@ def _copy(file: Path, copy: Path) -> Sample:
 
 def _require_same_rows(project: Project, copy: Path) -> None:
     stored = [Path(task.file.file_path.removeprefix("file://")) for task in project.table(TABLE).scan().plan_files()]
+    summary = f"SELECT count(*), sum(hash({', '.join(COLUMNS)})) FROM read_parquet(?)"
     with connect() as database:
-        ours, theirs = (
-            database.sql(
-                f"SELECT count(*), sum(hash({', '.join(COLUMNS)})) FROM read_parquet([{', '.join(map(literal, files))}])"
-            ).fetchall()
-            for files in (stored, [copy])
-        )
+        ours, theirs = (database.execute(summary, [list(map(str, files))]).fetchall() for files in (stored, [copy]))
     if ours != theirs:
         sys.exit(f"bench: the table's rows differ from DuckDB's: {ours} against {theirs}")
     sizes = (sum(file.stat().st_size for file in files) / 1e6 for files in (stored, [copy]))
@@ -100,7 +96,7 @@ def main(size_bytes: int, repetitions: int, *, only_prepares: bool) -> None:
         with temporary_project() as project:
             copy = project.path / "copy.parquet"
             project.save()
-            jobs = {
+            jobs: dict[str, Job] = {
                 "Floeline": partial(_load, project, file),
                 "DuckDB": checked(partial(_copy, file, copy), partial(_require_same_rows, project, copy)),
             }

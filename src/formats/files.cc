@@ -183,7 +183,8 @@ class FileRows final : public FileRowSource {
   /// Small objects stay in memory for the later passes, while there is room. Any other file is closed.
   void keep_if_small(FileAccess& place) {
     constexpr std::int64_t kMostKeptBytes = std::int64_t{32} << 20;
-    if (!place.is_small_object() || (kept_bytes_ += place.found().size) > kMostKeptBytes) {
+    const std::int64_t size = place.found().size;
+    if (!place.is_small_object() || kept_bytes_.fetch_add(size) + size > kMostKeptBytes) {
       place.release();
     }
   }

@@ -23,5 +23,25 @@ TEST(RecordLayoutTest, NotesBeforeImagesAmongGoodRowsOnly) {
   }
 }
 
+TEST(RecordLayoutTest, EmptyValuesShowNoType) {
+  test::World world;
+  const auto shown_after = [&](std::string_view value, const std::string& earlier) {
+    RecordChunk chunk;
+    chunk.add({.value = value});
+    const auto layout = RecordLayout::survey(
+        world.context, {.columns = {.earlier = fields_of(earlier)}, .is_needed = [](const auto&) { return false; }},
+        std::span(&chunk, 1), {});
+    EXPECT_EQ(layout->decode(chunk, {}).rows->num_rows(), 1);
+    return layout->evidence().shown;
+  };
+  const std::string untyped = "l: list<unknown>, o: unknown, s: struct<a: unknown>";
+  const auto as_text = [](std::vector<iceberg::Field> fields) {
+    return iceberg::to_string({.id = iceberg::TypeId::Struct, .fields = std::move(fields)});
+  };
+  EXPECT_EQ(as_text(shown_after(R"({"l": [], "o": {}, "s": {"a": {}}})", "")), "struct<" + untyped + ">");
+  EXPECT_EQ(as_text(shown_after(R"({"l": [1], "o": {"x": 1}, "s": {"a": true}})", untyped)),
+            "struct<l: list<long>, o: struct<x: long>, s: struct<a: boolean>>");
+}
+
 }  // namespace
 }  // namespace floeline::formats
