@@ -118,12 +118,13 @@ class SplitRange final : public RowView {
 
 class Arrivals final : public RowView {
  public:
-  Arrivals(const RowSourcePtr& source, const std::string& name)
-      : RowView(source, unwrap(source->schema()->AddField(source->schema()->num_fields(),
-                                                          arrow::field(name, arrow::int64())))) {}
+  Arrivals(const RowSourcePtr& source, const std::string& name, std::size_t first_split)
+      : RowView(source,
+                unwrap(source->schema()->AddField(source->schema()->num_fields(), arrow::field(name, arrow::int64())))),
+        first_split_(first_split) {}
 
   [[nodiscard]] BatchStream open(std::size_t split, std::span<const int> columns) const override {
-    return [this, input = source().open_all(split), next = first_ordinal_of(split),
+    return [this, input = source().open_all(split), next = first_ordinal_of(first_split_ + split),
             columns = std::vector(std::from_range, columns)]() mutable -> Batch {
       const Batch batch = input();
       if (!batch) {
@@ -138,8 +139,13 @@ class Arrivals final : public RowView {
   [[nodiscard]] std::string name() const { return schema()->fields().back()->name(); }
 
   [[nodiscard]] Json describe(std::size_t first, std::size_t count) const override {
-    return {{"op", "arrivals"}, {"name", name()}, {"of", source().task_spec(first, count)}};
+    return {{"op", "arrivals"},
+            {"name", name()},
+            {"first", first_split_ + first},
+            {"of", source().task_spec(first, count)}};
   }
+
+  std::size_t first_split_;
 };
 
 }  // namespace
@@ -174,8 +180,8 @@ RowSourcePtr split_range(const RowSourcePtr& source, std::size_t first, std::siz
   return std::make_shared<SplitRange>(source, first, count);
 }
 
-RowSourcePtr with_arrivals(const RowSourcePtr& source, const std::string& name) {
-  return std::make_shared<Arrivals>(source, name);
+RowSourcePtr with_arrivals(const RowSourcePtr& source, const std::string& name, std::size_t first_split) {
+  return std::make_shared<Arrivals>(source, name, first_split);
 }
 
 }  // namespace floeline::exec

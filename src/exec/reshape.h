@@ -25,7 +25,8 @@ RowSourcePtr with_constants(RowSourcePtr source, const Batch& constants);
 /// A view of `count` splits from `first`. It keeps the whole source's row estimate, so that joins keep their order.
 RowSourcePtr split_range(const RowSourcePtr& source, std::size_t first, std::size_t count);
 
-/// Adds a last column, `name`, whose values increase in the order in which the rows arrived.
-RowSourcePtr with_arrivals(const RowSourcePtr& source, const std::string& name);
+/// Adds a last column, `name`, whose values increase in the order in which the rows arrived. A task that has only
+/// some of the splits gives the number of its first.
+RowSourcePtr with_arrivals(const RowSourcePtr& source, const std::string& name, std::size_t first_split = 0);
 
 }  // namespace floeline::exec

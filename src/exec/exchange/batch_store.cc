@@ -1,9 +1,11 @@
 #include "exec/exchange/batch_store.h"
 
+#include <algorithm>
 #include <array>
 
 #include <arrow/buffer.h>
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
 
 #include "exec/arrow_status.h"
 #include "exec/batch_bytes.h"
@@ -15,17 +17,51 @@ namespace {
 
 constexpr std::int64_t kBytesPerSlicedColumn = 256;
 
+constexpr std::int64_t kJoinedBytes = 1 << 20;
+
+/// A batch of a few rows costs far more than its rows do, in every later stage. So many small splits, such as small
+/// files give, are joined.
+std::size_t splits_per_task(const Context& context, const RowSource& source) {
+  constexpr std::int64_t kTasksPerThread = 16;
+  const auto splits = static_cast<std::int64_t>(source.split_count());
+  const std::int64_t to_fill = context.tuning.batch_rows * splits / std::max<std::int64_t>(1, source.estimated_rows());
+  const std::int64_t most = splits / (kTasksPerThread * static_cast<std::int64_t>(context.pool.threads()));
+  return source.schema()->num_fields() == 0 ? 1 : std::max<std::int64_t>(1, std::min(to_fill, most));
+}
+
 class MaterializedRows final : public RowSource {
  public:
   MaterializedRows(const Context& context, std::string_view stage_name, const RowSource& source)
       : store_(context, source.schema()) {
-    batches_ = gather_stage<StoredBatch>(context, stage_name, source.split_count(), [&](std::size_t split) {
+    const std::size_t splits = source.split_count();
+    const std::size_t each = splits_per_task(context, source);
+    batches_ = gather_stage<StoredBatch>(context, stage_name, (splits + each - 1) / each, [&](std::size_t task) {
       std::vector<StoredBatch> stored;
-      BatchStream stream = source.open_all(split);
-      while (const Batch batch = stream()) {
-        context.throw_if_stopped();
-        stored.push_back(store_.put(batch));
+      std::vector<Batch> small;
+      std::int64_t small_bytes = 0;
+      const auto store = [&] {
+        if (!small.empty()) {
+          stored.push_back(store_.put(concatenate(small)));
+        }
+        small.clear();
+        small_bytes = 0;
+      };
+      for (std::size_t split = task * each; split < std::min(splits, (task + 1) * each); ++split) {
+        BatchStream stream = source.open_all(split);
+        while (const Batch batch = stream()) {
+          context.throw_if_stopped();
+          const std::int64_t bytes = each == 1 ? kJoinedBytes : used_bytes(batch);
+          if (small_bytes + bytes > kJoinedBytes) {
+            store();
+          }
+          small.push_back(each == 1 ? batch
+                                    : arrow::RecordBatch::Make(store_.schema(), batch->num_rows(), batch->columns()));
+          if ((small_bytes += bytes) >= kJoinedBytes) {
+            store();
+          }
+        }
       }
+      store();
       return stored;
     });
     for (const StoredBatch& batch : batches_) {
