@@ -42,6 +42,9 @@ exec::SchemaPtr BadRows::schema() {
 BadRows::BadRows(const Context& context) : own_(std::make_shared<exec::RowBuckets>(context, schema(), 1)) {}
 
 void BadRows::add(exec::RowSourcePtr rows, const std::string& example) {
+  if (is_closed_) {
+    return;
+  }
   const std::scoped_lock lock(mutex_);
   example_ = count_ == 0 ? example : example_;
   count_ += rows->estimated_rows();
@@ -50,6 +53,9 @@ void BadRows::add(exec::RowSourcePtr rows, const std::string& example) {
 
 void BadRows::add(formats::BadRow row) {
   constexpr std::size_t kBatchBytes = std::size_t{4} << 20;
+  if (is_closed_) {
+    return;
+  }
   const std::scoped_lock lock(mutex_);
   if (count_++ == 0) {
     example_ = row.file != kAuditSource ? fmt::format("{}:{}: {}", row.file, row.line, row.reason)

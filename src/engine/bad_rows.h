@@ -24,6 +24,9 @@ class BadRows {
   /// Those that a task elsewhere set aside. Their estimate is exact.
   void add(exec::RowSourcePtr rows, const std::string& example);
 
+  /// Ignores any more, so that the input can be read again.
+  void close() { is_closed_ = true; }
+
   [[nodiscard]] std::int64_t count() const { return count_; }
   /// One of them, for a message.
   [[nodiscard]] const std::string& example() const { return example_; }
@@ -39,6 +42,7 @@ class BadRows {
   std::size_t pending_bytes_ = 0;
   std::int64_t count_ = 0;
   std::string example_;
+  bool is_closed_ = false;
 };
 
 }  // namespace floeline::engine

@@ -161,6 +161,17 @@ Fingerprint content_fingerprint(const Context& context, io::Storage& storage, co
   return all.result();
 }
 
+bool can_be_cut_at_lines(const FoundFile& file, const FileOptions& options) {
+  return unless_bad(false, [&] {
+    std::optional<TextLocation> location = locate_text(held_open(file, options), options.text);
+    if (!location || location->is_compressed()) {
+      return false;
+    }
+    location->may_end_in_character = true;
+    return !record_format(*location, options).is_one_value;
+  });
+}
+
 std::int64_t whole_records_length(const Context& context, const FoundFile& file, const FileOptions& options) {
   if (file.begin >= file.size) {
     return file.size;

@@ -62,7 +62,7 @@ class Storage {
   virtual void remove(const std::string& location) = 0;
   /// For a name that others may want too: the file appears whole or not at all. False if there is one already.
   virtual bool write_if_absent(const std::string& location, std::string_view bytes) = 0;
-  /// Every file in the folder and below. A table needs it only to remove orphans, since some stores refuse: Unsupported.
+  /// Every file in the folder and below. A table needs it only to remove orphans, as some stores refuse: Unsupported.
   virtual void list(const std::string& folder, const std::function<void(const ListedFile&)>& visit) = 0;
   /// Every file whose location starts with `prefix`, which may end within a name.
   virtual void list_starting_with(const std::string& prefix, const std::function<void(const ListedFile&)>& visit);

@@ -17,7 +17,7 @@ Lag source_lag(const pipeline::Environment& environment, const PublishedTarget& 
   }
   try {
     pipeline::RunContext run_context(environment, target.pipeline);
-    const sources::Backlog backlog = source.backlog(run_context.reading(), target.table, offset);
+    const sources::Backlog backlog = source.backlog(run_context.reading(), {target.config.table, target.table}, offset);
     lag.pending = backlog.pending;
     lag.since_ms = backlog.since_ms;
     lag.note = backlog.note;

@@ -6,7 +6,7 @@
 namespace floeline::pipeline {
 
 struct RunOptions {
-  /// Recompute all of each `sync` target, or the part of it that passes a predicate.
+  /// Recompute all of each `sync` target and take every file again, or recompute the part that passes a predicate.
   bool full = false;
   std::optional<std::string> where;
   /// Where to start on a target whose state is missing or cannot be used: "recompute", "mirror", or "SOURCE=SNAPSHOT".

@@ -30,7 +30,9 @@ RunContext::RunContext(const Environment& environment, const config::Pipeline& p
           .engine = *environment.engine,
           .streams = environment.streams != nullptr ? *environment.streams : own_streams_.emplace(environment.context),
           .pipeline = pipeline.name,
+          .run_id = this->run.id,
           .time_ms = this->run.time_ms,
+          .is_full = this->options.full,
           .is_preview = this->run.is_preview(),
           .is_staging = this->options.stage,
           .load_table = std::bind_front(load_source_table, std::cref(environment))} {}

@@ -106,8 +106,17 @@ void TargetRun::merge(Intent intent) {
     if (plan().config().processor) {
       audits_ = transformer_.audits();
     }
+    const std::function<void()> check_duplicates = intent.check_duplicates;
+    const std::int64_t arrived = intent.changes->row_count();
     publication_.emplace(run_context_.environment, run_context_.run, plan().target, std::move(intent), audits_.get(),
                          &plan().bad_rows(), transformer_.batch_rows());
+    if (const data::ChangeCounts& counts = publication_->counts();
+        check_duplicates && counts.inserted + counts.updated < arrived) {
+      check_duplicates();
+    }
+    for (const InputPtr& input : plan().inputs) {
+      input->check_deletes(publication_->counts().deleted);
+    }
   });
 }
 
@@ -126,10 +135,10 @@ void TargetRun::add_participants(std::vector<commit::Participant>& participants)
 }
 
 bool TargetRun::before_publishing() {
-  if (const iceberg::Table& table = plan().target.table(); table.metadata) {
-    for (const InputPtr& input : plan().inputs) {
-      input->before_publishing(table);
-    }
+  const iceberg::Table& table = plan().target.table();
+  const auto is_ready = [&](const InputPtr& input) { return input->before_publishing(table); };
+  if (table.metadata && !std::ranges::all_of(plan().inputs, is_ready)) {
+    return false;
   }
   return !checkpoint_ || checkpoint_->claim_files();
 }
@@ -144,6 +153,10 @@ TargetResult TargetRun::finish(std::span<const commit::Participant> participants
   }
   if (!run_context_.options.stage && !publication_ && !plan().is_load) {
     target.record_rules();
+  }
+  // Which files it has taken is no news to anyone.
+  if (plan().only_moves_offsets() && !plan().reads_streams() && !plan().retries_only()) {
+    result.is_published &= std::ranges::none_of(plan().inputs, &sources::Input::has_moved) || result.counts.total() > 0;
   }
   result.awaits_records = plan().reads_streams() && !result.snapshot_id;
   if (early_quarantine_) {

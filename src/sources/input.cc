@@ -17,14 +17,6 @@ std::vector<iceberg::Field> Input::typed_columns() const {
   return data::from_arrow(*batch_.rows->schema(), target_->format_version());
 }
 
-std::optional<Obstacle> Input::why_recompute() const {
-  if (!has_moved()) {
-    return std::nullopt;
-  }
-  return Obstacle{fmt::format("the {}s changed, and a sync target reads them all", source_.traits.unit),
-                  fmt::format("Use write: upsert or append to read only new {}s.", source_.traits.unit)};
-}
-
 void Input::explain(Extent extent, Explanation& explanation) const {
   if (extent != Extent::Nothing && has_moved()) {
     explanation.read = fmt::format("{}s", source_.traits.unit);

@@ -3,6 +3,7 @@
 #include "commit/state.h"
 #include "data/merge/merge_rules.h"
 #include "engine/engine.h"
+#include "sources/takes.h"
 #include "sources/target_info.h"
 
 namespace floeline::sources {
@@ -30,11 +31,14 @@ struct Batch {
     std::vector<std::string> lacked;
     /// Otherwise a column that is left out is NULL, as in JSON.
     bool has_header = false;
+    exec::RowSourcePtr with_takes;
   };
 
   /// Null if nothing has been opened, and for a source that has versions.
   exec::RowSourcePtr rows;
   std::vector<Part> parts;
+  /// If the input has takes: the rows, and last formats::kTakeColumn.
+  exec::RowSourcePtr with_takes;
 };
 
 /// What opening a batch showed of its columns.
@@ -43,6 +47,15 @@ struct BatchColumns {
   std::vector<std::string> untyped;
   /// There are too few types to create a table from.
   bool lacks_types = false;
+  /// The source's own columns, with `unknown` wherever no value has shown a type.
+  std::vector<iceberg::Field> shown;
+  std::vector<iceberg::Field> declared;
+  /// Whether a column has another type than in the batch before.
+  bool has_retyped = false;
+  /// Unused columns that could not be read.
+  std::vector<std::string> left_out;
+  /// The batch takes the place of every row that the target has.
+  bool is_everything = false;
 };
 
 /// What is known of a batch in which each record replaces or deletes a row.
@@ -105,10 +118,15 @@ class Input {
   [[nodiscard]] bool is_stream() const;
   /// Null unless the source has versions, which can be read whole and compared.
   [[nodiscard]] virtual const VersionedInput* versioned() const { return nullptr; }
+  /// Null unless its batches are made of files. Known after find_new().
+  [[nodiscard]] virtual Takes* takes() const { return nullptr; }
+  /// Whether --full gives its rows again.
+  [[nodiscard]] virtual bool can_give_again() const { return false; }
 
   // Whether a target can go on from its published offset. `stored` is null if it has none for this source.
 
-  /// Why rows would be lost or doubled by going on from there. It is not asked for a target that can be recomputed.
+  /// Why rows would be lost or doubled by going on from there. It is not asked of a table that a target can be
+  /// recomputed from.
   [[nodiscard]] virtual std::optional<std::string> why_cannot_continue(const commit::Offset* /*stored*/) const {
     return std::nullopt;
   }
@@ -137,8 +155,6 @@ class Input {
   [[nodiscard]] virtual bool has_new_rows() const { return has_moved(); }
   /// Whether the source was truncated, so that the target is to be emptied.
   [[nodiscard]] virtual bool empties_target() const { return false; }
-  /// For a target that equals its query: why it cannot follow this source by its changes alone.
-  [[nodiscard]] virtual std::optional<Obstacle> why_recompute() const;
   /// The source's settings that decide the target's rows, as text.
   [[nodiscard]] virtual std::optional<std::string> logic() const { return std::nullopt; }
   /// Tells this batch from any other that starts at the same offset, so that a rerun reuses only its own work.
@@ -168,6 +184,8 @@ class Input {
   [[nodiscard]] virtual std::optional<Records> records() const { return std::nullopt; }
   /// Throws Config if a query with this result would misread the rows.
   virtual void check_result(const arrow::Schema& /*result*/) const {}
+  /// Throws Input if it takes the user's word for the run to delete that many of the target's rows.
+  virtual void check_deletes(std::int64_t /*deleted*/) const {}
   virtual void adjust(data::MergeRules& /*rules*/) const {}
   /// `schema` and `identifier` are the target's.
   virtual void add_missing_values(const iceberg::Schema& /*schema*/, const std::vector<int>& /*identifier*/,
@@ -182,9 +200,9 @@ class Input {
 
   /// Where the target stands once it has taken these rows. Nothing if it keeps no offset for the source.
   [[nodiscard]] virtual std::optional<commit::Offset> store_offset(const iceberg::Table& target) const = 0;
-  /// After the audits, and perhaps more than once.
-  virtual void before_publishing(const iceberg::Table& /*target*/) const {}
-  /// Unless the target's rows wait on a branch.
+  /// After the audits, and perhaps more than once. False if the run must be planned again.
+  [[nodiscard]] virtual bool before_publishing(const iceberg::Table& /*target*/) const { return true; }
+  /// Unless the target's rows wait on a branch. A run that finds nothing to publish calls it too.
   virtual void after_publishing(const iceberg::Table& /*target*/) const {}
 
  protected:
@@ -201,14 +219,15 @@ class VersionedInput : public Input {
       : Input(source, std::move(target)), use(use), is_followed(use.reads_changes || !target_->reads_batches) {}
 
   [[nodiscard]] const VersionedInput* versioned() const final { return this; }
-  BatchColumns open_batch() final { return {}; }
+  BatchColumns open_batch() override { return {}; }
   [[nodiscard]] sql::RelationName changes_relation() const { return {.qualifier = "changes", .name = name()}; }
 
-  [[nodiscard]] virtual const iceberg::Table& table() const = 0;
   [[nodiscard]] virtual const iceberg::Schema& schema() const = 0;
   [[nodiscard]] virtual std::vector<std::string> identifier() const = 0;
   /// Columns in which the rows are known to be unique in both versions, or none.
   [[nodiscard]] virtual std::vector<iceberg::FieldId> unique_by() const = 0;
+  /// Whether its files tend to hold a narrow range of the field.
+  [[nodiscard]] virtual bool is_clustered_by(iceberg::FieldId /*field*/) const { return false; }
 
   /// Unlike has_moved(), it is false after a compaction, which changes no row.
   [[nodiscard]] virtual bool has_changes() const = 0;
@@ -217,6 +236,8 @@ class VersionedInput : public Input {
   [[nodiscard]] virtual bool is_retyped_since(const commit::Offset* stored) const = 0;
   /// Whether the version that the run reads is older than the target's offset, as it can be in a resumed run.
   [[nodiscard]] virtual bool goes_back() const = 0;
+  /// For a target that equals its query: why it cannot follow this source by its changes alone.
+  [[nodiscard]] virtual std::optional<Obstacle> why_recompute() const = 0;
   /// Set if the source is to be read only whole.
   [[nodiscard]] virtual std::optional<Obstacle> why_not_by_changes() const = 0;
 
@@ -224,6 +245,13 @@ class VersionedInput : public Input {
   [[nodiscard]] virtual exec::RowSourcePtr whole(const iceberg::Expression& filter,
                                                  const std::optional<engine::KeyMatch>& match) const = 0;
   [[nodiscard]] exec::RowSourcePtr whole() const { return whole({}, std::nullopt); }
+  /// If its rows arrived in an order: the names of the columns that give it, the most significant first.
+  [[nodiscard]] virtual std::vector<std::string> arrival_columns() const { return {}; }
+  /// As whole(), with those columns last.
+  [[nodiscard]] virtual exec::RowSourcePtr with_arrivals(const iceberg::Expression& filter,
+                                                         const std::optional<engine::KeyMatch>& match) const {
+    return whole(filter, match);
+  }
   /// As the target last saw it.
   [[nodiscard]] virtual exec::RowSourcePtr whole_before() const = 0;
   /// The changes to these columns alone, which ascend. The others are NULL. `key` is as in data::net_changes().

@@ -28,7 +28,9 @@ std::vector<SourceKind> source_kinds() { return {FLOELINE_SOURCE_KINDS(FLOELINE_
 }  // namespace
 
 bool is_known_offset(const Json& offset) {
-  return std::ranges::any_of(source_kinds(), [&](const SourceKind& kind) { return offset.contains(kind.offset_key); });
+  return std::ranges::any_of(source_kinds(), [&](const SourceKind& kind) {
+    return std::ranges::any_of(kind.offset_keys, [&](std::string_view key) { return offset.contains(key); });
+  });
 }
 
 SourcePtr read_source(const config::Node& node, const std::string& folder) {

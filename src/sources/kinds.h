@@ -11,8 +11,8 @@ struct SourceKind {
   std::string_view description;
   /// All that its map may have. The first tells it from the other kinds.
   std::vector<std::string_view> keys;
-  /// A key that each of its stored offsets has, and those of no other kind.
-  std::string_view offset_key;
+  /// Each of its stored offsets has one of these keys, and those of no other kind do.
+  std::vector<std::string_view> offset_keys;
   /// Reads a map whose keys have been checked. `folder` is the pipeline file's.
   SourcePtr (*read)(const config::Node& node, const std::string& folder);
 };

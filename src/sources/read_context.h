@@ -16,7 +16,11 @@ struct ReadContext {
   engine::Engine& engine;
   Streams& streams;
   std::string pipeline;
+  /// Empty in a preview.
+  std::string run_id;
   std::int64_t time_ms = 0;
+  /// --full
+  bool is_full = false;
   /// For `plan`, `verify` and `status`, which must leave no mark on a source.
   bool is_preview = false;
   /// With --stage, which publishes no offset.
@@ -24,7 +28,7 @@ struct ReadContext {
   /// Loads a source's table as the run is to see it.
   std::function<iceberg::Table(const config::TableRef&)> load_table;
 
-  /// A source that has versions, and an offset here, is read as it was then.
+  /// A source that has versions or kept rows, and an offset here, is read as it was then.
   commit::Offsets as_of;
   /// The version of each such source that has been opened.
   commit::Offsets versions;

@@ -17,8 +17,8 @@ struct SourceTraits {
   std::string_view unit;
   /// A run sees only the rows that have arrived since the last. Otherwise it sees a version of the whole source.
   bool gives_batches = false;
-  /// For a target that owns its table, its batch is all of its rows. Otherwise no such target may read it.
-  bool can_give_all = false;
+  /// Rows that it has given leave again as a matter of course, so that a target is best kept equal to it.
+  bool withdraws_rows = false;
   /// It has no end. Its batches are small, and their rows are in an order that matters.
   bool is_stream = false;
   /// A target with no query takes its rows as they are, without passing them through SQL.
@@ -39,6 +39,13 @@ struct Backlog {
 struct Dataset {
   std::string name_space;
   std::string name;
+};
+
+/// A target, for a command that does not run it.
+struct StoredTarget {
+  config::TableRef name;
+  /// Without metadata until it is created.
+  iceberg::Table table;
 };
 
 /// The version of a source that a run reads.
@@ -78,7 +85,7 @@ class Source {
   [[nodiscard]] virtual std::unique_ptr<Input> open(ReadContext& reading, TargetInfoPtr target, Use use) const = 0;
 
   /// What lies after `offset`, which is null if `target` has read nothing yet. It changes nothing.
-  [[nodiscard]] virtual Backlog backlog(ReadContext& /*reading*/, const iceberg::Table& /*target*/,
+  [[nodiscard]] virtual Backlog backlog(ReadContext& /*reading*/, const StoredTarget& /*target*/,
                                         const commit::Offset* /*offset*/) const {
     return {.note = "not measured"};
   }
@@ -97,7 +104,7 @@ class Source {
   }
   /// For a rollback of `target`. Gives the reason instead if the source can no longer be read from there.
   [[nodiscard]] virtual std::expected<RestoredOffset, std::string> restore(ReadContext& /*reading*/,
-                                                                           const iceberg::Table& /*target*/,
+                                                                           const StoredTarget& /*target*/,
                                                                            const commit::Offset& offset) const {
     return RestoredOffset{offset};
   }

@@ -3,6 +3,7 @@
 #include "config/pipeline.h"
 #include "engine/bad_rows.h"
 #include "formats/files.h"
+#include "sql/analysis/columns_read.h"
 #include "sql/syntax/output_names.h"
 
 namespace floeline::sources {
@@ -18,12 +19,31 @@ struct WriteTraits {
   bool applies_changes = false;
 };
 
+/// The parts of a table's schema whose types Floeline has inferred, and that may still change with later values.
+struct InferredTypes {
+  /// Top-level columns.
+  std::set<iceberg::FieldId> columns;
+  /// Strings, at any depth, that have held no value.
+  std::set<iceberg::FieldId> untyped;
+
+  bool operator==(const InferredTypes&) const = default;
+};
+
+/// For a source whose rows are kept beside the target. It reads its batches as if to append them there.
+struct Keeping {
+  /// Those of the rows so far.
+  std::vector<iceberg::Field> columns;
+  /// What the source gave before is not among them, or not whole, so it must be given again.
+  bool starts_afresh = false;
+};
+
 /// What a source may know of the target that reads it.
 struct TargetInfo {
   /// With the write rules that it leaves to the table.
   config::Target config;
   std::shared_ptr<const sql::Query> query;
   sql::OutputNames names;
+  sql::ColumnsRead columns_read;
   /// As the run found it. It has no metadata if it does not exist.
   iceberg::Table table;
   std::vector<std::string> identifier;
@@ -36,6 +56,8 @@ struct TargetInfo {
   bool has_several_origins = false;
   /// Where to set aside the records that cannot be read.
   std::shared_ptr<engine::BadRows> bad_rows;
+  InferredTypes inferred;
+  std::optional<Keeping> keeping;
 
   [[nodiscard]] std::string name() const { return config.table.to_string(); }
   [[nodiscard]] bool exists() const { return table.metadata != nullptr; }
@@ -45,6 +67,10 @@ struct TargetInfo {
   [[nodiscard]] int format_version() const { return exists() ? table.metadata->format_version : config.format_version; }
   /// Whether the query or processor may give the name to something other than a source's column.
   [[nodiscard]] bool computes(std::string_view column) const { return config.processor || names.computes(column); }
+
+  /// Whether the result or an audit may depend on a source's column of that name.
+  [[nodiscard]] bool uses(std::string_view column) const;
+  [[nodiscard]] bool is_named_by_audit(std::string_view column) const;
 
   /// How to read records whose columns go into the target as they are.
   [[nodiscard]] formats::FileOptions file_options(std::vector<iceberg::Field> declared) const;

@@ -6,6 +6,8 @@ sources:
     files: in/*.csv
     columns: {id: long}
     on_error: quarantine
+    on_rewrite: replace
+    on_delete: keep
     encoding: UTF-8
     separator: tab
     header_line: 2

@@ -58,7 +58,7 @@ def test_max_quarantine(project, bad, limit, exit_code):
 def test_a_file_is_appended_once_unless_asked_again(project):
     load(project, "a.t", "n\n1\n")
     before = metadata_locations(project)
-    skipped = load(project, "a.t", "n\n1\n", name="renamed.csv")
+    skipped = load(project, "a.t", "n\n1\n")
     assert skipped.json["outcome"] == "up_to_date" and "--again" in skipped.stderr
     assert metadata_locations(project) == before
 

@@ -84,7 +84,11 @@ class Reader:
 
 
 def test_the_tutorial(project):
-    Reader(project).follow(CHECKOUT / "docs/tutorial.md")
+    reader = Reader(project)
+    reader.follow(CHECKOUT / "docs/tutorial.md")
+    # Its files alone give the same tables again.
+    show = "floeline sql 'FROM raw.orders ORDER BY ALL' && floeline sql 'FROM analytics.revenue ORDER BY ALL'"
+    reader.type(f"({show}) > before && rm -r warehouse && floeline run pipelines && ({show}) | diff - before")
 
 
 def test_the_readme(project):

@@ -126,12 +126,12 @@ def test_a_bad_row_fails_the_run_or_is_set_aside_once(project):
 
 def test_a_sync_target_follows_files_that_leave_and_its_query_without_any(project, source):
     file = project.write("in/a.csv", "id\n1\n")
-    sources = {"s": "raw.s", "banned": {"files": "in/*", "columns": {"id": "long"}}}
+    sources = {"s": "raw.s", "banned": {"files": "in/*", "columns": {"id": "long"}, "on_delete": "remove"}}
     target = SYNC | {"write": "sync", "sql": "FROM s ANTI JOIN banned USING (id)"}
     write_pipeline(project, sources, target)
     run(project)
     file.unlink()
-    assert tally(run_one(project)) == ("recompute", 1, 0, 0)
+    assert tally(run_one(project)) == ("incremental", 1, 0, 0)
     write_pipeline(project, sources, target | {"sql": target["sql"] + " WHERE v > 10"})
     run(project)
     assert tuples(project, "out.t") == [(2, 20)]

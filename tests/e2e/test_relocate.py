@@ -70,7 +70,7 @@ def test_a_copy_is_refused_until_it_is_made_whole_and_never_touches_the_original
     for command in ("maintain raw.s --expire-older-than 0s", "load raw.s 2.csv", "load raw.new 2.csv", "run p.yaml"):
         error = project.run(*command.split(), expect=2).stderr
         assert "copied or moved" in error and "`floeline relocate`" in error
-    assert len(project.run("relocate", "--json").json["tables"]) == 3
+    assert len(project.run("relocate", "--json").json["tables"]) == len(histories)
     assert project.run("relocate", "--json").json == {"tables": []}
     assert contents(original) == before
     shutil.rmtree(original)

@@ -197,7 +197,6 @@ def test_a_topics_before_image_removes_the_old_identifier(project):
     [
         ({"sql": "FROM e WHERE k = 1", "on_update": "patch"}, "patches may lack the columns"),
         ({"sql": "SELECT label AS id FROM e JOIN d USING (k)"}, "does not follow from the changed row"),
-        ({"sql": "SELECT a.id FROM e a JOIN e b USING (k)"}, "come in different runs"),
     ],
 )
 def test_a_topics_query_whose_removals_cannot_be_told_is_refused(project, target, cause):

@@ -53,7 +53,7 @@ def test_each_file_is_taken_once(project):
     project.write("in/2.csv", "n\n2\n")
     run(project)
     assert run(project).json["outcome"] == "up_to_date"
-    assert_holds(project, "a.t", "n", [(1,), (2,)])
+    assert_holds(project, "a.t", "n", [(1,), (1,), (2,)])
 
 
 @pytest.mark.parametrize(

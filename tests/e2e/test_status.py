@@ -67,7 +67,7 @@ def test_files_lag_from_their_arrival(project):
     write_pipeline(project, TARGET, sources={"s": {"files": "in/*.csv"}})
     project.write("in/1.csv", "id\n1\n")
     run(project)
-    project.write("in/copy-of-1.csv", "id\n1\n")
+    project.write("in/1.csv", "id\n1\n")
     project.write("in/header.csv", "id\n")
     assert status(project, "--max-lag", "0s")["state"] == "up_to_date"
     os.utime(project.write("in/2.csv", "id\n2\n"), (0, 0))

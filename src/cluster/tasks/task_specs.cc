@@ -4,6 +4,9 @@
 
 #include "data/changes/net_changes.h"
 #include "data/columns/conformed_rows.h"
+#include "data/columns/intervals.h"
+#include "data/columns/retyped_rows.h"
+#include "data/columns/row_hashes.h"
 #include "data/merge/ordering.h"
 #include "data/scan/table_scan.h"
 #include "exec/batch_bytes.h"
@@ -110,7 +113,19 @@ exec::RowSourcePtr open_view(const std::string& op, exec::RowSourcePtr rows, con
     return data::conformed_rows(std::move(rows), spec.at("fields"), spec.at("place"), spec.at("misfits"));
   }
   if (op == "arrivals") {
-    return exec::with_arrivals(rows, spec.at("name"));
+    return exec::with_arrivals(rows, spec.at("name"), spec.at("first"));
+  }
+  if (op == "within") {
+    return data::rows_within(std::move(rows), spec.at("tests"));
+  }
+  if (op == "retype") {
+    return data::retyped_rows(std::move(rows), spec.at("fields"), spec.at("places"), spec.at("place"));
+  }
+  if (op == "row-hashes") {
+    return data::with_row_hashes(rows, spec.at("names"));
+  }
+  if (op == "row-hashes-by") {
+    return data::row_hashes_by(rows, spec.at("names"), spec.at("group"));
   }
   ensure(op == "tombstones-before", "every task spec's op is known");
   return data::tombstones_before(std::move(rows), spec.at("micros"));

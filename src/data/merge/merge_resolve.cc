@@ -192,15 +192,18 @@ void refuse_duplicates(const ChangeSet& changes, std::vector<Ordinal> rows) {
     return;
   }
   std::ranges::sort(rows);
-  throw Error(ErrorKind::Input, "{} more than one row, such as:\n{}",
-              rows.size() == 1 ? "1 identifier has" : format_count(std::ssize(rows)) + " identifiers have",
-              changes.describe(rows))
+  throw duplicates_error(std::ssize(rows), changes.describe(rows));
+}
+
+}  // namespace
+
+Error duplicates_error(std::int64_t count, const std::string& examples) {
+  return Error(ErrorKind::Input, "{} more than one row, such as:\n{}",
+               count == 1 ? "1 identifier has" : format_count(count) + " identifiers have", examples)
       .with_hint(
           "Add the columns that tell the rows apart to the identifier, or say which row wins with sequence_by "
           "(--sequence-by).");
 }
-
-}  // namespace
 
 std::vector<std::int32_t> Resolution::written_rows_of(const exec::Batch& batch) const {
   const std::span ordinals = exec::int64_values(batch->columns().back());

@@ -21,6 +21,9 @@ struct Resolution {
   [[nodiscard]] exec::Array row_ids_of(const exec::Batch& batch, const exec::RowNumbering& numbering) const;
 };
 
+/// For that many identifiers that come more than once. `examples` are indented lines.
+Error duplicates_error(std::int64_t count, const std::string& examples);
+
 /// The Resolve stage. For each key it chooses the winning change and compares it with the stored candidates, adding
 /// those that must go to `deletions`. A `withheld` winner is not written, and its stored row stays. Throws Input, with
 /// examples, on duplicate identifiers. If `owns_rows`, a match with a stored row outside the Ownership is one too.

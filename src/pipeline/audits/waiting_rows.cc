@@ -14,6 +14,7 @@
 #include "exec/reshape.h"
 #include "pipeline/audits/json_rows.h"
 #include "pipeline/modes/retried_upsert.h"
+#include "pipeline/strategies/given_rows.h"
 #include "pipeline/strategies/strategy.h"
 
 namespace floeline::pipeline {
@@ -28,7 +29,7 @@ std::vector<std::int32_t> rows_among(const exec::Batch& rows, std::span<const in
 /// The run finds again those that still belong, or its source was truncated.
 bool WaitingRows::are_dropped() const {
   return (plan_->strategy->recomputes && plan_->mode->traits.replaces_rows && !plan_->reads_batches()) ||
-         std::ranges::any_of(plan_->inputs, &sources::Input::empties_target);
+         plan_->gives_everything() || std::ranges::any_of(plan_->inputs, &sources::Input::empties_target);
 }
 
 std::unique_ptr<engine::Changes> WaitingRows::new_upsert(const data::MergeRules& rules) {
@@ -57,7 +58,7 @@ exec::Batch WaitingRows::read_rows() {
           ? without_others_changes(list_.in(plan_->target.schema()))
           : rows_still_waiting(run_context_, *plan_, waiting().quarantined, waiting().reasons.front(), given_up_);
   earlier_.insert_range(rows_as_json(*source_of(rows)));
-  return rows;
+  return without_withdrawn_rows(run_context_, *plan_, rows);
 }
 
 /// A `load`, say, may have written a newer version while a row waited.
@@ -85,8 +86,10 @@ void WaitingRows::join(Intent& intent) {
   } else if (rows_ && plan_->mode->traits.owns_table) {
     join_owned(rows_, intent);
   } else if (rows_) {
-    intent.changes->add_step("waiting rows " + waiting().stored.file,
-                             [&] { return run_context_.engine().share(source_of(rows_)); });
+    intent.changes->add_step("waiting rows " + waiting().stored.file, [&] {
+      const exec::RowSourcePtr rows = run_context_.engine().share(source_of(rows_));
+      return intent.changes->rules().is_difference ? data::all_as(data::ChangeType::Insert, rows) : rows;
+    });
   }
 }
 

@@ -26,8 +26,10 @@ std::optional<std::string> why_not_recomputable(const TargetPlan& plan) {
   if (plan.config().patches) {
     return "its rows were patched from earlier ones, which the sources no longer show";
   }
-  if (std::ranges::any_of(plan.batch_inputs(), &sources::Input::has_moved)) {
-    return "its files have changed since it was published";
+  for (const sources::VersionedInput* input : plan.versioned_inputs()) {
+    if (input->source().traits.gives_batches && input->why_recompute()) {
+      return fmt::format("the rows of {} that its query needs are kept only from the next run on", input->name());
+    }
   }
   if (plan.time.call && !plan.previous->time_ms) {
     return "its rows depend on the time, and the run that published them did not record its own";
@@ -105,7 +107,8 @@ void compare(Transformer& transformer, Verification& verification) {
   engine::Engine& engine = run_context.engine();
   const TargetPlan& plan = transformer.plan();
   const TargetTable& target = plan.target;
-  const Recomputed recomputed(transformer, plan.config().sql.value_or(plan.query().text()));
+  const Recomputed recomputed(transformer,
+                              plan.latest_wins ? plan.select() : plan.config().sql.value_or(plan.query().text()));
 
   // A quarantined row is rightly absent, or there in an older version.
   std::vector<int> columns = compared_columns(plan);
@@ -134,7 +137,7 @@ void compare(Transformer& transformer, Verification& verification) {
     }
   }
   data::RowDiff diff = engine.diff(whole.stored, whole.expected, identifier);
-  if (diff.counts.total() > 0) {
+  if (diff.counts.total() > 0 && !plan.latest_wins) {
     std::vector<exec::RowSourcePtr> variants;
     for (const std::string& select :
          sql::with_rounding_errors(run_context.session(), plan.query(), transformer.source_rows())) {

@@ -9,6 +9,7 @@
 #include "exec/arrow_status.h"
 #include "exec/reshape.h"
 #include "pipeline/publish/publication.h"
+#include "pipeline/publish/widened_table.h"
 
 namespace floeline::pipeline {
 
@@ -37,7 +38,8 @@ OrderingTables::OrderingTables(const Environment& environment, const RunIdentity
     lookups.sequences = lookup_in(*sequences_, data::sequence_columns(target.schema(), rules_));
   }
   if (has_folded_) {
-    lookups.stored = {target.table(), target.schema(), target.identifier(), locator_for(environment, target)};
+    lookups.stored = {intent.widened ? intent.widened->table() : target.table(), target.schema(), target.identifier(),
+                      intent.widened ? nullptr : locator_for(environment, target)};
   }
 
   const engine::SideRows gained = intent.changes->resolve_order(terms, lookups);

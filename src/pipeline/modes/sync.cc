@@ -42,7 +42,7 @@ class Sync final : public WriteMode {
     if (!plan.is_adopted && plan.previous->logic != plan.logic) {
       return logic_changed(plan);
     }
-    for (const InputPtr& input : plan.inputs) {
+    for (const sources::VersionedInput* input : plan.versioned_inputs()) {
       if (auto obstacle = input->why_recompute()) {
         return obstacle;
       }

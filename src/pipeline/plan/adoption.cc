@@ -23,12 +23,16 @@ std::vector<std::string> rivals_of(const RunContext& run_context, const TargetPl
   return rivals;
 }
 
+bool needs_offset(const TargetPlan& plan, const sources::Input& input) {
+  return !plan.mode->traits.owns_table || input.source().traits.gives_batches;
+}
+
 /// A renamed source would start from nothing, and so append its rows again or overlook its deletes.
 std::optional<std::string> find_renamed_source(const TargetPlan& plan, const PipelineState& state) {
   for (const auto& [old_name, offset] : state.offsets) {
     for (const InputPtr& input : plan.inputs) {
       if (!std::ranges::contains(plan.inputs, old_name, &sources::Input::name) &&
-          !state.offsets.contains(input->name()) && input->could_own(offset)) {
+          !state.offsets.contains(input->name()) && needs_offset(plan, *input) && input->could_own(offset)) {
         return fmt::format("its offset is for the source {}, and the query now reads {} instead", printable(old_name),
                            input->name());
       }
@@ -47,22 +51,21 @@ std::optional<std::string> why_cannot_continue(const RunContext& run_context, co
     return plan.target.holds_rows() ? std::optional<std::string>("it holds rows that this pipeline did not publish")
                                     : std::nullopt;
   }
-  // A recompute heals it.
-  if (plan.mode->traits.owns_table) {
-    return std::nullopt;
-  }
-  if (own->is_doubtful) {
+  // A recompute heals a sync target, unless what it would be recomputed from is lost.
+  const bool heals = plan.mode->traits.owns_table;
+  if (own->is_doubtful && !heals) {
     return "the snapshot with this pipeline's state has expired or was rolled back";
   }
   for (const InputPtr& input : plan.inputs) {
-    if (auto reason = input->why_cannot_continue(find_offset(own, input->name()))) {
+    if (auto reason =
+            needs_offset(plan, *input) ? input->why_cannot_continue(find_offset(own, input->name())) : std::nullopt) {
       return reason;
     }
   }
   // Changes are read across a change of type if the old values fit the new one, which only reading them tells. So
   // that is a reason only once the user has asked to adopt.
   for (const sources::VersionedInput* input : plan.versioned_inputs()) {
-    if (!run_context.options.adopt.empty() && input->is_retyped_since(find_offset(own, input->name()))) {
+    if (!heals && !run_context.options.adopt.empty() && input->is_retyped_since(find_offset(own, input->name()))) {
       return "a column has changed its type";
     }
   }
@@ -79,7 +82,9 @@ std::string choices_for(const TargetPlan& plan, const PipelineState* own) {
   }
   std::string offsets;
   for (const sources::VersionedInput* input : plan.versioned_inputs()) {
-    offsets += input->is_followed ? fmt::format(" --adopt {}=SNAPSHOT", input->name()) : "";
+    offsets += input->is_followed && !input->source().traits.gives_batches
+                   ? fmt::format(" --adopt {}=SNAPSHOT", input->name())
+                   : "";
   }
   if (!offsets.empty()) {
     choices += fmt::format("\n {}  takes it as right up to that snapshot, and goes on from there", offsets);

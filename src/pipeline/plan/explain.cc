@@ -26,7 +26,7 @@ sources::Extent extent_of(const TargetPlan& plan) {
 sources::Explanation explain_input(RunContext& run_context, const TargetPlan& plan, const sources::Input& input) {
   sources::Explanation explanation{.name = input.name(), .origin = input.source().address()};
   input.explain(extent_of(plan), explanation);
-  if (input.versioned() == nullptr || plan.reads_batches() || !plan.result_schema) {
+  if (input.versioned() == nullptr || plan.reads_batches() || !plan.result_schema || plan.copies_rows) {
     return explanation;
   }
   // What a change to it would lead to, whether or not it has one now.

@@ -7,21 +7,19 @@
 #include "pipeline/audits/waiting_plan.h"
 #include "pipeline/definition/dependencies.h"
 #include "pipeline/plan/adoption.h"
+#include "pipeline/plan/arrival_order.h"
+#include "pipeline/plan/kept_sources.h"
 #include "pipeline/plan/places.h"
 #include "pipeline/plan/run_checks.h"
 #include "pipeline/plan/target_shape.h"
 #include "pipeline/strategies/processing.h"
 #include "pipeline/strategies/strategy.h"
+#include "sources/kept/kept_input.h"
 
 namespace floeline::pipeline {
 namespace {
 
 using sources::Source;
-
-struct SourceUse {
-  const Source* source = nullptr;
-  sources::Use use;
-};
 
 std::shared_ptr<sql::Query> parse_query(RunContext& run_context, const TargetPlan& plan) {
   const config::Target& config = plan.config();
@@ -51,7 +49,6 @@ const Source* source_named(const config::Pipeline& pipeline, const config::Targe
       .with_hint("{} A {} names a table by its key under sources.", suggest(relation.name, known), reader);
 }
 
-/// In the order of TargetPlan::inputs.
 std::vector<SourceUse> find_uses(const config::Pipeline& pipeline, const config::Target& config,
                                  const sql::Query& query) {
   if (config.is_copy()) {
@@ -66,20 +63,7 @@ std::vector<SourceUse> find_uses(const config::Pipeline& pipeline, const config:
     }
     (relation.qualifier.empty() ? found->use.reads_rows : found->use.reads_changes) = true;
   }
-  std::ranges::stable_sort(uses, {}, [](const SourceUse& one) {
-    return std::pair(one.source->traits.gives_batches, one.source->traits.is_stream);
-  });
   return uses;
-}
-
-/// A target that owns its table would take one batch for all the rows that there are, and remove the others.
-void check_source_suits_mode(const Source& source, const WriteMode& mode) {
-  if (mode.traits.owns_table && source.traits.gives_batches && !source.traits.can_give_all) {
-    throw Error(ErrorKind::Config,
-                "A {} target equals its query over whole sources, and the source {} gives only batches", mode.name,
-                source.name)
-        .with_hint("Use write: upsert or append.");
-  }
 }
 
 void tell_of_no_rows(const Context& context, const TargetTable& target) {
@@ -104,7 +88,12 @@ class Planner {
     TargetPlan& plan = *plan_;
     plan.is_load = run_context.run.pipeline == kLoadPipeline;
     query_ = parse_query(run_context, plan);
-    const std::vector<SourceUse> uses = find_uses(run_context.pipeline, config, *query_);
+    std::vector<SourceUse> uses = find_uses(run_context.pipeline, config, *query_);
+    if (!plan.is_load) {
+      choose_kept_sources(config, *query_, uses);
+    }
+    std::ranges::stable_sort(
+        uses, {}, [](const SourceUse& one) { return std::pair(one.is_batch(), one.source->traits.is_stream); });
     const std::vector<std::string> copied_identifier = open_versions(uses);
     at_place(config.place, [&] { open_inputs(uses, copied_identifier); });
     find_starting_point(run_context, plan);
@@ -118,9 +107,10 @@ class Planner {
   PlanPtr finish() {
     TargetPlan& plan = *plan_;
     run_context_.engine().work_for({.home = [&plan] { return plan.target.home(); }});
-    if (const std::optional<std::vector<std::string>> untyped = open_batches()) {
-      const bool can_bind = !plan.only_moves_offsets() && !(plan.reads_streams() && run_context_.run.is_preview());
-      can_bind ? plan_query(*untyped) : plan_offsets();
+    if (open_batches()) {
+      const bool can_bind = !plan.only_moves_offsets() &&
+                            !(plan.reads_streams() && run_context_.run.is_preview() && plan.reads_batches());
+      can_bind ? plan_query() : plan_offsets();
     }
     plan_waiting_rows(run_context_, plan);
     return std::move(plan_);
@@ -145,10 +135,11 @@ class Planner {
     TargetTable& target = plan.target;
     std::vector<std::string> identifier = target.identifier_names();
     identifier = identifier.empty() ? copied_identifier : identifier;
-    const auto batches = std::ranges::count_if(
-        uses, [](const SourceUse& one) { return one.source->traits.gives_batches || one.use.reads_changes; });
+    const auto batches =
+        std::ranges::count_if(uses, [](const SourceUse& one) { return one.is_batch() || one.use.reads_changes; });
     plan.mode = &choose_write_mode(plan.config(), batches > 0, !identifier.empty());
-    plan.copies_rows = plan.config().is_copy() && uses.front().source->traits.copies_without_sql;
+    plan.copies_rows =
+        plan.config().is_copy() && uses.front().is_batch() && uses.front().source->traits.copies_without_sql;
     target.write_as({.name = run_context_.run.pipeline,
                      .mode = plan.mode->traits,
                      .replaces_rules = run_context_.options.replaces_rules,
@@ -162,6 +153,7 @@ class Planner {
         .config = plan.config(),
         .query = query_,
         .names = sql::OutputNames(*query_),
+        .columns_read = sql::ColumnsRead(*query_),
         .table = target.table(),
         .identifier = std::move(identifier),
         .mode = plan.mode->traits,
@@ -169,47 +161,59 @@ class Planner {
         .stream_count = static_cast<std::size_t>(
             std::ranges::count_if(uses, [](const SourceUse& one) { return one.source->traits.is_stream; })),
         .has_several_origins = batches > 1 || std::ranges::any_of(target.state().pipelines, is_other_pipeline),
-        .bad_rows = std::make_shared<engine::BadRows>(run_context_.environment.context)});
+        .bad_rows = std::make_shared<engine::BadRows>(run_context_.environment.context),
+        .inferred = target.inferred_types()});
     plan.mode->check_settings(*plan.info);
     for (const SourceUse& one : uses) {
-      check_source_suits_mode(*one.source, *plan.mode);
-      plan.inputs.push_back(inputs_.emplace_back(one.source->open(run_context_.reading(), plan.info, one.use)));
+      sources::ReadContext& reading = run_context_.reading();
+      plan.inputs.push_back(inputs_.emplace_back(one.is_kept ? sources::open_kept_input(reading, *one.source, plan.info)
+                                                             : one.source->open(reading, plan.info, one.use)));
     }
     plan.mode->check_query(plan);
   }
 
-  /// With no new file there are no columns to check the query against, and nothing to do. A target that equals its
-  /// query and has been published has got by without one, and may need recomputing all the same.
+  /// With no new file there are no columns to check the query against, and nothing to do. A target that has been
+  /// published from whole sources has got by without one, and may need recomputing all the same.
   [[nodiscard]] bool awaits_input() const {
     const TargetPlan& plan = *plan_;
-    return !std::ranges::all_of(plan.batch_inputs(), &sources::Input::is_stream) &&
+    const auto reads_files = [](const InputPtr& input) {
+      return input->source().traits.gives_batches && !input->is_stream();
+    };
+    return std::ranges::any_of(plan.inputs, reads_files) &&
            std::ranges::none_of(plan.inputs, &sources::Input::has_moved) &&
-           !(plan.mode->traits.owns_table && plan.previous);
+           !(!plan.reads_batches() && !plan.is_load && plan.previous);
   }
 
-  /// Gives the columns that are strings only for want of a value, or nothing if the target must wait for rows.
-  std::optional<std::vector<std::string>> open_batches() {
+  /// False if the target must wait for rows.
+  bool open_batches() {
     std::ranges::for_each(inputs_, &sources::Input::find_new);
     if (awaits_input()) {
-      return std::nullopt;
+      return false;
     }
-    sources::BatchColumns all;
+    if (plan_->only_moves_offsets()) {
+      return true;
+    }
+    sources::BatchColumns& all = plan_->batch_columns;
     for (const auto& input : inputs_) {
       const sources::BatchColumns columns = input->open_batch();
       all.untyped.append_range(columns.untyped);
       all.lacks_types |= columns.lacks_types;
+      all.shown.append_range(columns.shown);
+      all.declared.append_range(columns.declared);
+      all.has_retyped |= columns.has_retyped;
+      all.is_everything |= columns.is_everything;
     }
     if ((all.lacks_types && !plan_->target.exists()) || awaits_input()) {
       tell_of_no_rows(run_context_.environment.context, plan_->target);
-      return std::nullopt;
+      return false;
     }
-    return all.untyped;
+    return true;
   }
 
-  void plan_query(std::span<const std::string> untyped) {
+  void plan_query() {
     TargetPlan& plan = *plan_;
     if (!plan.config().processor) {
-      shape_after_query(run_context_, plan, untyped);
+      shape_after_query(run_context_, plan);
       for (const sql::RelationName& relation :
            plan.copies_rows ? std::vector<sql::RelationName>{} : query_->relations()) {
         query_->note_columns(run_context_.session().source(relation)->schema()->field_names());
@@ -217,6 +221,7 @@ class Planner {
       at_place(plan.config().sql_place, [&] {
         plan.time = find_time_dependence(plan);
         plan.removals = plan_removals(run_context_, plan);
+        plan.latest_wins = plan_latest_wins(run_context_, plan);
       });
     } else if (plan.target.exists()) {
       assume_stored_shape(plan);

@@ -130,7 +130,7 @@ void plan_for_records(RunContext& run_context, const TargetPlan& plan, const sou
 
 void refuse_matching_batches(const TargetPlan& plan) {
   std::vector<sql::RelationName> batches;
-  for (const InputPtr& input : plan.inputs) {
+  for (const sources::Input* input : plan.batch_inputs()) {
     if (input->is_stream()) {
       batches.push_back(input->relation());
     }
@@ -142,8 +142,9 @@ void refuse_matching_batches(const TargetPlan& plan) {
     }
   }
   for (std::size_t i = 0; i < batches.size(); ++i) {
-    // The two images of an update always come together, so changes.* may be joined to itself.
-    for (std::size_t j = i < streams ? i : i + 1; j < batches.size(); ++j) {
+    // The two images of an update always come together, so changes.* may be joined to itself. Topics that are joined to
+    // each other are kept, and are no batches.
+    for (std::size_t j = std::max(i + 1, streams); j < batches.size(); ++j) {
       if (sql::matches_rows(plan.query(), batches[i], batches[j])) {
         throw Error(ErrorKind::Config,
                     "The query matches {} with {}, and would miss the rows that come in different runs",

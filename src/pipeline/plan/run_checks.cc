@@ -33,8 +33,10 @@ void check_targets_are_distinct(const RunContext& run_context) {
 void check_options_apply(const RunContext& run_context, std::span<const TargetPlan* const> plans) {
   const RunOptions& options = run_context.options;
   bool can_recompute = false;
+  bool reads_files = false;
   for (const TargetPlan* plan : plans) {
     can_recompute |= plan->mode->traits.owns_table;
+    reads_files |= std::ranges::any_of(plan->inputs, &sources::Input::can_give_again);
     const commit::PipelineState* state = plan->target.state().find(run_context.run.pipeline);
     if (state != nullptr && !state->rolled_back_to.empty() && !options.resume) {
       throw Error(ErrorKind::Config, "The pipeline {} is paused, since it was rolled back to run {}",
@@ -48,7 +50,7 @@ void check_options_apply(const RunContext& run_context, std::span<const TargetPl
           .with_hint("Run it without --stage. Its audits still come before anything is published.");
     }
   }
-  if ((options.full || options.where) && !can_recompute && !options.is_one_of_several) {
+  if (((options.full && !reads_files) || options.where) && !can_recompute && !options.is_one_of_several) {
     throw Error(ErrorKind::Usage, "--full and --where recompute a sync target, and the pipeline {} has none",
                 run_context.pipeline.name)
         .with_hint("An upsert or append target holds history that the sources no longer have. Run it without them.");

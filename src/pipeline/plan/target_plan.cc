@@ -29,7 +29,21 @@ bool TargetPlan::reads_changes() const {
 }
 
 bool TargetPlan::only_moves_offsets() const {
-  return reads_streams() && std::ranges::none_of(inputs, &sources::Input::has_new_rows);
+  return (reads_streams() || (reads_batches() && !batch_inputs().empty())) &&
+         std::ranges::none_of(inputs, &sources::Input::has_new_rows);
+}
+
+bool TargetPlan::gives_everything() const {
+  const std::vector<const sources::Input*> batches = batch_inputs();
+  return !batches.empty() && !reads_changes() && std::ranges::all_of(batches, [](const sources::Input* input) {
+    return input->takes() != nullptr && input->takes()->is_everything();
+  });
+}
+
+exec::RowSourcePtr TargetPlan::rows_of(const sources::VersionedInput& input, const iceberg::Expression& filter,
+                                       const std::optional<engine::KeyMatch>& match) const {
+  return latest_wins && std::ranges::contains(latest_wins->inputs, &input) ? input.with_arrivals(filter, match)
+                                                                           : input.whole(filter, match);
 }
 
 data::MergeRules TargetPlan::merge_rules() const {

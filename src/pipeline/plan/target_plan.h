@@ -29,6 +29,13 @@ struct WaitingPlan {
   [[nodiscard]] bool has_rows() const { return !stored.file.empty() || !quarantined.empty(); }
 };
 
+struct LatestWins {
+  /// The query, with only those rows.
+  std::string select;
+  /// It reads these with their arrivals.
+  std::vector<const sources::VersionedInput*> inputs;
+};
+
 /// What a run will do for one target, as `floeline plan` prints it. The planner hands it out as const. A run that
 /// learns more, such as a processor's columns, goes on with a revised copy.
 struct TargetPlan {
@@ -49,6 +56,8 @@ struct TargetPlan {
   /// Pipelines that lose the table to this one, by --adopt.
   std::vector<std::string> displaced;
 
+  /// Of all its batches together.
+  sources::BatchColumns batch_columns;
   /// The result's columns, and the places of those that go to the target. Null if the query was not bound, and until a
   /// new table's processor is called.
   exec::SchemaPtr result_schema;
@@ -57,6 +66,8 @@ struct TargetPlan {
   std::string logic;
   TimeDependence time;
   RemovalPlan removals;
+  /// Set if rows with one identifier may come from several files or records that are kept, of which the latest wins.
+  std::optional<LatestWins> latest_wins;
 
   /// Null if there is nothing to do.
   StrategyPtr strategy;
@@ -69,6 +80,11 @@ struct TargetPlan {
 
   [[nodiscard]] const config::Target& config() const { return target.config(); }
   [[nodiscard]] const sql::Query& query() const { return *info->query; }
+  /// What is run for the query.
+  [[nodiscard]] const std::string& select() const { return latest_wins ? latest_wins->select : query().text(); }
+  /// The input's rows as select() reads them. A filter or a match may leave others out.
+  [[nodiscard]] exec::RowSourcePtr rows_of(const sources::VersionedInput& input, const iceberg::Expression& filter,
+                                           const std::optional<engine::KeyMatch>& match) const;
   [[nodiscard]] const sql::OutputNames& names() const { return info->names; }
   [[nodiscard]] engine::BadRows& bad_rows() const { return *info->bad_rows; }
 
@@ -79,8 +95,11 @@ struct TargetPlan {
   [[nodiscard]] bool reads_streams() const { return info->stream_count > 0; }
   /// Whether it reads any source as `changes.name`.
   [[nodiscard]] bool reads_changes() const;
-  /// Its streams have given no row, and nothing else is new. The query is then not run, since it might not even bind.
+  /// Its sources of batches have given no row, and nothing else is new. The query is then not run, since it might not
+  /// even bind.
   [[nodiscard]] bool only_moves_offsets() const;
+  /// Its batches hold all that the target is to have, as under --full with no file gone.
+  [[nodiscard]] bool gives_everything() const;
   [[nodiscard]] bool retries_only() const { return waiting && waiting->are_only_work; }
 
   /// The rules by which its rows are merged.

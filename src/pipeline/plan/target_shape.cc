@@ -45,7 +45,8 @@ exec::SchemaPtr describe_query(RunContext& run_context, const TargetPlan& plan) 
       }
       // The query has been parsed, so what is left to go wrong is a name or a type.
       const Error unbound = error.with_cause(ErrorCause::QueryDoesNotBind);
-      const std::vector<const sources::Input*> batches = plan.batch_inputs();
+      std::vector<InputPtr> batches = plan.inputs;
+      std::erase_if(batches, [](const InputPtr& input) { return !input->source().traits.gives_batches; });
       throw batches.empty() ? unbound
                             : unbound.with_hint(
                                   "If the {}s{} lack a column, or its values suggest the wrong type, declare it under "
@@ -90,20 +91,23 @@ void shape_after(TargetPlan& plan, const exec::SchemaPtr& columns) {
     if (plan.reads_streams() && plan.mode->traits.applies_changes) {
       plan.target.expect_scattered_updates();
     }
+    if (std::ranges::any_of(plan.inputs, [](const InputPtr& input) { return input->source().traits.gives_batches; })) {
+      plan.target.expect_inferred({.columns = plan.batch_columns, .target = plan.info});
+    }
     plan.target.shape_for(result, plan.info->identifier, plan.mode->traits.applies_changes, passed_on);
   });
 }
 
 }  // namespace
 
-void shape_after_query(RunContext& run_context, TargetPlan& draft, std::span<const std::string> untyped) {
+void shape_after_query(RunContext& run_context, TargetPlan& draft) {
   const exec::SchemaPtr columns = describe_query(run_context, draft);
   draft.target.expect_lacking(lacked_columns(run_context, draft, *columns));
   if (!draft.copies_rows) {
     draft.target.expect_untyped(untyped_columns(run_context, draft, *columns));
   }
   shape_after(draft, columns);
-  warn_of_untyped(run_context.environment.context, draft.target, untyped);
+  warn_of_untyped(run_context.environment.context, draft.target, draft.batch_columns.untyped);
 }
 
 void assume_stored_shape(TargetPlan& draft) {
@@ -113,7 +117,7 @@ void assume_stored_shape(TargetPlan& draft) {
 
 PlanPtr with_columns(TargetPlan plan, const exec::SchemaPtr& columns) {
   if (plan.mode->traits.owns_table && plan.previous && plan.previous->logic == plan.logic &&
-      plan.batch_inputs().empty() &&
+      plan.batch_inputs().empty() && plan.batch_columns.shown.empty() &&
       std::ranges::all_of(plan.versioned_inputs(), &sources::VersionedInput::has_same_schema)) {
     // Only the data can have left a column out, as with rows that are made from dicts, so it is NULL and not lost.
     plan.target.expect_lacking(LackedColumns(1));

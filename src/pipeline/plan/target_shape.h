@@ -6,8 +6,8 @@
 
 namespace floeline::pipeline {
 
-/// Binds the inputs and describes the query. `untyped` are as in sources::BatchColumns.
-void shape_after_query(RunContext& run_context, TargetPlan& draft, std::span<const std::string> untyped);
+/// Binds the inputs and describes the query.
+void shape_after_query(RunContext& run_context, TargetPlan& draft);
 
 /// A processor's columns are taken to be the table's own, until a call shows otherwise.
 void assume_stored_shape(TargetPlan& draft);

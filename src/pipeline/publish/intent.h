@@ -6,6 +6,7 @@
 namespace floeline::pipeline {
 
 class WaitingRows;
+class WidenedTable;
 class WriteMode;
 
 /// What a run wants a target to become.
@@ -19,9 +20,15 @@ struct Intent {
   std::vector<std::string> displaced;
   /// Whether to commit even if no row changes, because the state does.
   bool moves_state = false;
+  /// It owns rows that others may write too, so it holds only while the stored rows stay the same.
+  bool needs_same_rows = false;
   /// Set for rows as they arrived, which the mode's side tables have yet to take into account.
   const WriteMode* mode = nullptr;
   sources::MissingValues missing;
+  /// If set, it is called when some of the changes turn out to write nothing.
+  std::function<void()> check_duplicates;
+  /// Set if a column widens: the table as it is once that is done, which the changes are merged into.
+  std::shared_ptr<const WidenedTable> widened;
   /// One of many small batches.
   bool is_streaming = false;
   /// Empty unless the query ran on everything.

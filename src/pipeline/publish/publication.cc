@@ -10,6 +10,7 @@
 #include "pipeline/audits/waiting_rows.h"
 #include "pipeline/publish/side_table.h"
 #include "pipeline/publish/staged_details.h"
+#include "pipeline/publish/widened_table.h"
 
 namespace floeline::pipeline {
 
@@ -20,12 +21,16 @@ namespace {
 std::unique_ptr<SideTables> settle_intent(const Environment& environment, const RunIdentity& run,
                                           const TargetTable& target, Intent& intent) {
   intent.changes->finish();
+  if (target.widens_fields()) {
+    intent.widened = std::make_shared<WidenedTable>(environment, target);
+    intent.needs_same_rows = true;
+  }
   return intent.mode != nullptr ? intent.mode->side_tables(environment, run, target, intent) : nullptr;
 }
 
 /// The published version of a withheld row stays, and has no value in a field that has just replaced another.
 void refuse_rows_kept_in_old_types(const TargetTable& target, std::int64_t kept_rows) {
-  if (kept_rows > 0 && target.replaces_fields() &&
+  if (kept_rows > 0 && target.replaces_fields() && !target.widens_fields() &&
       iceberg::with_earlier_types(target.schema(), target.table().metadata->schema()) != target.schema()) {
     throw Error(
         ErrorKind::Audit,
@@ -111,7 +116,9 @@ void Publication::tell_of_shape() const {
 Publication::~Publication() = default;
 
 void Publication::merge_into(const iceberg::Table& table) {
-  intent_.changes->merge(table, table.metadata->head(), intent_.ownership, locator_for(environment_, target_));
+  const iceberg::Table& base = intent_.widened ? intent_.widened->table() : table;
+  intent_.changes->merge(base, base.metadata->head(), intent_.ownership,
+                         intent_.widened ? nullptr : locator_for(environment_, target_));
   merged_into_ = table.metadata.get();
 }
 
@@ -163,9 +170,11 @@ void Publication::add_participants(std::vector<commit::Participant>& participant
   place_ = participants.size();
   commit::Participant& participant = participants.emplace_back(target_.participant());
   participant.uses_branch &= target_.config().staging_branch.value_or(!intent_.is_streaming);
-  if (side_tables_) {
-    participant.still_applies = [this](const iceberg::Table& table) { return side_tables_->still_applies(table); };
-  }
+  participant.still_applies = [this](const iceberg::Table& table) {
+    return (!side_tables_ || side_tables_->still_applies(table)) &&
+           (!intent_.needs_same_rows ||
+            commit::rows_are_same(*table.metadata, id_of(target_.head()), table.metadata->head()));
+  };
   participant.propose = [this](const iceberg::Table& table) { return propose(table); };
   participant.staged_details = [this] { return staged_details(); };
   if (audits_ != nullptr) {
@@ -182,6 +191,12 @@ bool Publication::has_news() const {
 }
 
 std::optional<commit::Proposal> Publication::propose(const iceberg::Table& table) {
+  if (intent_.widened) {
+    if (!written_) {
+      written_ = {.files = intent_.changes->write()};
+    }
+    return commit::Proposal{.files = intent_.widened->in_place_of(table, written_->files), .state = state_after(table)};
+  }
   std::optional<iceberg::FileChanges> files = remap_onto(table);
   written_.reset();
   if (!files && table.metadata.get() != merged_into_) {
@@ -212,14 +227,15 @@ std::optional<iceberg::FileChanges> Publication::remap_onto(const iceberg::Table
 std::string Publication::staged_details() {
   const bool upserts = !intent_.state.owns_table && !intent_.changes->rules().identifier.empty();
   const bool has_folded = side_tables_ && side_tables_->has_folded();
-  if (upserts && !has_folded && changes_location_.empty()) {
+  if (upserts && !has_folded && !intent_.needs_same_rows && changes_location_.empty()) {
     changes_location_ = intent_.changes->save(target_.table());
   }
-  return StagedDetails{.counts = counts(),
-                       .quarantined = newly_quarantined(),
-                       .recompute_reason = intent_.recompute_reason,
-                       .changes_location = changes_location_,
-                       .needs_same_rows = has_folded || (upserts && changes_location_.empty())}
+  return StagedDetails{
+      .counts = counts(),
+      .quarantined = newly_quarantined(),
+      .recompute_reason = intent_.recompute_reason,
+      .changes_location = changes_location_,
+      .needs_same_rows = has_folded || intent_.needs_same_rows || (upserts && changes_location_.empty())}
       .to_json();
 }
 

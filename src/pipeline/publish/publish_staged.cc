@@ -165,7 +165,7 @@ class StagedTable {
   [[nodiscard]] Intent staged_changes() const {
     if (details_.needs_same_rows) {
       throw stage_again(target_,
-                        "its rows were patched from stored ones or written by Spark, and the table has changed since");
+                        "its rows depend on the stored ones or were written by Spark, and the table has changed since");
     }
     if (details_.changes_location.empty()) {
       return repeat_changes(environment_, target_, base(), snapshot_);

@@ -11,6 +11,7 @@
 #include "pipeline/publish/side_table.h"
 #include "pipeline/retry.h"
 #include "pipeline/run_context.h"
+#include "sources/kept/kept_input.h"
 #include "sources/source.h"
 
 namespace floeline::pipeline {
@@ -159,10 +160,16 @@ class TargetRollback {
   /// with the old fields, and those that the pipeline gave in their place would be NULL.
   [[nodiscard]] iceberg::Schema schema_to_restore(const Snapshot* old) const {
     const iceberg::Schema& now = metadata().schema();
-    if (old == nullptr || !old->schema_id || !(is_side_table_ || target_.state().find(pipeline_.name)->owns_table)) {
+    if (old == nullptr || !old->schema_id) {
       return now;
     }
     const iceberg::Schema& then = metadata().schema(*old->schema_id);
+    if (!is_side_table_ && !target_.state().find(pipeline_.name)->owns_table) {
+      // It drops no column, and replaces only those whose inferred types have widened.
+      iceberg::Schema narrow = iceberg::with_earlier_types(now, then);
+      narrow.id = narrow == now ? now.id : schema_id_for(metadata(), narrow);
+      return narrow;
+    }
     const Writer writer{.name = pipeline_.name};
     const GivenColumns given(run_context_.engine(), target_.table(), target_.state(), writer);
     const auto without = [](const iceberg::Schema& schema, const auto& is_unwanted) {
@@ -210,7 +217,11 @@ class TargetRollback {
       if (found == offsets.end()) {
         continue;
       }
-      auto restored = source->restore(run_context_.reading(), target_.table(), found->second);
+      const config::TableRef& name = target_.config().table;
+      if (const auto reason = sources::why_kept_rows_are_lost(run_context_.reading(), name, *source, found->second)) {
+        throw refusal("it could not go on from there, since " + *reason);
+      }
+      auto restored = source->restore(run_context_.reading(), {name, target_.table()}, found->second);
       if (!restored) {
         throw refusal(restored.error());
       }

@@ -28,7 +28,7 @@ void refuse_removals(const TargetPlan& plan, const data::RowDiff& diff, std::str
 void refuse_source_removals(const TargetPlan& plan) {
   for (const sources::VersionedInput* input : plan.versioned_inputs()) {
     if (input->has_changes() && !input->why_not_by_changes()) {
-      refuse_removals(plan, input->changes(), input->table().name);
+      refuse_removals(plan, input->changes(), input->source().address());
     }
   }
 }

@@ -40,12 +40,6 @@ Expression covering(engine::Engine& engine, const exec::RowSourcePtr& rows, std:
   return Expression::all_of(std::move(terms));
 }
 
-/// Whether files of the table tend to hold a narrow range of the field.
-bool is_clustered_by(const iceberg::TableMetadata& metadata, iceberg::FieldId id) {
-  return std::ranges::contains(metadata.spec().fields, id, &iceberg::PartitionField::source_id) ||
-         std::ranges::contains(metadata.sort_order().fields, id, &iceberg::SortField::source_id);
-}
-
 }  // namespace
 
 std::string key_column_name(std::size_t place) { return fmt::format("floeline_key_{}", place); }
@@ -56,7 +50,8 @@ int target_column_of(const TargetPlan& plan, const sql::ScopeColumn& column) {
 }
 
 bool needs_scope_within_identifier(const TargetPlan& plan) {
-  return plan.target.sequence() || (plan.config().quarantines() && !plan.target.identifier().empty());
+  return plan.target.sequence() || plan.latest_wins ||
+         (plan.config().quarantines() && !plan.target.identifier().empty());
 }
 
 ChangedSource::ChangedSource(const TargetPlan& plan, const sources::VersionedInput& input, const sql::Scope& scope)
@@ -84,7 +79,7 @@ std::optional<int> ChangedSource::source_column_of(const ScopeColumn& column) co
   if (!column.source_column) {
     return std::nullopt;
   }
-  return config::column_index(input_.schema(), *column.source_column, "scope", input_.table().name);
+  return config::column_index(input_.schema(), *column.source_column, "scope", input_.source().address());
 }
 
 /// Every choice gives the same rows. Columns of the target's identifier keep the probe to the affected keys; the
@@ -110,7 +105,7 @@ void ChangedSource::choose_columns() {
 
   for (const ScopeColumn& column : candidates) {
     const bool helps = after_images_suffice_ ? std::ranges::contains(unique_by, source_id_of(column))
-                                             : is_clustered_by(*input_.table().metadata, source_id_of(column));
+                                             : input_.is_clustered_by(source_id_of(column));
     if (is_identifying(column) || (helps && !within_identifier)) {
       columns_.push_back(column);
     }
@@ -158,9 +153,11 @@ void ChangedSource::bind(RunContext& run_context, const sql::RelationName& keys)
     matches.push_back(fmt::format("{} IS NOT DISTINCT FROM {}", names.back(), key_column_name(i)));
   }
   engine::Engine& engine = run_context.engine();
-  const exec::RowSourcePtr rows = input_.whole(Expression::all_of({covering(engine, changes_.all(), bounds),
-                                                                   plan_.query().filter_on(input_.relation(), schema)}),
-                                               key_match());
+  const exec::RowSourcePtr rows =
+      plan_.rows_of(input_,
+                    Expression::all_of(
+                        {covering(engine, changes_.all(), bounds), plan_.query().filter_on(input_.relation(), schema)}),
+                    key_match());
   if (scan_is_exact) {
     run_context.session().bind(input_.relation(), rows);
     return;

@@ -57,6 +57,11 @@ OrObstacle<sql::Scope> find_stored_scope(RunContext& run_context, const TargetPl
   const auto is_identifying = [&](const sql::ScopeColumn& column) {
     return std::ranges::contains(plan.target.identifier(), target_column_of(plan, column));
   };
+  if (plan.latest_wins && std::ranges::none_of(found.columns, is_identifying)) {
+    return std::unexpected(sources::Obstacle{
+        fmt::format("a later row may replace an earlier one, and no identifier column is a scope of {}", name),
+        "Make the identifier of columns that the query passes on."});
+  }
   if (needs_scope_within_identifier(plan) && std::ranges::none_of(found.columns, is_identifying)) {
     return std::unexpected(sources::Obstacle{
         fmt::format("with sequence_by or a quarantining audit, an identifier column must be a scope of {}, and none is",

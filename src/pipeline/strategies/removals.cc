@@ -301,7 +301,7 @@ void add_processor_removals(Transformer& transformer, const exec::RowSourcePtr& 
   if (!plan.mode->traits.applies_changes) {
     return;
   }
-  for (const InputPtr& input : plan.inputs) {
+  for (const sources::Input* input : plan.batch_inputs()) {
     if (input->is_stream()) {
       add_processor_removals_for(transformer, *input, changes);
     }

@@ -58,7 +58,7 @@ class Passes {
     transformer_.bind();
     source.bind(transformer_.run_context(), keys->relation);
     bind_processor_result(transformer_);
-    add_rows(fmt::format("({})", plan_.query().text()), *keys, source.after_images_suffice() && source.is_row_by_row());
+    add_rows(fmt::format("({})", plan_.select()), *keys, source.after_images_suffice() && source.is_row_by_row());
     return true;
   }
 
@@ -73,7 +73,7 @@ class Passes {
         throw error.at("--where");
       }
     };
-    const sql::Query wanted = passing(fmt::format("({})", plan_.query().text()));
+    const sql::Query wanted = passing(fmt::format("({})", plan_.select()));
     transformer_.bind(wanted);
     bind_processor_result(transformer_);
     const sql::RelationName produced = internal("produced");
@@ -102,7 +102,7 @@ class Passes {
                                              join(names), produced.to_sql());
     if (!plan_.target.identifier().empty() && (plan_.target.sequence() || engine_.tally(session_, departed).rows > 0)) {
       transformer_.bind();
-      add_rows(fmt::format("({})", plan_.query().text()), *keys, false);
+      add_rows(fmt::format("({})", plan_.select()), *keys, false);
     } else {
       add_rows(produced.to_sql(), *keys, true);
     }

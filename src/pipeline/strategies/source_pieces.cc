@@ -10,7 +10,7 @@ std::optional<SourcePieces> cut_into_pieces(Transformer& transformer) {
   const TargetPlan& plan = transformer.plan();
   const std::vector<const sources::VersionedInput*> inputs = plan.versioned_inputs();
   if (transformer.checkpoint() == nullptr || transformer.engine().checkpoints_tasks() || inputs.empty() ||
-      !plan.batch_inputs().empty()) {
+      !plan.batch_inputs().empty() || plan.latest_wins) {
     return std::nullopt;
   }
   const auto rows_of = [](const sources::VersionedInput* input) { return input->whole()->estimated_rows(); };

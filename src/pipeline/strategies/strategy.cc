@@ -55,6 +55,10 @@ std::optional<Obstacle> why_state_is_not_enough(const RunContext& run_context, c
 void choose_strategy(RunContext& run_context, TargetPlan& draft) {
   if (draft.reads_batches()) {
     draft.strategy = has_news(draft) ? strategy_for_batches(draft) : nullptr;
+    if (draft.strategy && run_context.options.full &&
+        std::ranges::any_of(draft.inputs, &sources::Input::can_give_again)) {
+      draft.obstacle = {"--full was given"};
+    }
     return;
   }
   const std::optional<Obstacle> obstacle = why_state_is_not_enough(run_context, draft);

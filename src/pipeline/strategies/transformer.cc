@@ -15,7 +15,8 @@ namespace {
 /// The relation whose rows arrived in an order that matters, if the target reads one.
 sql::RelationName arriving_relation(const TargetPlan& plan) {
   if (const std::vector<const sources::Input*> batches = plan.batch_inputs(); !batches.empty()) {
-    return batches[plan.reads_streams() ? batches.size() - plan.info->stream_count : 0]->relation();
+    const auto stream = std::ranges::find_if(batches, &sources::Input::is_stream);
+    return (stream == batches.end() ? batches.front() : *stream)->relation();
   }
   for (const sources::VersionedInput* input : plan.versioned_inputs()) {
     if (input->use.reads_changes) {
@@ -49,9 +50,9 @@ Transformer::Transformer(RunContext& run_context, PlanPtr plan, engine::Checkpoi
 Transformer::~Transformer() = default;
 
 void Transformer::read() {
-  for (const sources::Input* input : plan().batch_inputs()) {
+  for (const InputPtr& input : plan().inputs) {
     batch_of(*input) = input->read(/*by_part=*/plan().target.lacked_by_part().size() > 1);
-    batch_rows_ += batch_of(*input).rows->estimated_rows();
+    batch_rows_ += batch_of(*input).rows ? batch_of(*input).rows->estimated_rows() : 0;
   }
 }
 
@@ -64,10 +65,15 @@ std::int64_t Transformer::source_rows() const {
 }
 
 void Transformer::bind(const sql::Query& query) {
+  if (plan().copies_rows) {
+    return;
+  }
   for (const InputPtr& input : plan().inputs) {
-    if (!plan().copies_rows) {
-      input->bind(session(), query, batch_of(*input));
-    }
+    input->bind(session(), query, batch_of(*input));
+  }
+  for (const sources::VersionedInput* input : plan().latest_wins.value_or(LatestWins{}).inputs) {
+    session().bind(input->relation(),
+                   input->with_arrivals(query.filter_on(input->relation(), input->schema()), std::nullopt));
   }
 }
 
@@ -81,7 +87,13 @@ exec::RowSourcePtr Transformer::fit(exec::RowSourcePtr rows, std::size_t part) c
   for (const int column : plan().result_columns) {
     fields.push_back(plan().result_schema->field(column));
   }
-  return plan().target.fit(exec::rearrange(std::move(rows), arrow::schema(fields), plan().result_columns), part);
+  return marked(
+      plan().target.fit(exec::rearrange(std::move(rows), arrow::schema(fields), plan().result_columns), part));
+}
+
+exec::RowSourcePtr Transformer::marked(exec::RowSourcePtr rows) const {
+  const bool is_marked = rows->schema()->num_fields() > std::ssize(plan().target.fields_of_part(0));
+  return marks_inserts_ && !is_marked ? data::all_as(data::ChangeType::Insert, std::move(rows)) : rows;
 }
 
 std::unique_ptr<engine::Changes> Transformer::new_changes(data::MergeRules rules, std::int64_t expected_rows) {
@@ -109,7 +121,7 @@ void Transformer::add_copy(engine::Changes& changes) {
     changes.add(fit(batch.rows));
   } else {
     for (std::size_t part = 0; part < batch.parts.size(); ++part) {
-      changes.add(plan().target.fit(own_columns_of(batch.parts[part]), part));
+      changes.add(marked(plan().target.fit(own_columns_of(batch.parts[part]), part)));
     }
   }
   // A batch that is copied may not have been read before, so only now is its count known.
@@ -128,6 +140,13 @@ std::unique_ptr<TargetAudits> Transformer::audits() {
     inputs.push_back({.name = input->relation(),
                       .rows = batch.rows ? exec::lazy_rows(batch.rows->schema(), 0, [&batch] { return batch.rows; })
                                          : exec::rows_of(data::to_arrow(input->known_columns()), {})});
+  }
+  for (const sources::VersionedInput* input : plan().versioned_inputs()) {
+    if (input->source().traits.gives_batches) {
+      inputs.push_back(
+          {.name = input->relation(),
+           .rows = exec::lazy_rows(data::to_arrow(input->schema().fields), 0, [input] { return input->whole(); })});
+    }
   }
   return std::make_unique<TargetAudits>(run_context_.environment, session(), plan().target, std::move(inputs));
 }

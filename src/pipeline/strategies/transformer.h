@@ -45,6 +45,8 @@ class Transformer {
 
   /// Empty changes for the target, whose work the checkpoint records.
   std::unique_ptr<engine::Changes> new_changes(data::MergeRules rules, std::int64_t expected_rows);
+  /// From here on the rows that are added to changes say that they are inserts, so that deletes can go with them.
+  void mark_inserts() { marks_inserts_ = true; }
   /// Runs `select`, whose columns are the query's, and adds its rows to the changes. If the same text is run several
   /// times over different rows, `step` tells them apart.
   void add_result(const std::string& select, engine::Changes& changes, std::string_view step = "",
@@ -56,12 +58,15 @@ class Transformer {
   [[nodiscard]] std::unique_ptr<TargetAudits> audits();
 
  private:
+  [[nodiscard]] exec::RowSourcePtr marked(exec::RowSourcePtr rows) const;
+
   RunContext& run_context_;
   PlanPtr plan_;
   std::vector<PlanPtr> earlier_plans_;
   engine::Checkpoint* checkpoint_;
   std::map<const sources::Input*, sources::Batch> batches_;
   std::int64_t batch_rows_ = 0;
+  bool marks_inserts_ = false;
   std::unique_ptr<WaitingRows> waiting_;
 };
 

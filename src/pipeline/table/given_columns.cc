@@ -23,13 +23,6 @@ std::string spelling_of(const iceberg::Difference& difference) {
   return difference.incoming ? iceberg::to_string(*difference.incoming) : "absent";
 }
 
-/// Only a table that Floeline made has both of these.
-bool was_made_from_rows(const iceberg::TableMetadata& metadata) {
-  return metadata.property("write.merge.mode", "") == "merge-on-read" &&
-         (metadata.properties.contains(iceberg::kInferredMetricsProperty) ||
-          metadata.property(iceberg::kDefaultMetricsProperty, "") == "none");
-}
-
 /// `path` leads from the array's own field down to the one in question.
 bool holds_any_value(const arrow::Array& values, std::span<const Field* const> path) {
   if (path.size() == 1) {
@@ -47,6 +40,13 @@ bool holds_any_value(const arrow::Array& values, std::span<const Field* const> p
 }
 
 }  // namespace
+
+/// Only a table that Floeline made has both of these.
+bool was_made_from_rows(const iceberg::TableMetadata& metadata) {
+  return metadata.property("write.merge.mode", "") == "merge-on-read" &&
+         (metadata.properties.contains(iceberg::kInferredMetricsProperty) ||
+          metadata.property(iceberg::kDefaultMetricsProperty, "") == "none");
+}
 
 GivenColumns::GivenColumns(engine::Engine& engine, const iceberg::Table& table, const commit::TableState& state,
                            const Writer& writer)

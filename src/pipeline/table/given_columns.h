@@ -11,6 +11,9 @@
 
 namespace floeline::pipeline {
 
+/// Whether Floeline made the table, in the types of its first rows.
+bool was_made_from_rows(const iceberg::TableMetadata& metadata);
+
 class GivenColumns {
  public:
   /// As the table records them. Throws Corrupt if the record is damaged. Everything must outlive this.

@@ -11,24 +11,6 @@ namespace {
 using config::OnSchemaChange;
 using iceberg::Difference;
 
-/// "identifier", "partitioning", or empty. Other engines cannot read a table whose older specs lack their columns.
-std::string_view key_role_of(const iceberg::TableMetadata& metadata, const iceberg::Field& field,
-                             std::span<const std::string> identifier) {
-  const iceberg::Schema whole{.fields = {field}};
-  const auto is_within = [&](iceberg::FieldId id) { return whole.find(id) != nullptr; };
-  const auto is_named = [&](const std::string& name) {
-    const iceberg::Field* column = metadata.schema().find_ignoring_case(name);
-    return column != nullptr && column->id == field.id;
-  };
-  if (std::ranges::any_of(metadata.schema().identifier_ids, is_within) || std::ranges::any_of(identifier, is_named)) {
-    return "identifier";
-  }
-  const bool partitions = std::ranges::any_of(metadata.specs, [&](const iceberg::PartitionSpec& spec) {
-    return std::ranges::any_of(spec.fields, is_within, &iceberg::PartitionField::source_id);
-  });
-  return partitions ? "partitioning" : "";
-}
-
 /// Whether the stored type is a promotion of the incoming one, and so holds all its values as they are.
 bool is_narrower(const iceberg::Type& incoming, const iceberg::Type& stored) {
   if (incoming.id == stored.id && (stored.id == iceberg::TypeId::List || stored.id == iceberg::TypeId::Map)) {
@@ -134,6 +116,12 @@ SchemaChange schema_change_for(const iceberg::TableMetadata& metadata, const con
       change.replaces_fields = true;
       continue;
     }
+    if (!owns_table && rows.inferred != nullptr && config.on_schema_change != OnSchemaChange::Ignore &&
+        is_widening(metadata.schema(), difference, *rows.inferred)) {
+      iceberg::resolve(evolution, difference);
+      change.replaces_fields = change.widens_fields = true;
+      continue;
+    }
     // A patch is expected to leave columns out.
     if (config.on_schema_change == OnSchemaChange::Fail && (difference.incoming || !config.patches) &&
         given.is_change(difference)) {
@@ -152,6 +140,23 @@ SchemaChange schema_change_for(const iceberg::TableMetadata& metadata, const con
   }
   change.record = given.record(evolution.schema, remaining);
   return change;
+}
+
+std::string_view key_role_of(const iceberg::TableMetadata& metadata, const iceberg::Field& field,
+                             std::span<const std::string> identifier) {
+  const iceberg::Schema whole{.fields = {field}};
+  const auto is_within = [&](iceberg::FieldId id) { return whole.find(id) != nullptr; };
+  const auto is_named = [&](const std::string& name) {
+    const iceberg::Field* column = metadata.schema().find_ignoring_case(name);
+    return column != nullptr && column->id == field.id;
+  };
+  if (std::ranges::any_of(metadata.schema().identifier_ids, is_within) || std::ranges::any_of(identifier, is_named)) {
+    return "identifier";
+  }
+  const bool partitions = std::ranges::any_of(metadata.specs, [&](const iceberg::PartitionSpec& spec) {
+    return std::ranges::any_of(spec.fields, is_within, &iceberg::PartitionField::source_id);
+  });
+  return partitions ? "partitioning" : "";
 }
 
 int schema_id_for(const iceberg::TableMetadata& metadata, const iceberg::Schema& schema) {

@@ -3,6 +3,7 @@
 // What becomes of a table's schema when a writer's rows differ from it. docs/pipelines.md has the table of cases.
 
 #include "pipeline/table/given_columns.h"
+#include "pipeline/table/inferred_types.h"
 
 namespace floeline::pipeline {
 
@@ -14,6 +15,8 @@ struct SchemaChange {
   iceberg::Evolution evolution;
   /// Whether a field is dropped or replaced, which readers may not survive, and only a whole recompute makes good.
   bool replaces_fields = false;
+  /// Whether those fields only widen, and keep their values.
+  bool widens_fields = false;
   /// The table property that records what the rows give.
   std::pair<std::string, std::string> record;
 };
@@ -23,11 +26,17 @@ struct IncomingRows {
   /// Null if they lack exactly the columns that they do not have.
   const LackedColumns* lacked = nullptr;
   std::span<const std::string> identifier;
+  /// Null unless their types come from files or records.
+  const InferredRows* inferred = nullptr;
 };
 
 /// Throws Config if `on_schema_change` or the table's keys forbid it.
 SchemaChange schema_change_for(const iceberg::TableMetadata& metadata, const config::Target& config,
                                const Writer& writer, const GivenColumns& given, const IncomingRows& rows);
+
+/// "identifier", "partitioning", or empty. Other engines cannot read a table whose older specs lack their columns.
+std::string_view key_role_of(const iceberg::TableMetadata& metadata, const iceberg::Field& field,
+                             std::span<const std::string> identifier);
 
 /// The id under which the schema is, or will be, in the table.
 int schema_id_for(const iceberg::TableMetadata& metadata, const iceberg::Schema& schema);

@@ -159,6 +159,17 @@ void TargetTable::shape_for(const arrow::Schema& rows, std::span<const std::stri
   exists_ ? evolve(incoming, identifier) : prepare(incoming, identifier);
   find_keys(incoming, identifier);
   find_lacked_columns(incoming);
+  if (!writer_.name.empty()) {
+    inferred_record_ = record_inferred_types(
+        *table_.metadata, exists_ ? stored_inferred_types(*table_.metadata, state_, writer_) : sources::InferredTypes{},
+        stored_fields(), schema_, incoming, inferred_rows_);
+  }
+}
+
+sources::InferredTypes TargetTable::inferred_types() const {
+  return exists_ ? widenable_types(*table_.metadata, stored_inferred_types(*table_.metadata, state_, writer_),
+                                   identifier_names())
+                 : sources::InferredTypes{};
 }
 
 void TargetTable::assume_shape(std::span<const std::string> identifier) {
@@ -205,12 +216,15 @@ void TargetTable::prepare(Schema incoming, std::span<const std::string> identifi
 
 void TargetTable::evolve(const Schema& incoming, std::span<const std::string> identifier) {
   const GivenColumns given(engine_, table_, state_, writer_);
-  SchemaChange change =
-      schema_change_for(*table_.metadata, config_, writer_, given,
-                        {.columns = incoming, .lacked = lacked_ ? &*lacked_ : nullptr, .identifier = identifier});
+  SchemaChange change = schema_change_for(*table_.metadata, config_, writer_, given,
+                                          {.columns = incoming,
+                                           .lacked = lacked_ ? &*lacked_ : nullptr,
+                                           .identifier = identifier,
+                                           .inferred = inferred_rows_ ? &*inferred_rows_ : nullptr});
   schema_ = std::move(change.evolution.schema);
   schema_changes_ = std::move(change.evolution.changes);
   replaces_fields_ = change.replaces_fields;
+  widens_fields_ = change.widens_fields;
   if (!writer_.name.empty()) {
     given_columns_ = std::move(change.record);
   }
@@ -306,12 +320,23 @@ exec::RowSourcePtr TargetTable::fit(exec::RowSourcePtr rows, std::size_t part) c
     fields.push_back(
         {.name = data::kChangeTypeColumn, .type = {.id = iceberg::TypeId::String}, .write_default = R"("INSERT")"});
   }
-  if (!untyped_.fields.empty()) {
-    // Only format version 3 has a type for nothing but NULL, and it fits any other.
-    const std::vector<Field> given = data::from_arrow(*with_types_of(untyped_, *rows->schema()), 3);
-    rows = data::conformed_rows(std::move(rows), given, "Writing to " + name());
+  return data::conformed_rows(without_guessed_types(std::move(rows)), fields, "Writing to " + name());
+}
+
+exec::RowSourcePtr TargetTable::fit_with(exec::RowSourcePtr rows, const Field& other) const {
+  std::vector<Field> fields = schema_.fields;
+  std::ranges::for_each(fields, [](Field& field) { field.required = false; });
+  fields.push_back(other);
+  return data::conformed_rows(without_guessed_types(std::move(rows)), fields, "Writing to " + name());
+}
+
+exec::RowSourcePtr TargetTable::without_guessed_types(exec::RowSourcePtr rows) const {
+  if (untyped_.fields.empty()) {
+    return rows;
   }
-  return data::conformed_rows(std::move(rows), fields, "Writing to " + name());
+  // Only format version 3 has a type for nothing but NULL, and it fits any other.
+  const std::vector<Field> given = data::from_arrow(*with_types_of(untyped_, *rows->schema()), 3);
+  return data::conformed_rows(std::move(rows), given, "Writing to " + name());
 }
 
 std::vector<std::string> TargetTable::ignored_layout() const {
@@ -352,6 +377,9 @@ commit::Participant TargetTable::participant() const {
   }
   if (given_columns_ && table_.metadata->property(given_columns_->first, "") != given_columns_->second) {
     properties.insert(*given_columns_);
+  }
+  if (inferred_record_) {
+    properties[kInferredTypesProperty] = *inferred_record_;
   }
   return {.catalog = &catalog_,
           .name = config_.table.name,

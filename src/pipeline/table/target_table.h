@@ -4,6 +4,7 @@
 #include "config/pipeline.h"
 #include "exec/rows.h"
 #include "pipeline/environment.h"
+#include "pipeline/table/inferred_types.h"
 #include "pipeline/table/schema_change.h"
 
 namespace floeline::pipeline {
@@ -21,6 +22,9 @@ class TargetTable {
   void expect_lacking(LackedColumns lacked) { lacked_ = std::move(lacked); }
   /// Likewise, for columns that SQL gives a type only for want of one. Here they have `unknown` in its place.
   void expect_untyped(std::vector<iceberg::Field> columns) { untyped_ = {.fields = std::move(columns)}; }
+
+  /// Likewise, for rows whose types come from files or records.
+  void expect_inferred(InferredRows rows) { inferred_rows_ = std::move(rows); }
 
   /// Settles the schema and the identifier for rows like these: prepares the table if there is none, and otherwise
   /// evolves it as `on_schema_change` says. With `applies_changes`, `_change_type` is an instruction, not a column.
@@ -45,6 +49,8 @@ class TargetTable {
   /// value does not fit. `part` is their place in what expect_lacking() was given.
   [[nodiscard]] exec::RowSourcePtr fit(exec::RowSourcePtr rows, std::size_t part = 0) const;
 
+  /// The same, with one more column of the rows last.
+  [[nodiscard]] exec::RowSourcePtr fit_with(exec::RowSourcePtr rows, const iceberg::Field& other) const;
   /// The columns of its change set. Conforming rows to them fills in the number of their part.
   [[nodiscard]] std::vector<iceberg::Field> fields_of_part(std::size_t part) const;
 
@@ -81,6 +87,10 @@ class TargetTable {
   /// Whether the schema drops a field, or gives its name to one of another type.
   [[nodiscard]] bool replaces_fields() const { return replaces_fields_; }
 
+  /// Whether such a field takes over the stored values of the one that it replaces, which the run must then rewrite.
+  [[nodiscard]] bool widens_fields() const { return widens_fields_; }
+  /// The stored types that may yet widen. It needs write_as().
+  [[nodiscard]] sources::InferredTypes inferred_types() const;
   /// As the table has them, before this run.
   [[nodiscard]] WriteRules stored_rules() const;
   /// Whether this run changes the sequence column, or else on_update, that the table remembers.
@@ -101,6 +111,7 @@ class TargetTable {
  private:
   void prepare(iceberg::Schema incoming, std::span<const std::string> identifier);
   void evolve(const iceberg::Schema& incoming, std::span<const std::string> identifier);
+  [[nodiscard]] exec::RowSourcePtr without_guessed_types(exec::RowSourcePtr rows) const;
   void find_lacked_columns(const iceberg::Schema& incoming);
   [[nodiscard]] std::optional<std::string> rules_to_record() const;
   void find_keys(const iceberg::Schema& incoming, std::span<const std::string> identifier);
@@ -129,6 +140,10 @@ class TargetTable {
   iceberg::Schema untyped_;
   std::vector<std::vector<int>> lacked_by_part_;
   bool replaces_fields_ = false;
+  bool widens_fields_ = false;
+  std::optional<InferredRows> inferred_rows_;
+  /// The table property, if this run changes it.
+  std::optional<std::string> inferred_record_;
   bool has_keys_ = false;
   std::optional<std::pair<std::string, std::string>> given_columns_;
 };

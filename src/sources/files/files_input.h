@@ -4,7 +4,7 @@
 
 namespace floeline::sources {
 
-/// One target's reading of the files: those that it has not taken yet or, if it equals its query, all of them.
+/// One target's reading of the files: what they hold that it has not taken yet.
 std::unique_ptr<Input> open_files_input(ReadContext& reading, const FilesSource& source, TargetInfoPtr target);
 
 }  // namespace floeline::sources

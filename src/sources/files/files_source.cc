@@ -9,9 +9,8 @@
 #include "formats/find_files.h"
 #include "iceberg/metadata/metadata_json.h"
 #include "io/local_storage.h"
-#include "sources/files/file_ledger.h"
 #include "sources/files/files_input.h"
-#include "sources/offset.h"
+#include "sources/kinds.h"
 
 namespace floeline::sources {
 namespace {
@@ -41,44 +40,43 @@ io::TextOptions read_text_options(const Node& source) {
 
 SourcePtr read_files_source(const Node& node, const std::string& folder) {
   const Node& files = required(node, "files");
-  std::string pattern = text_of(files);
-  FileFormat format{.text = read_text_options(node)};
-  if (pattern.contains("://")) {
+  FilesSettings settings{.folder = folder, .pattern = text_of(files), .format = {.text = read_text_options(node)}};
+  if (settings.pattern.contains("://") && !settings.pattern.starts_with("s3://") &&
+      !settings.pattern.starts_with("s3a://")) {
     throw config::unsupported(fmt::format("Reading files from '{}'", shown(files)))
-        .with_hint("Give a local path, such as incoming/*.csv.")
+        .with_hint("Give a local path, such as incoming/*.csv, or one that starts with s3://.")
         .at(files.place());
   }
   if (const Node* columns = node.find("columns")) {
-    format.columns = columns_of(*columns);
+    settings.format.columns = columns_of(*columns);
   }
   if (const Node* on_error = node.find("on_error")) {
-    format.quarantine_bad_rows = choice_of(*on_error, {"fail", "quarantine"}) == 1;
+    settings.format.quarantine_bad_rows = choice_of(*on_error, {"fail", "quarantine"}) == 1;
   }
-  return std::make_shared<FilesSource>(node.key, folder, std::move(pattern), std::move(format), node.place());
+  if (const Node* on_rewrite = node.find("on_rewrite")) {
+    settings.on_rewrite = static_cast<OnRewrite>(choice_of(*on_rewrite, {"fail", "replace", "append"}));
+  }
+  if (const Node* on_delete = node.find("on_delete")) {
+    settings.removes_gone = choice_of(*on_delete, {"keep", "remove"}) == 1;
+  }
+  return std::make_shared<FilesSource>(node.key, std::move(settings), node.place());
 }
 
-struct Arrival {
-  std::int64_t time_ms = 0;
-  std::int64_t bytes = 0;
-};
-
-/// By the change time, which a copy or a move cannot set back as it can the modification time.
-Arrival arrival_of(const std::string& path) {
+/// By a local file's change time, which a copy or a move cannot set back as it can the modification time.
+std::int64_t arrival_ms_of(const formats::FoundFile& file) {
   struct stat status{};
-  if (::stat(path.c_str(), &status) != 0) {
-    return {};
+  if (::stat(file.location.c_str(), &status) != 0) {
+    return file.modified_ns / 1'000'000;
   }
-  return {.time_ms = (status.st_ctim.tv_sec * 1000) + (status.st_ctim.tv_nsec / 1'000'000), .bytes = status.st_size};
+  return (status.st_ctim.tv_sec * 1000) + (status.st_ctim.tv_nsec / 1'000'000);
 }
 
 /// A run leaves such a file until others come, so it must not count as lag.
-bool has_no_rows(const Context& context, const std::string& path, std::int64_t bytes, const io::TextOptions& text) {
+bool has_no_rows(const Context& context, const formats::FoundFile& file, const formats::FileOptions& options) {
   constexpr std::int64_t kLongestHeaderBytes = 64 << 10;
-  // What there is to say about the file is for the run to say.
-  Events unheard;
-  const Context quiet{context.clock, context.random, context.pool, context.memory, unheard, context.stop_requested};
   try {
-    return bytes < kLongestHeaderBytes && formats::open_files(quiet, {path}, {.text = text})->evidence().is_empty;
+    return file.size < kLongestHeaderBytes &&
+           formats::open_files(context, std::vector{file}, options)->evidence().is_empty;
   } catch (const Error&) {
     return false;
   }
@@ -87,74 +85,96 @@ bool has_no_rows(const Context& context, const std::string& path, std::int64_t b
 }  // namespace
 
 SourceKind files_kind() {
-  SourceKind kind{"a file source", {"files", "columns", "on_error"}, "ledger", read_files_source};
+  SourceKind kind{"a file source",
+                  {"files", "columns", "on_error", "on_rewrite", "on_delete"},
+                  {FilesOffset::kKey, FilesOffset::kTakesKey, FilesOffset::kReleasedKey},
+                  read_files_source};
   kind.keys.append_range(io::kTextOptionKeys);
   return kind;
 }
 
 std::string FileFormat::logic() const { return iceberg::serialize_schema({.fields = columns}) + text.fingerprint(); }
 
-std::vector<std::string> FilesSource::matching_files() const {
-  std::vector<std::string> found = [&] {
-    SystemClock clock;
-    SystemRandom random;
-    ThreadPool pool(1);
-    MemoryBudget memory(1 << 20);
-    Events events;
-    const std::atomic<bool> stop = false;
-    io::LocalStorage storage;
-    std::vector<std::string> paths;
-    formats::find_files({clock, random, pool, memory, events, stop}, storage, folder_, pattern_,
-                        [&](formats::FoundFile file) { paths.push_back(std::move(file.location)); });
-    std::ranges::sort(paths);
-    return paths;
-  }();
-  std::erase_if(found, [](const std::string& path) {
-    std::error_code reported_when_read;
-    return fs::file_size(path, reported_when_read) == 0;
-  });
-  return found;
+FileFinder FilesSource::finder(const Context& context, io::Storage& storage) const {
+  return [&context, &storage, this](const auto& visit) {
+    // It may be a share that is not mounted.
+    const std::string fixed = settings.pattern.substr(0, settings.pattern.find_first_of("*?["));
+    if (const fs::path root = (fs::path(settings.folder) / fixed).parent_path();
+        settings.removes_gone && !fixed.contains("://") && !fs::is_directory(root)) {
+      throw Error(ErrorKind::NotFound, "{}: there is no folder {}, and on_delete: remove would remove all its rows",
+                  place, root.string())
+          .with_hint("If that is meant, make an empty folder there.");
+    }
+    formats::find_files(context, storage, settings.folder, settings.pattern, [&](formats::FoundFile file) {
+      std::string path = file.name;
+      visit(std::move(file), std::move(path));
+    });
+  };
 }
 
 std::vector<Dataset> FilesSource::lineage() const {
-  return {{"file", (fs::path(folder_) / pattern_).lexically_normal()}};
+  return {dataset_of_file(settings.pattern.contains("://") ? settings.pattern
+                                                           : (fs::path(settings.folder) / settings.pattern).string())};
 }
 
 std::unique_ptr<Input> FilesSource::open(ReadContext& reading, TargetInfoPtr target, Use /*use*/) const {
   return open_files_input(reading, *this, std::move(target));
 }
 
-Backlog FilesSource::backlog(ReadContext& reading, const iceberg::Table& target, const commit::Offset* offset) const {
+Backlog FilesSource::backlog(ReadContext& reading, const StoredTarget& target, const commit::Offset* offset) const {
+  const Context& loud = reading.context;
+  // What there is to say about a file is for the run to say.
+  Events unheard;
+  const Context context{loud.clock, loud.random, loud.pool, loud.memory, unheard, loud.stop_requested};
+  const formats::FileOptions options{.text = settings.format.text, .storage = reading.catalogs.open_storage()};
+  FileLedger ledger(reading, target.name, target.table, name, FilesOffset::parse(offset));
+  ledger.read();
   Backlog backlog;
-  for (const std::string& path : FileLedger(target, offset).take(reading.context, matching_files())) {
-    if (const Arrival arrival = arrival_of(path); !has_no_rows(reading.context, path, arrival.bytes, format.text)) {
+  for (const formats::FoundFile& file :
+       take_changes(context, ledger, finder(context, *options.storage), {.on_rewrite = OnRewrite::Append}, options)
+           .to_read) {
+    if (!has_no_rows(context, file, options)) {
       ++backlog.pending;
-      backlog.since_ms = std::min(arrival.time_ms, backlog.since_ms.value_or(INT64_MAX));
+      backlog.since_ms = std::min(arrival_ms_of(file), backlog.since_ms.value_or(INT64_MAX));
     }
   }
   return backlog;
 }
 
-std::expected<RestoredOffset, std::string> FilesSource::restore(ReadContext& reading, const iceberg::Table& target,
+std::expected<RestoredOffset, std::string> FilesSource::restore(ReadContext& reading, const StoredTarget& target,
                                                                 const commit::Offset& offset) const {
-  // The source may have been of another kind then.
-  if (!parse_json(offset.json).contains("ledger")) {
+  FileLedger ledger(reading, target.name, target.table, name, FilesOffset::parse(&offset));
+  if (ledger.why_lost()) {
+    return std::unexpected("it could not go on from there, since " + *ledger.why_lost());
+  }
+  if (ledger.offset().released_list.empty()) {
     return RestoredOffset{offset};
   }
   // A copy, since the old list may expire with its snapshot before the rollback is committed.
-  FileLedger ledger(target, &offset);
-  ledger.remember(ledger.columns());
-  return RestoredOffset{ledger.store(reading.context, target)};
+  const std::string copy =
+      fmt::format("{}/_floeline/files-{}.txt", target.table.metadata->location, reading.context.random.uuid());
+  target.table.storage->write(copy, target.table.storage->read(ledger.offset().released_list, INT64_MAX));
+  return RestoredOffset{FilesOffset{.released_list = copy}.stored()};
 }
 
 StandIn FilesSource::stand_in(const Context& /*context*/, const std::string& folder) const {
-  const fs::path own(folder);
-  return {.source = std::make_shared<FilesSource>(name, own.parent_path(), own.filename() / "*/*", format, place),
+  FilesSettings own = settings;
+  own.folder = fs::path(folder).parent_path();
+  own.pattern = fs::path(folder).filename() / "*/*";
+  return {.source = std::make_shared<FilesSource>(name, std::move(own), place),
           .give = [folder](const config::FixtureRows& rows) {
             if (!rows.is_empty()) {
               write_fixture_file(folder, rows);
             }
           }};
+}
+
+Dataset dataset_of_file(const std::string& location) {
+  if (const std::size_t scheme_end = location.find("://"); scheme_end != std::string::npos) {
+    const std::size_t slash = std::min(location.find('/', scheme_end + 3), location.size());
+    return {location.substr(0, slash), location.substr(std::min(slash + 1, location.size()))};
+  }
+  return {"file", fs::absolute(location).lexically_normal()};
 }
 
 std::string write_fixture_file(const std::string& folder, const config::FixtureRows& rows) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "io/text_options.h"
+#include "sources/files/file_changes.h"
 #include "sources/source.h"
 
 namespace floeline::sources {
@@ -16,35 +17,41 @@ struct FileFormat {
   [[nodiscard]] std::string logic() const;
 };
 
-/// The files that match a pattern. Each is taken once.
+struct FilesSettings {
+  /// A relative pattern is taken from `folder`.
+  std::string folder;
+  std::string pattern;
+  FileFormat format;
+  std::optional<OnRewrite> on_rewrite;
+  /// `on_delete: remove`
+  bool removes_gone = false;
+};
+
+/// The files that match a pattern.
 class FilesSource final : public Source {
  public:
-  /// A relative pattern is taken from `folder`.
-  FilesSource(std::string name, std::string folder, std::string pattern, FileFormat format, std::string place)
-      : Source({.kind = "files", .unit = "file", .gives_batches = true, .can_give_all = true}, std::move(name),
-               std::move(place)),
-        format(std::move(format)),
-        folder_(std::move(folder)),
-        pattern_(std::move(pattern)) {}
+  FilesSource(std::string name, FilesSettings settings, std::string place)
+      : Source({.kind = "files", .unit = "file", .gives_batches = true, .withdraws_rows = settings.removes_gone},
+               std::move(name), std::move(place)),
+        settings(std::move(settings)) {}
 
-  [[nodiscard]] std::string address() const override { return pattern_; }
+  [[nodiscard]] std::string address() const override { return settings.pattern; }
   [[nodiscard]] std::vector<Dataset> lineage() const override;
   [[nodiscard]] std::unique_ptr<Input> open(ReadContext& reading, TargetInfoPtr target, Use use) const override;
-  [[nodiscard]] Backlog backlog(ReadContext& reading, const iceberg::Table& target,
+  [[nodiscard]] Backlog backlog(ReadContext& reading, const StoredTarget& target,
                                 const commit::Offset* offset) const override;
-  [[nodiscard]] std::expected<RestoredOffset, std::string> restore(ReadContext& reading, const iceberg::Table& target,
+  [[nodiscard]] std::expected<RestoredOffset, std::string> restore(ReadContext& reading, const StoredTarget& target,
                                                                    const commit::Offset& offset) const override;
   [[nodiscard]] StandIn stand_in(const Context& context, const std::string& folder) const override;
 
-  /// Sorted. A file of no bytes is passed over, since its writer may have only just created it.
-  [[nodiscard]] std::vector<std::string> matching_files() const;
+  /// A file's path in the ledger is as the pattern spells it, so that a project can be moved or copied.
+  [[nodiscard]] FileFinder finder(const Context& context, io::Storage& storage) const;
 
-  const FileFormat format;
-
- private:
-  std::string folder_;
-  std::string pattern_;
+  const FilesSettings settings;
 };
+
+/// Of a path or a URL.
+Dataset dataset_of_file(const std::string& location);
 
 /// Writes a test's rows as a file in a new sub-folder, whose name sorts after the earlier ones. Gives its path.
 std::string write_fixture_file(const std::string& folder, const config::FixtureRows& rows);

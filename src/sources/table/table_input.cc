@@ -124,7 +124,11 @@ class TableInput final : public VersionedInput {
     }
   }
 
-  const iceberg::Table& table() const override { return reader_.table(); }
+  bool is_clustered_by(iceberg::FieldId field) const override {
+    return std::ranges::contains(table().metadata->spec().fields, field, &iceberg::PartitionField::source_id) ||
+           std::ranges::contains(table().metadata->sort_order().fields, field, &iceberg::SortField::source_id);
+  }
+
   const iceberg::Schema& schema() const override { return reader_.schema(); }
   std::vector<std::string> identifier() const override { return reader_.identifier_names(); }
   std::vector<iceberg::FieldId> unique_by() const override { return reader_.unique_by(since_); }
@@ -168,10 +172,11 @@ class TableInput final : public VersionedInput {
     return is_followed ? std::optional(reader_.offset().stored()) : std::nullopt;
   }
 
-  void before_publishing(const iceberg::Table& target) const override {
+  bool before_publishing(const iceberg::Table& target) const override {
     if (needs_old_snapshot()) {
       set_pin(reading_, owner(target), reader_);
     }
+    return true;
   }
 
   void after_publishing(const iceberg::Table& target) const override {
@@ -181,6 +186,8 @@ class TableInput final : public VersionedInput {
   }
 
  private:
+  [[nodiscard]] const iceberg::Table& table() const { return reader_.table(); }
+
   /// Whether the next run reads the snapshot that this one stops at. An append subtracts the result that it gave.
   [[nodiscard]] bool needs_old_snapshot() const {
     return is_followed && (!is_read_whole_ || !target_->mode.replaces_rows);

@@ -5,9 +5,9 @@
 namespace floeline::sources {
 
 std::optional<TableOffset> TableOffset::parse(const commit::Offset* offset) {
-  return parse_offset(offset, "table-uuid", [](const Json& json) {
+  return parse_offset(offset, kKey, [](const Json& json) {
     const Json& id = json.at("snapshot-id");
-    return TableOffset{.table_uuid = json.at("table-uuid"),
+    return TableOffset{.table_uuid = json.at(kKey),
                        .snapshot_id = id.is_null() ? std::nullopt : std::optional(std::stoll(id.get<std::string>())),
                        .sequence_number = json.at("sequence-number"),
                        .schema_id = json.at("schema-id")};
@@ -16,7 +16,7 @@ std::optional<TableOffset> TableOffset::parse(const commit::Offset* offset) {
 
 commit::Offset TableOffset::stored() const {
   // The id is a string, since many JSON readers round large numbers.
-  return {dump_json({{"table-uuid", table_uuid},
+  return {dump_json({{kKey, table_uuid},
                      {"snapshot-id", snapshot_id ? Json(std::to_string(*snapshot_id)) : Json()},
                      {"sequence-number", sequence_number},
                      {"schema-id", schema_id}})};

@@ -6,6 +6,8 @@ namespace floeline::sources {
 
 /// The snapshot of a table up to which it has been read.
 struct TableOffset {
+  static constexpr const char* kKey = "table-uuid";
+
   std::string table_uuid;
   /// None if the table had no snapshot yet.
   std::optional<iceberg::SnapshotId> snapshot_id;

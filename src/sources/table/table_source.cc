@@ -22,7 +22,9 @@ SourcePtr read_table_source(const config::Node& node, const std::string& /*folde
 
 }  // namespace
 
-SourceKind table_kind() { return {"a table source", {"table", "mode", "identifier"}, "table-uuid", read_table_source}; }
+SourceKind table_kind() {
+  return {"a table source", {"table", "mode", "identifier"}, {TableOffset::kKey}, read_table_source};
+}
 
 TableReader& TableSource::reader(ReadContext& reading) const {
   auto& reader = reading.state_of<std::shared_ptr<TableReader>>(name);
@@ -53,8 +55,7 @@ bool TableSource::descends_from(ReadContext& reading, const commit::Offset& offs
   return earlier && reader(reading).descends_from(*earlier);
 }
 
-Backlog TableSource::backlog(ReadContext& reading, const iceberg::Table& /*target*/,
-                             const commit::Offset* offset) const {
+Backlog TableSource::backlog(ReadContext& reading, const StoredTarget& /*target*/, const commit::Offset* offset) const {
   const std::optional<TableOffset> since = TableOffset::parse(offset);
   catalog::Catalog& catalog = reading.catalogs.of(settings.table);
   const auto stored = since ? catalog.load(settings.table.name) : catalog.find(settings.table.name);
@@ -69,7 +70,7 @@ Backlog TableSource::backlog(ReadContext& reading, const iceberg::Table& /*targe
           .note = since && !continues ? "dropped and created again" : ""};
 }
 
-std::expected<RestoredOffset, std::string> TableSource::restore(ReadContext& reading, const iceberg::Table& target,
+std::expected<RestoredOffset, std::string> TableSource::restore(ReadContext& reading, const StoredTarget& target,
                                                                 const commit::Offset& offset) const {
   const std::optional<TableOffset> old = TableOffset::parse(&offset);
   if (!old) {
@@ -80,7 +81,7 @@ std::expected<RestoredOffset, std::string> TableSource::restore(ReadContext& rea
   }
   try {
     const auto then = std::make_shared<TableReader>(reading, *this, old);
-    return RestoredOffset{offset, [&reading, then, target] { set_pin(reading, {.table = target}, *then); }};
+    return RestoredOffset{offset, [&reading, then, target] { set_pin(reading, {.table = target.table}, *then); }};
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::NotFound) {
       throw;

@@ -22,11 +22,11 @@ class TableSource final : public Source {
   [[nodiscard]] std::string address() const override { return settings.table.to_string(); }
   [[nodiscard]] const config::TableRef* table() const override { return &settings.table; }
   [[nodiscard]] std::unique_ptr<Input> open(ReadContext& reading, TargetInfoPtr target, Use use) const override;
-  [[nodiscard]] Backlog backlog(ReadContext& reading, const iceberg::Table& target,
+  [[nodiscard]] Backlog backlog(ReadContext& reading, const StoredTarget& target,
                                 const commit::Offset* offset) const override;
   [[nodiscard]] std::optional<Version> version(ReadContext& reading) const override;
   [[nodiscard]] bool descends_from(ReadContext& reading, const commit::Offset& offset) const override;
-  [[nodiscard]] std::expected<RestoredOffset, std::string> restore(ReadContext& reading, const iceberg::Table& target,
+  [[nodiscard]] std::expected<RestoredOffset, std::string> restore(ReadContext& reading, const StoredTarget& target,
                                                                    const commit::Offset& offset) const override;
 
   const TableSettings settings;

@@ -19,7 +19,9 @@ std::vector<std::string> offered_columns(const TargetInfo& target, bool is_debez
                        [&](const char* name) {
                          const bool is_key =
                              config.sequence_by == name || std::ranges::contains(config.identifier, name);
-                         return config.sql ? target.names.mentions(name) : is_key;
+                         // A key need not be text, so it is kept only if it is asked for.
+                         return (config.sql ? target.names.mentions(name) : is_key) ||
+                                (target.keeping && name != std::string_view("_key"));
                        });
   const bool makes_its_own = target.names.computes(kChangeTypeColumn) && !target.names.mentions(kChangeTypeColumn);
   if ((target.mode.applies_changes || is_debezium) && !makes_its_own) {
@@ -31,10 +33,7 @@ std::vector<std::string> offered_columns(const TargetInfo& target, bool is_debez
 }  // namespace
 
 bool needs_column(const TargetInfo& target, const std::string& column) {
-  return target.names.mentions(column) || std::ranges::any_of(target.config.audits, [&](const config::Audit& audit) {
-           const auto* rule = std::get_if<config::SqlAudit>(&audit.rule);
-           return rule != nullptr && to_lower(rule->sql).contains(to_lower(column));
-         });
+  return target.names.mentions(column) || target.is_named_by_audit(column);
 }
 
 formats::RecordOptions record_options(const TargetInfoPtr& target, const TopicFeed& feed,
@@ -51,7 +50,9 @@ formats::RecordOptions record_options(const TargetInfoPtr& target, const TopicFe
       .is_needed = [&target = *target](const std::string& name) { return needs_column(target, name); }};
   formats::FileOptions& columns = options.columns;
   columns.max_record_bytes = source.max_record_bytes;
-  columns.earlier = std::move(earlier);
+  if (!target->keeping) {
+    columns.earlier = std::move(earlier);
+  }
   const auto is_not_the_records = [&](const std::string& name) {
     return target->computes(name) || std::ranges::contains(options.offered, name);
   };

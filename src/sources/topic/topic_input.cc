@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "iceberg/types/schema_evolution.h"
+#include "sources/columns.h"
 #include "sources/topic/debezium/missing_values.h"
 #include "sources/topic/record_options.h"
 #include "sources/topic/topic_decoding.h"
@@ -19,14 +20,14 @@ class TopicInput final : public Input {
  public:
   TopicInput(ReadContext& reading, const Source& source, TopicFeed& feed, TargetInfoPtr target)
       : Input(source, std::move(target)), reading_(reading), feed_(feed), settings_(feed.config()) {
-    if (target_->mode.applies_changes && target_->query->aggregates(relation())) {
+    if (target_->keeping && settings_.is_debezium() && !target_->names.mentions(data::kChangeTypeColumn)) {
       throw Error(ErrorKind::Config,
-                  "The query aggregates {}, whose batch holds only a part of each group, so an upsert would replace a "
-                  "group's row with that part",
+                  "The query is over all of {}, whose records are changes, and would count each version of a row",
                   name())
           .with_hint(
-              "Publish the records to a table, and aggregate that in a second pipeline, which recomputes just the "
-              "groups that changed. To keep each identifier's newest record, use sequence_by.");
+              "Upsert the records into a table, and query that in a second pipeline. To keep each identifier's newest "
+              "record, use sequence_by. To query the changes themselves, name {}.",
+              data::kChangeTypeColumn);
     }
   }
 
@@ -98,7 +99,14 @@ class TopicInput final : public Input {
   }
 
   BatchColumns open_batch() override {
-    return {.untyped = read_.layout ? read_.layout->evidence().untyped : std::vector<std::string>{}};
+    if (!read_.layout) {
+      return {};
+    }
+    const formats::Evidence& evidence = read_.layout->evidence();
+    return {.untyped = evidence.untyped,
+            .shown = evidence.shown,
+            .declared = settings_.columns,
+            .has_retyped = has_retyped_column(read_.since.columns, evidence.shown)};
   }
 
   bool has_moved() const override { return read_.since.next != read_.until.next || pending_ > 0 || empties_target(); }

@@ -6,8 +6,8 @@
 namespace floeline::sources {
 
 std::optional<TopicOffset> TopicOffset::parse(const commit::Offset* offset) {
-  return parse_offset(offset, "topic", [](const Json& json) {
-    return TopicOffset{.topic = json.at("topic"),
+  return parse_offset(offset, kKey, [](const Json& json) {
+    return TopicOffset{.topic = json.at(kKey),
                        .cluster_id = json.at("cluster-id"),
                        .topic_id = json.at("topic-id"),
                        .next = json.at("next"),
@@ -20,8 +20,8 @@ std::optional<TopicOffset> TopicOffset::parse(const commit::Offset* offset) {
 }
 
 commit::Offset TopicOffset::stored() const {
-  Json json = {{"topic", topic}, {"cluster-id", cluster_id},       {"topic-id", topic_id},
-               {"next", next},   {"leader-epochs", leader_epochs}, {"caught-up-ms", caught_up_ms}};
+  Json json = {{kKey, topic},  {"cluster-id", cluster_id},       {"topic-id", topic_id},
+               {"next", next}, {"leader-epochs", leader_epochs}, {"caught-up-ms", caught_up_ms}};
   if (debezium != DebeziumProgress{}) {
     json["debezium"] = debezium;
   }

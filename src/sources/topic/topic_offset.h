@@ -7,6 +7,8 @@ namespace floeline::sources {
 
 /// How far a topic has been read.
 struct TopicOffset {
+  static constexpr const char* kKey = "topic";
+
   std::string topic;
   /// Together they tell the topic from a later one of the same name.
   std::string cluster_id;

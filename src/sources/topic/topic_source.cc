@@ -39,7 +39,7 @@ SourceKind topic_kind() {
   return {"a Kafka source",
           {"kafka", "columns", "on_error", "properties", "schema_registry", "start", "commit_every", "commit_bytes",
            "max_record_bytes"},
-          "topic",
+          {TopicOffset::kKey},
           read_topic_source};
 }
 
@@ -69,8 +69,7 @@ std::unique_ptr<Input> TopicSource::open(ReadContext& reading, TargetInfoPtr tar
   return open_topic_input(reading, *this, feed(reading, reading.streams), std::move(target));
 }
 
-Backlog TopicSource::backlog(ReadContext& reading, const iceberg::Table& /*target*/,
-                             const commit::Offset* offset) const {
+Backlog TopicSource::backlog(ReadContext& reading, const StoredTarget& /*target*/, const commit::Offset* offset) const {
   // A follower's own feed is busy with its next batch.
   Streams own(reading.context);
   TopicFeed& idle = feed(reading, own);
@@ -86,7 +85,7 @@ bool TopicSource::orders_by_position(const config::Target& target, const sql::Qu
   return target.sequence_by && is_made_from_position(query, *target.sequence_by);
 }
 
-std::expected<RestoredOffset, std::string> TopicSource::restore(ReadContext& reading, const iceberg::Table& /*target*/,
+std::expected<RestoredOffset, std::string> TopicSource::restore(ReadContext& reading, const StoredTarget& /*target*/,
                                                                 const commit::Offset& offset) const {
   const std::optional<TopicOffset> old = TopicOffset::parse(&offset);
   if (const auto reason = old ? feed(reading, reading.streams).why_unreadable(*old) : std::nullopt) {

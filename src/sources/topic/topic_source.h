@@ -19,10 +19,10 @@ class TopicSource final : public Source {
   [[nodiscard]] std::string address() const override { return settings.topic; }
   [[nodiscard]] std::vector<Dataset> lineage() const override;
   [[nodiscard]] std::unique_ptr<Input> open(ReadContext& reading, TargetInfoPtr target, Use use) const override;
-  [[nodiscard]] Backlog backlog(ReadContext& reading, const iceberg::Table& target,
+  [[nodiscard]] Backlog backlog(ReadContext& reading, const StoredTarget& target,
                                 const commit::Offset* offset) const override;
   [[nodiscard]] bool orders_by_position(const config::Target& target, const sql::Query& query) const override;
-  [[nodiscard]] std::expected<RestoredOffset, std::string> restore(ReadContext& reading, const iceberg::Table& target,
+  [[nodiscard]] std::expected<RestoredOffset, std::string> restore(ReadContext& reading, const StoredTarget& target,
                                                                    const commit::Offset& offset) const override;
   [[nodiscard]] StandIn stand_in(const Context& context, const std::string& folder) const override;
 

@@ -23,33 +23,51 @@ bool reads_unnamed_columns(const Json& node) {
 
 }  // namespace
 
-std::vector<int> columns_read(const Query& query, const iceberg::Schema& schema) {
-  std::set<std::string> names;
+ColumnsRead::ColumnsRead(const Query& query) {
   std::set<std::string> last_parts;
   std::set<std::string> tables;
   walk(query.tree(), [&](const Json& node) {
     if (const std::vector<std::string> path = column_path(node); !path.empty()) {
-      names.insert(path.begin(), path.end());
+      named_.insert(path.begin(), path.end());
       last_parts.insert(path.back());
     }
     for (const Json& name : member(node, "using_columns")) {
-      names.insert(to_lower(name.get<std::string>()));
+      named_.insert(to_lower(name.get<std::string>()));
     }
     if (type_of(node) == "BASE_TABLE") {
       tables.insert(alias_of(node));
     }
+    if (reads_unnamed_columns(node)) {
+      std::set<std::string> excluded;
+      for (const Json& name : member(node, "exclude_list")) {
+        if (const std::string lower = name.is_string() ? to_lower(name.get<std::string>()) : "";
+            !all_but_ || all_but_->contains(lower)) {
+          excluded.insert(lower);
+        }
+      }
+      all_but_ = std::move(excluded);
+    }
     return true;
   });
+  if (std::ranges::any_of(tables, [&](const std::string& table) { return last_parts.contains(table); })) {
+    all_but_.emplace();
+  }
+}
+
+bool ColumnsRead::includes(std::string_view column) const {
+  const std::string name = to_lower(column);
+  return named_.contains(name) || (all_but_ && !all_but_->contains(name));
+}
+
+std::vector<int> columns_read(const Query& query, const iceberg::Schema& schema) {
+  const ColumnsRead read(query);
   std::set<std::string> distinct;
   // DuckDB gives a suffix to a name that differs from another only in case.
   const bool has_suffixes = !std::ranges::all_of(
       schema.fields, [&](const iceberg::Field& field) { return distinct.insert(to_lower(field.name)).second; });
-  const bool reads_any =
-      has_suffixes || contains(query.tree(), reads_unnamed_columns) ||
-      std::ranges::any_of(tables, [&](const std::string& table) { return last_parts.contains(table); });
   std::vector<int> columns;
   for (int i = 0; i < std::ssize(schema.fields); ++i) {
-    if (reads_any || names.contains(to_lower(schema.fields[i].name))) {
+    if (has_suffixes || read.includes(schema.fields[i].name)) {
       columns.push_back(i);
     }
   }

@@ -107,7 +107,23 @@ bool may_reorder(const Query& query) {
   });
 }
 
-std::string with_arrival(Session& session, const Query& query, const RelationName& relation) {
+bool looks_across_rows(const Query& query, const RelationName& relation) {
+  const TableNames names(query.tree());
+  Uses uses(names, relation);
+  const auto searches_it = [&](const Json& node) {
+    if (type_of(node) != "JOIN") {
+      return class_of(node) == "SUBQUERY" && uses.count_in(member(node, "subquery")) > 0;
+    }
+    const std::string_view kind = text_of(node, "join_type");
+    const bool is_positional = text_of(node, "ref_type") == "POSITIONAL";
+    return (uses.count_in(node["left"]) > 0 && (kind == "RIGHT" || kind == "FULL" || is_positional)) ||
+           (uses.count_in(node["right"]) > 0 &&
+            ((kind != "INNER" && kind != "RIGHT") || is_positional || text_of(node, "ref_type") == "ASOF"));
+  };
+  return query.aggregates(relation) || matches_rows(query, relation, relation) || contains(query.tree(), searches_it);
+}
+
+std::string with_arrival(Session& session, const Query& query, const RelationName& relation, std::string_view column) {
   const RowTracer tracer(query, relation);
   std::set<std::size_t> selects;
   std::size_t number = 0;
@@ -118,7 +134,7 @@ std::string with_arrival(Session& session, const Query& query, const RelationNam
     number += type_of(node) == "SELECT_NODE" ? 1 : 0;
     return true;
   });
-  return append_to_select_lists(session, query.text(), selects, kArrivalColumn);
+  return append_to_select_lists(session, query.text(), selects, column);
 }
 
 RowFlow flow_of(const Query& query, const RelationName& relation) {

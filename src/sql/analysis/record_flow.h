@@ -9,15 +9,19 @@
 
 namespace floeline::sql {
 
-/// A column that numbers a relation's rows. No user's column is expected to start with this name.
+/// A column that numbers a relation's rows. No user's column is expected to start with the prefix.
+constexpr std::string_view kOwnColumnPrefix = "_floeline_";
 constexpr std::string_view kArrivalColumn = "_floeline_arrival";
+
+/// Whether a result row may depend on several rows of the relation, or on the absence of one.
+bool looks_across_rows(const Query& query, const RelationName& relation);
 
 /// Whether the result may come in another order than the rows that it reads.
 bool may_reorder(const Query& query);
 
-/// The query with `relation`'s kArrivalColumn passed up through every select list, as the last column. Stars give
+/// The query with `relation`'s `column` passed up through every select list, as the last column. Stars give
 /// further copies. It does not bind if a result row cannot be traced to a single row of the relation.
-std::string with_arrival(Session& session, const Query& query, const RelationName& relation);
+std::string with_arrival(Session& session, const Query& query, const RelationName& relation, std::string_view column);
 
 /// What may keep a row of a relation from giving exactly one result row.
 struct RowFlow {
