@@ -34,6 +34,9 @@ def main() -> None:
     if names == ["text-files"]:
         text_files.main(options.megabytes * 10**6, options.repetitions, only_prepares=options.prepare)
         return
+    if names == ["many-files"]:
+        import_module("bench.many_files").main(options.files, options.repetitions)
+        return
     workload = Workload.cached(options.rows)
     if options.prepare:
         datasets.prepare(workload, names)

@@ -31,6 +31,7 @@ SPECIALIST = {
     "steady-ingest": ("ingest.steady", "servers"),
     "sinks": ("sinks.run", "servers"),
     "text-files": ("text_files.main", ""),
+    "many-files": ("many_files.main", "servers"),
     "spark": ("spark.run", "spark servers"),
 }
 BENCHMARKS = HEADLINE | SPECIALIST
@@ -42,6 +43,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("names", nargs="*", choices=BENCHMARKS, metavar="NAME", help=names)
     parser.add_argument("--rows", type=int, default=FULL_ROWS, help="rows in the base table (%(default)s)")
     parser.add_argument("--megabytes", type=int, default=5000, help="size of each file in text-files (%(default)s)")
+    parser.add_argument("--files", type=int, default=100_000, help="files already taken in many-files (%(default)s)")
     parser.add_argument("--repetitions", type=int, default=3, help="timed runs of each job (%(default)s)")
     parser.add_argument("--limit", type=float, default=90, help="seconds for a peer other than Spark (%(default)s)")
     parser.add_argument("--no-peers", action="store_true", help="leave out other engines, except in net-changes")
@@ -49,10 +51,10 @@ def parse() -> argparse.Namespace:
     options = parser.parse_args()
     if options.rows < FEWEST_ROWS or options.repetitions < 1 or options.limit <= 0:
         parser.error(f"--rows must be at least {FEWEST_ROWS}, --repetitions at least 1, and --limit above 0")
-    if options.megabytes < 1:
-        parser.error("--megabytes must be at least 1")
-    if "text-files" in options.names and len(options.names) > 1:
-        parser.error("`text-files` has data of its own, so run it alone")
+    if options.megabytes < 1 or options.files < 2:
+        parser.error("--megabytes must be at least 1, and --files at least 2")
+    if {"text-files", "many-files"} & set(options.names) and len(options.names) > 1:
+        parser.error("`text-files` and `many-files` have data of their own, so run each alone")
     if "spark" in options.names and len(options.names) > 1:
         parser.error("`spark` has an environment of its own, so run it alone")
     return options
