@@ -184,7 +184,7 @@ TEST_F(QueryTest, AddsTheArrivalAtTheEndOfEachSelectListOnTheWay) {
     while (expected.contains('@')) {
       expected.replace(expected.find('@'), 1, kArrivalColumn);
     }
-    EXPECT_EQ(with_arrival(session, Query(session, text), {"", "t"}), expected);
+    EXPECT_EQ(with_arrival(session, Query(session, text), {"", "t"}, kArrivalColumn), expected);
   }
 }
 

@@ -65,7 +65,7 @@ targets:
   EXPECT_EQ(table.table.catalog, "lake");
   EXPECT_TRUE(table.is_read_whole);
   EXPECT_THAT(table.identifier, ElementsAre("id"));
-  const auto& files = dynamic_cast<const sources::FilesSource&>(*pipeline.sources[1]).format;
+  const auto& files = dynamic_cast<const sources::FilesSource&>(*pipeline.sources[1]).settings.format;
   EXPECT_EQ(files.columns[0].type.scale, 2);
   EXPECT_TRUE(files.quarantine_bad_rows);
 
