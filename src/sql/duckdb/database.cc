@@ -1,5 +1,6 @@
 #include "sql/duckdb/database.h"
 
+#include <algorithm>
 #include <condition_variable>
 #include <filesystem>
 
@@ -42,7 +43,8 @@ ErrorKind kind_of(duckdb_error_type type) {
 std::string readable(std::string_view message) {
   std::vector<std::string> lines;
   bool has_pointed = false;
-  for (const std::string& line : split(message, '\n')) {
+  for (std::string& line : split(message, '\n')) {
+    std::ranges::replace(line, '\t', ' ');
     // A parser's error quotes the line twice.
     if (line.starts_with("LINE ") && std::exchange(has_pointed, true)) {
       break;
