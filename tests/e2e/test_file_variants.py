@@ -104,6 +104,7 @@ DOUBTFUL = [
     ("Our report\nid,v\na,b\nc,d\n", "looks like a title", "--header-line 2", "b"),
     ("id,v\na,1\nTotal,1\n", "line 3: the last row looks like a row of totals", "--as-is", 1),
     ("id,v,w\n1,a,1\n,Total,1\n", "line 3: the last row looks like a row of totals", "--as-is", "a"),
+    ("id,v,w\n,$,(kg)\n1,2,3\n", "line 2: it looks like a row of units", "--as-is", "$"),
     ("id,v\n1,a\nid,v\n2,b\n", "line 3: it repeats the header", "--as-is", "a"),
     ("id;v\n1;1.250\n2;980\n", "'1.250' may have a decimal mark, or", "--decimal comma", 1250),
     ("1,v\n2,b\n", "'1,v' looks like data", "--header-line 1", "b"),

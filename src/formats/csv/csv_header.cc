@@ -304,7 +304,8 @@ class HeaderSearch {
     CsvTable table{.width = fits ? reading.usual_width(place) : header.field_count,
                    .null_values = options_.text.null_values,
                    .as_is = options_.text.as_is,
-                   .header = header.bytes};
+                   .header = header.bytes,
+                   .header_end = header.end.offset};
     const auto is_index = [](const std::string& name) { return equals_ignoring_case(name, kIndexColumn); };
     const bool has_unnamed_index = !fits && !header.has_value(0) && header.values() > 0;
     // pandas names the labels so too, when the usual name is taken.

@@ -139,7 +139,7 @@ class NotationSurvey {
     CsvReader reader(location_, header_.end, options_.max_record_bytes, header_.dialect, header_.table);
     for (std::int64_t records = 1; reader.next(); ++records) {
       const bool is_whole = reader.flaw().empty() && reader.field_count() == header_.table.width &&
-                            !reader.is_closing_total() && !reader.repeats_header();
+                            !reader.is_closing_total() && !reader.repeats_header() && !reader.is_row_of_units();
       for (std::size_t i = 0; is_whole && i < columns_.size(); ++i) {
         const std::size_t field = header_.table.columns[i].field;
         if (ColumnValues& values = columns_[i];

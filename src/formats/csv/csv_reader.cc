@@ -1,6 +1,7 @@
 #include "formats/csv/csv_reader.h"
 
 #include <algorithm>
+#include <array>
 
 #include "formats/text/byte_block.h"
 #include "formats/text/spellings.h"
@@ -259,6 +260,22 @@ bool CsvReader::is_closing_total() const {
          !CsvReader(location_, end(), static_cast<std::int64_t>(max_record_bytes_), dialect_, table_).next();
 }
 
+bool CsvReader::is_row_of_units() const {
+  if (start().offset != table_.header_end || table_.as_is || table_.width == 1 || !fields_.front().text.empty()) {
+    return false;
+  }
+  const auto is_unit_or_empty = [&](const CsvColumn& column) {
+    constexpr std::array<std::string_view, 6> kSigns = {"", "%", "$", "€", "£", "¥"};
+    const std::string_view text = fields_[column.field].text;
+    const bool has_brackets =
+        (text.starts_with('(') && text.ends_with(')')) || (text.starts_with('[') && text.ends_with(']'));
+    return std::ranges::contains(kSigns, text) ||
+           (has_brackets && text.size() > 2 && text.find_first_of("0123456789\"") == kNone);
+  };
+  return std::ranges::all_of(table_.columns, is_unit_or_empty) &&
+         std::ranges::any_of(table_.columns, [&](const CsvColumn& column) { return !has_no_value(column.field); });
+}
+
 bool CsvReader::repeats_header() const {
   constexpr std::string_view kMark = "\uFEFF";
   return !table_.as_is && table_.width > 1 &&
@@ -294,8 +311,10 @@ bool CsvReader::is_well_formed(Problem& problem) {
       return false;
     }
   }
-  if (is_closing_total() || repeats_header()) {
-    problem = {.reason = repeats_header() ? "it repeats the header" : "the last row looks like a row of totals",
+  if (is_closing_total() || repeats_header() || is_row_of_units()) {
+    problem = {.reason = repeats_header()    ? "it repeats the header"
+                         : is_row_of_units() ? "it looks like a row of units"
+                                             : "the last row looks like a row of totals",
                .hint = "If it is data, say --as-is (as_is: true in a pipeline)."};
     return false;
   }

@@ -30,10 +30,11 @@ struct CsvTable {
   std::size_t width = 0;
   std::vector<std::size_t> dropped_fields;
   std::vector<std::string> null_values;
-  /// Whether records of empty fields, repeated headers, and a last one of totals, are rows like any other.
+  /// Whether records of empty fields, repeated headers, and those of units or totals, are rows like any other.
   bool as_is = false;
   /// The header's line, as it is in the file.
   std::string header;
+  std::int64_t header_end = 0;
 };
 
 /// RFC 4180 records. A quote has its meaning only at the start of a field.
@@ -57,6 +58,8 @@ class CsvReader final : public RecordReader {
   [[nodiscard]] bool has_no_value(std::size_t index) const;
   /// For a record with all of the table's fields.
   [[nodiscard]] bool is_closing_total() const;
+  /// For such a record: whether it stands right below the header and only gives units, as `,$,(kg)` does.
+  [[nodiscard]] bool is_row_of_units() const;
   /// Whether the record is the header again, as in files that were concatenated.
   [[nodiscard]] bool repeats_header() const;
 
