@@ -82,8 +82,8 @@ def test_a_join_keeps_the_order_of_offsets_and_a_query_binds_without_its_columns
 @pytest.mark.parametrize(
     ("target", "message"),
     [
-        (UPSERT | {"sql": "SELECT id, count(*) AS n FROM s GROUP BY id"}, "aggregates s"),
-        ({"write": "sync"}, "gives only batches"),
+        (UPSERT | {"sql": "SELECT id, count(*) AS n FROM s GROUP BY id"}, "deletes need an upsert"),
+        ({"write": "sync"}, "deletes need an upsert"),
         (UPSERT | {"sql": "SELECT id FROM s"}, "Add _change_type"),
         ({}, "offset 1: the record has no value"),
         (BY_VERSION | {"sequence_by": "text"}, "its key does not give the text"),

@@ -44,7 +44,8 @@ def test_two_topics_are_joined_across_runs(project, topic, kafka):
         project, {"sql": "SELECT id, item, paid FROM s JOIN p USING (id)", "identifier": ["id"]}, others=other
     )
     topic.send({"id": 1, "item": "tea"})
-    run(project)
+    # A topic without records has shown no columns.
+    assert "declare it" in run(project, expect=2).stderr
     payments.send({"id": 9, "paid": 1})
     run(project)
     payments.send({"id": 1, "paid": 3}, {"id": 1, "paid": 4})
