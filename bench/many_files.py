@@ -65,7 +65,7 @@ class BucketFolder:
 
     def add(self, numbers: Iterable[int]) -> None:
         # MinIO unpacks an archive that says so, which is far quicker than a request for each file.
-        for some in itertools.batched(numbers, 5000):
+        for some in itertools.batched(numbers, 5000, strict=False):
             archive = io.BytesIO()
             with tarfile.open(fileobj=archive, mode="w") as tar:
                 for number in some:

@@ -48,7 +48,7 @@ class Model:
     def look(self, folder):
         """`folder` has each file's rows and time."""
         before, changed = dict(self.known), {}
-        for path, (rows, time_ns) in folder.items():
+        for path, (rows, _) in folder.items():
             if path in before and not before[path].was_gone and rows[: len(before[path].rows)] == before[path].rows:
                 changed[path] = before.pop(path)
         for path, (rows, time_ns) in folder.items():

@@ -56,7 +56,8 @@ class MaterializedRows final : public RowSource {
           }
           small.push_back(each == 1 ? batch
                                     : arrow::RecordBatch::Make(store_.schema(), batch->num_rows(), batch->columns()));
-          if ((small_bytes += bytes) >= kJoinedBytes) {
+          small_bytes += bytes;
+          if (small_bytes >= kJoinedBytes) {
             store();
           }
         }
