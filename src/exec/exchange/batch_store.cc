@@ -36,34 +36,8 @@ class MaterializedRows final : public RowSource {
     const std::size_t splits = source.split_count();
     const std::size_t each = splits_per_task(context, source);
     batches_ = gather_stage<StoredBatch>(context, stage_name, (splits + each - 1) / each, [&](std::size_t task) {
-      std::vector<StoredBatch> stored;
-      std::vector<Batch> small;
-      std::int64_t small_bytes = 0;
-      const auto store = [&] {
-        if (!small.empty()) {
-          stored.push_back(store_.put(concatenate(small)));
-        }
-        small.clear();
-        small_bytes = 0;
-      };
-      for (std::size_t split = task * each; split < std::min(splits, (task + 1) * each); ++split) {
-        BatchStream stream = source.open_all(split);
-        while (const Batch batch = stream()) {
-          context.throw_if_stopped();
-          const std::int64_t bytes = each == 1 ? kJoinedBytes : used_bytes(batch);
-          if (small_bytes + bytes > kJoinedBytes) {
-            store();
-          }
-          small.push_back(each == 1 ? batch
-                                    : arrow::RecordBatch::Make(store_.schema(), batch->num_rows(), batch->columns()));
-          small_bytes += bytes;
-          if (small_bytes >= kJoinedBytes) {
-            store();
-          }
-        }
-      }
-      store();
-      return stored;
+      return each == 1 ? store_split(context, source, task)
+                       : store_joined(context, source, task * each, std::min(splits, (task + 1) * each));
     });
     for (const StoredBatch& batch : batches_) {
       rows_ += batch.rows;
@@ -78,6 +52,47 @@ class MaterializedRows final : public RowSource {
   }
 
  private:
+  std::vector<StoredBatch> store_split(const Context& context, const RowSource& source, std::size_t split) {
+    std::vector<StoredBatch> stored;
+    BatchStream stream = source.open_all(split);
+    while (const Batch batch = stream()) {
+      context.throw_if_stopped();
+      stored.push_back(store_.put(batch));
+    }
+    return stored;
+  }
+
+  std::vector<StoredBatch> store_joined(const Context& context, const RowSource& source, std::size_t first,
+                                        std::size_t end) {
+    std::vector<StoredBatch> stored;
+    std::vector<Batch> small;
+    std::int64_t small_bytes = 0;
+    const auto store = [&] {
+      if (!small.empty()) {
+        stored.push_back(store_.put(concatenate(small)));
+      }
+      small.clear();
+      small_bytes = 0;
+    };
+    for (std::size_t split = first; split < end; ++split) {
+      BatchStream stream = source.open_all(split);
+      while (const Batch batch = stream()) {
+        context.throw_if_stopped();
+        const std::int64_t bytes = used_bytes(batch);
+        if (small_bytes + bytes > kJoinedBytes) {
+          store();
+        }
+        small.push_back(arrow::RecordBatch::Make(store_.schema(), batch->num_rows(), batch->columns()));
+        small_bytes += bytes;
+        if (small_bytes >= kJoinedBytes) {
+          store();
+        }
+      }
+    }
+    store();
+    return stored;
+  }
+
   BatchStore store_;
   std::vector<StoredBatch> batches_;
   std::int64_t rows_ = 0;
