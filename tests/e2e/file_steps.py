@@ -4,7 +4,9 @@ import itertools
 import os
 import time
 
-from tests.e2e.steps import write_pipeline
+import pytest
+
+from tests.e2e.steps import run, write_pipeline
 
 _arrivals = itertools.count()
 _LONG_AGO_NS = (int(time.time()) - 86_400) * 10**9
@@ -40,3 +42,20 @@ def from_files(project, source=None, **target):
 
 def types_of(project, table="a.t"):
     return {field.name: str(field.field_type) for field in project.catalog.load_table(table).schema().fields}
+
+
+def take(project, how, *flags, expect=0, **target):
+    """Takes all of in/ into a.t, by a pipeline or as a shell would give the files to `load`."""
+    if how == "load":
+        paths = sorted(str(path.relative_to(project.path)) for path in (project.path / "in").iterdir())
+        keys = [word for key, value in target.items() for word in (f"--{key.replace('_', '-')}", value)]
+        return project.run("load", "a.t", *paths, "--json", *keys, *flags, expect=expect)
+    from_files(project, **target)
+    return run(project, *flags, expect=expect)
+
+
+both_ways = pytest.mark.parametrize("how", ["run", "load"])
+
+
+def assert_numbers(project, numbers):
+    assert sorted(row["n"] for row in project.rows("a.t")) == numbers
