@@ -1,5 +1,7 @@
 #include "base/events.h"
 
+#include "base/error.h"
+
 namespace floeline {
 
 void Events::listen(Listener listener) {
@@ -11,6 +13,12 @@ void Events::emit(const Event& event) {
   const std::scoped_lock lock(mutex_);
   for (const Listener& listener : listeners_) {
     listener(event);
+  }
+}
+
+void Events::count_data_read(std::int64_t bytes) {
+  if ((data_bytes_read += bytes) > data_bytes_limit) {
+    throw Error(ErrorKind::Transient, "More was read than was planned");
   }
 }
 

@@ -58,6 +58,10 @@ class Events {
 
   /// Bytes read from data, delete and input files. Metadata does not count.
   std::atomic<std::int64_t> data_bytes_read = 0;
+  /// Lowered by work that has a cheaper way to go on if it turns out to read more than this.
+  std::atomic<std::int64_t> data_bytes_limit = INT64_MAX;
+  /// Adds to `data_bytes_read`, and throws Transient if that is then over the limit.
+  void count_data_read(std::int64_t bytes);
   TrafficCounts<std::atomic<std::int64_t>> traffic;
 
   [[nodiscard]] Traffic traffic_since(const Traffic& earlier = {}) const;

@@ -51,8 +51,10 @@ class Input final : public arrow::io::RandomAccessFile {
   arrow::Result<std::int64_t> ReadAt(std::int64_t offset, std::int64_t length, void* out) override {
     ARROW_ASSIGN_OR_RAISE(length, available(offset, length));
     if (length > 0) {
-      ARROW_RETURN_NOT_OK(as_status([&] { file_->read_at(offset, std::span(static_cast<char*>(out), length)); }));
-      events_.data_bytes_read += length;
+      ARROW_RETURN_NOT_OK(as_status([&] {
+        file_->read_at(offset, std::span(static_cast<char*>(out), length));
+        events_.count_data_read(length);
+      }));
     }
     return length;
   }
