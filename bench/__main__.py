@@ -5,7 +5,7 @@ from contextlib import closing
 from importlib import import_module
 
 from bench import chart, datasets, report, text_files
-from bench.arguments import BENCHMARKS, FULL_ROWS, HEADLINE, parse
+from bench.arguments import BENCHMARKS, FULL_ROWS, HEADLINE, TPC, parse
 from bench.contest import PATIENCE_S, Contest
 from bench.measure import describe_machine
 from bench.workload import Workload, cache_folder
@@ -36,6 +36,9 @@ def main() -> None:
         return
     if names == ["many-files"]:
         import_module("bench.many_files").main(options.files, options.repetitions)
+        return
+    if names[0] in TPC:
+        import_module("bench.tpc.run").main(options)
         return
     workload = Workload.cached(options.rows)
     if options.prepare:

@@ -33,6 +33,11 @@ class Project:
         self._saved_files: set[Path] = set()
         self._saved_catalog: dict[Path, bytes] = {}
 
+    def configure(self) -> None:
+        # Without a configuration here, one in a parent folder would choose the catalog.
+        catalog = {"type": "sql", "uri": "sqlite:///warehouse/catalog.db", "warehouse": "warehouse"}
+        (self.path / "floeline.yaml").write_text(json.dumps({"catalog": {"default": catalog}}))
+
     def run(self, *arguments: str | Path) -> Sample:
         """Measures one whole floeline process."""
         report, binary = self.path / "usage", os.environ["FLOELINE_BINARY"]
@@ -112,7 +117,5 @@ def temporary_project() -> Iterator[Project]:
     # Beside the workload, because the system's temporary folder may be in memory.
     with tempfile.TemporaryDirectory(prefix="project-", dir=cache_folder()) as folder:
         project = Project(Path(folder))
-        # Without a configuration here, one in a parent folder would choose the catalog.
-        catalog = {"type": "sql", "uri": "sqlite:///warehouse/catalog.db", "warehouse": "warehouse"}
-        (project.path / "floeline.yaml").write_text(json.dumps({"catalog": {"default": catalog}}))
+        project.configure()
         yield project

@@ -29,7 +29,7 @@ def _cell(series: Series | None) -> str:
     return format_seconds(series.seconds) + (f", {series.peak_bytes / 1e6:,.0f} MB" if series.peak_bytes else "")
 
 
-def _table(rows: list[list[str]]) -> list[str]:
+def table(rows: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows = [rows[0], ["-" * width for width in widths], *rows[1:]]
     return [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
@@ -71,7 +71,7 @@ def _peer_version(peer: str) -> str:
 def describe(results: dict[str, Result], machine: str) -> str:
     engines = [name for name in (FLOOR, FLOELINE, *PEERS) if any(name in each.by_engine for each in results.values())]
     rows = [[each.title, *(_cell(each.by_engine.get(name)) for name in engines)] for each in results.values()]
-    lines = [*_table([["Workload", *engines], *rows]), ""]
+    lines = [*table([["Workload", *engines], *rows]), ""]
     lines += [f"{each.title}: {'; '.join(each.notes)}" for each in results.values() if each.notes]
 
     ours = subprocess.check_output([os.environ["FLOELINE_BINARY"], "--version"], text=True).splitlines()[0]
