@@ -1,4 +1,5 @@
 import os
+from collections import Counter, defaultdict
 from contextlib import closing, nullcontext
 from pathlib import Path
 
@@ -72,3 +73,19 @@ def pytest_runtest_call(item):
     if "project" in item.funcargs and not item.get_closest_marker("no_cross_check"):
         item.funcargs["project"].cross_check()
     return result
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Adds up what the random histories have recorded, in whichever process they ran."""
+    totals = defaultdict(Counter)
+    for report in terminalreporter.getreports("passed") + terminalreporter.getreports("failed"):
+        for heading, counts in dict(getattr(report, "user_properties", [])).get("totals", {}).items():
+            totals[heading].update(counts)
+    if cases := totals.pop("Cases", None):
+        for heading, counts in sorted(totals.items()):
+            terminalreporter.section(heading, "-")
+            for name, count in counts.most_common(40):
+                terminalreporter.line(f"{count:8,}  {name}")
+        touched = cases.total() - cases["untouched"]
+        share = f"{cases['incremental'] / max(touched, 1):.1%} of the {touched:,} with work to do were incremental"
+        terminalreporter.section(f"{cases.total():,} cases checked; {share}", "-")

@@ -41,9 +41,13 @@ def _describe(heading, rows):
     return [f"{rows.total()} {heading}", *(f"  {count} x {row}" for row, count in rows.most_common(SHOWN_ROWS))]
 
 
+def describe_difference(found, wanted):
+    """Of two Counters of rows."""
+    return "\n".join([*_describe("missing", wanted - found), *_describe("unexpected", found - wanted)])
+
+
 def assert_same_rows(actual, expected, context="the rows differ"):
     __tracebackhide__ = True
     found, wanted = multiset(actual), multiset(expected)
     if found != wanted:
-        lines = [context, *_describe("missing", wanted - found), *_describe("unexpected", found - wanted)]
-        raise AssertionError("\n".join(lines))
+        raise AssertionError(f"{context}\n{describe_difference(found, wanted)}")
