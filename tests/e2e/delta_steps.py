@@ -8,12 +8,12 @@ def start(project, sql, *sources, **settings):
     """Publishes the query as out.t. It knows the source raw.a as `a`."""
     names = {source.name.removeprefix("raw."): source.name for source in sources}
     write_pipeline(project, names, {"table": "out.t", "sql": sql} | settings)
-    return run_one(project)
+    run_one(project)
 
 
-def assert_refreshes_to(project, *rows, strategy="incremental", options=()):
+def assert_refreshes_to(project, *rows, options=()):
     __tracebackhide__ = True
     report = run_one(project, *options)
     assert_same_rows(tuples(project, "out.t"), rows)
-    assert report["strategy"] == strategy, report
+    assert report["strategy"] == "incremental", report
     return report

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from tests.e2e.delta_steps import assert_refreshes_to, start
-from tests.support.pipelines import Source, tally, tuples
+from tests.support.pipelines import Source, run_one, tally, tuples
 
 
 @pytest.fixture
@@ -143,10 +143,16 @@ def test_ties_under_a_limit_do_not_flap_and_verify_accepts_them(project, a):
     assert len(chosen) == 3
     # The rows that were chosen are written again, so a scan meets them last.
     tied = [(key, 2 if (key, n) in chosen else k, n) for key, k, n in tied]
-    for others in ([(1, 1, 0)], [(1, 1, 5)], [(2, 1, 5), (99, 1, 5)], []):
+    for others in ([(1, 1, 0)], [(1, 1, 4), (99, 1, 4)], []):
         a.sync(*others, *tied)
         assert tally(assert_refreshes_to(project, *chosen)) == ("incremental", 0, 0, 0)
         assert project.run("verify", "p.yaml", "--json").json["outcome"] == "equal"
+
+    a.sync((1, 1, 5), *(row for row in tied if row[0] != chosen[0][0]))
+    assert run_one(project)["strategy"] == "incremental"
+    rows = set(tuples(project, "out.t"))
+    assert len(rows) == 3 and rows <= {(key, 5) for key in (1, *range(10, 30))} - {chosen[0]}
+    assert project.run("verify", "p.yaml", "--json").json["outcome"] == "equal"
 
 
 def test_verify_refuses_a_row_that_is_not_among_the_ties(project, a):
@@ -160,8 +166,9 @@ def test_any_value_does_not_flap_and_verify_accepts_it(project, a):
     rows = [(key, 1, key) for key in range(10, 20)]
     start(project, "SELECT any_value(n) AS sample FROM a GROUP BY k", a.sync(*rows))
     (chosen,) = tuples(project, "out.t")
-    a.sync((1, 1, 1), *rows)
-    assert_refreshes_to(project, chosen)
+    # The group's values stay as they were, but a scan meets them in another order.
+    a.sync((1, 2, 0), *((key + 10 if (n,) == chosen else key, k, n) for key, k, n in rows))
+    assert_refreshes_to(project, chosen, (0,))
     assert project.run("verify", "p.yaml", "--json").json["outcome"] == "equal"
 
 
