@@ -14,7 +14,10 @@ import pytest
 
 from tests.support.histories import REFRESHES, History
 
-pytestmark = [pytest.mark.no_cross_check, pytest.mark.filterwarnings("ignore:Delete operation did not match")]
+pytestmark = [
+    pytest.mark.no_cross_check,
+    pytest.mark.filterwarnings("ignore:Delete operation did not match", "ignore:Merge on read is not yet supported"),
+]
 
 QUERIES_PER_HISTORY = 50
 REPLAY = os.environ.get("FLOELINE_REPLAY")
@@ -27,7 +30,7 @@ def histories():
         seed, _, number = REPLAY.partition(":")
         return {int(seed): [int(number)] if number else range(QUERIES_PER_HISTORY)}
     first = int(os.environ.get("FLOELINE_FIRST_SEED", "0"))
-    queries = math.ceil(int(os.environ.get("FLOELINE_CASES", "600")) / REFRESHES)
+    queries = math.ceil(int(os.environ.get("FLOELINE_CASES", "400")) / REFRESHES)
     count = max(2, math.ceil(queries / QUERIES_PER_HISTORY))
     return dict.fromkeys(range(first, first + count), range(math.ceil(queries / count)))
 

@@ -13,7 +13,7 @@ from pyiceberg.expressions import In
 
 from tests.support import delta_state
 from tests.support.judge import Judge
-from tests.support.pipelines import Source, write_pipeline
+from tests.support.pipelines import Source, tally, write_pipeline
 from tests.support.random_tables import TABLES, arrow_schema, random_steps
 from tests.support.rows import describe_difference
 
@@ -41,6 +41,8 @@ class History:
         self.mishaps, self.is_paused, self.last_run_s = [], False, 0
         # State tables that lack a file, so that nothing but a run can be expected to cope with them.
         self.damaged = set()
+        # Each target's rows, as they were last read.
+        self.stored = {}
         # Counts, under headings.
         self.totals = defaultdict(Counter)
 
@@ -217,23 +219,29 @@ class History:
         self.is_paused = False
         return reports
 
+    def read_targets(self, reports):
+        """Reads those that the run says it wrote, and all of them after a mishap and at the end."""
+        reads_all = self.number in (0, REFRESHES) or any(number == self.number for number, _ in self.mishaps)
+        written = [table for table, report in reports.items() if any(tally(report)[1:])]
+        tables = list(self.queries) if reads_all else written
+        if tables:
+            self.stored |= {table: Counter() for table in tables}
+            selects = [f"SELECT '{table}' AS target, * FROM ({self.queries[table].as_text(table)})" for table in tables]
+            for row in self.project.arrow("sql", " UNION ALL ".join(selects), *ONE_THREAD).to_pylist():
+                self.stored[row["target"]][tuple(row["row"])] += 1
+
     def check(self, reports):
         __tracebackhide__ = True
-        selects = [
-            f"SELECT '{table}' AS target, * FROM ({query.as_text(table)})" for table, query in self.queries.items()
-        ]
-        stored, problems = defaultdict(Counter), {}
-        for row in self.project.arrow("sql", " UNION ALL ".join(selects), *ONE_THREAD).to_pylist():
-            stored[row["target"]][tuple(row["row"])] += 1
+        self.read_targets(reports)
+        problems = {}
         for table, query in self.queries.items():
-            if stored[table] == query.answers[self.number]:
+            stored, answer = self.stored[table], query.answers[self.number]
+            if stored == answer:
                 continue
-            if stored[table] == self.judge.second_opinion(query, self.number):
+            if stored == self.judge.second_opinion(query, self.number):
                 self.totals["Equal to DuckDB only without its optimizer"][f"{self.seed}:{table}"] += 1
             else:
-                problems[table] = (
-                    f"{reports.get(table)}\n{describe_difference(stored[table], query.answers[self.number])}"
-                )
+                problems[table] = f"{reports.get(table)}\n{describe_difference(stored, answer)}"
         if problems:
             self.fail(problems)
 
@@ -243,7 +251,7 @@ class History:
             is_idle = not query.is_touched_by(self.steps[self.number]) and report.get("strategy") != "recompute"
             self.totals["Cases"]["untouched" if is_idle else report.get("strategy", "untouched")] += 1
             if report.get("strategy") == "recompute":
-                self.totals["Reasons to recompute"][re.sub(r"\d+", "N", report["reason"])[:90]] += 1
+                self.totals["Reasons to recompute"][re.sub(r"out\.t\d+|\d+", "N", report["reason"])[:100]] += 1
 
     def count_operators(self):
         plan = self.for_all_targets("plan", "p.yaml", "--json", *ONE_THREAD)

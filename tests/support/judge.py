@@ -95,13 +95,13 @@ class Judge:
         finally:
             self.duckdb.execute("PRAGMA enable_optimizer")
 
-    def find_answers(self, query):
+    def find_answers(self, query, may_start_empty):
         """Whether the query is worth a target: its result is small, and changes."""
         reads_clock = "<now>" in query.sql or "<today>" in query.sql
         for number, step in enumerate(self.steps):
             is_new = number == 0 or reads_clock or query.is_touched_by(step)
             query.answers.append(self.answer(query, number) if is_new else query.answers[-1])
-            if query.answers[-1].total() > MOST_ROWS:
+            if query.answers[-1].total() > MOST_ROWS or not (query.answers[0] or may_start_empty):
                 return False
             if number == len(self.steps) // 2 and all(answer == query.answers[0] for answer in query.answers):
                 return False
@@ -112,7 +112,7 @@ class Judge:
         while True:
             query = random_upsert(random) if is_upsert else random_sync(random)
             try:
-                if self.find_answers(query):
+                if self.find_answers(query, may_start_empty=random.random() < 0.2):
                     query.target = (find_identifier(query, random) if random.random() < 0.6 else {}) | query.target
                     return query
             except (duckdb.InternalException, duckdb.FatalException):
