@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "sql/duckdb/column_builder.h"
 #include "sql/duckdb/session_clock.h"
+#include "sql/duckdb/type_names.h"
 #include "sql/duckdb/views.h"
 
 namespace floeline::sql {
@@ -29,36 +30,6 @@ std::string column_name(const Statement& statement, idx_t column) {
 
 LogicalType column_type(const Statement& statement, idx_t column) {
   return LogicalType(duckdb_prepared_statement_column_logical_type(statement.get(), column));
-}
-
-std::string exact_type_name(const LogicalType& type) {
-  static const std::map<duckdb_type, std::string_view> names = {
-      {DUCKDB_TYPE_BOOLEAN, "BOOLEAN"},
-      {DUCKDB_TYPE_TINYINT, "TINYINT"},
-      {DUCKDB_TYPE_SMALLINT, "SMALLINT"},
-      {DUCKDB_TYPE_INTEGER, "INTEGER"},
-      {DUCKDB_TYPE_BIGINT, "BIGINT"},
-      {DUCKDB_TYPE_HUGEINT, "HUGEINT"},
-      {DUCKDB_TYPE_UTINYINT, "UTINYINT"},
-      {DUCKDB_TYPE_USMALLINT, "USMALLINT"},
-      {DUCKDB_TYPE_UINTEGER, "UINTEGER"},
-      {DUCKDB_TYPE_UBIGINT, "UBIGINT"},
-      {DUCKDB_TYPE_DATE, "DATE"},
-      {DUCKDB_TYPE_TIME, "TIME"},
-      {DUCKDB_TYPE_TIMESTAMP, "TIMESTAMP"},
-      {DUCKDB_TYPE_TIMESTAMP_NS, "TIMESTAMP_NS"},
-      {DUCKDB_TYPE_TIMESTAMP_TZ, "TIMESTAMPTZ"},
-      {DUCKDB_TYPE_VARCHAR, "VARCHAR"},
-      {DUCKDB_TYPE_BLOB, "BLOB"},
-      {DUCKDB_TYPE_UUID, "UUID"},
-  };
-  const duckdb_type id = duckdb_get_type_id(type.get());
-  if (id == DUCKDB_TYPE_DECIMAL) {
-    return fmt::format("DECIMAL({}, {})", duckdb_decimal_width(type.get()), duckdb_decimal_scale(type.get()));
-  }
-  const auto found = names.find(id);
-  const bool plain = found != names.end() && take_string(duckdb_logical_type_get_alias(type.get())).empty();
-  return plain ? std::string(found->second) : "";
 }
 
 /// The columns of a result, on their way to Arrow.
@@ -154,6 +125,8 @@ class RunningQuery {
 
 }  // namespace
 
+std::string_view duckdb_version() { return duckdb_library_version(); }
+
 struct Session::State {
   explicit State(const Context& context) : database(context), views(database), clock(database) {}
 
@@ -215,7 +188,8 @@ std::vector<BoundColumn> Session::bound_columns(const std::string& select) {
   const Statement statement = prepare_select(state_->database, select);
   std::vector<BoundColumn> columns;
   for (idx_t i = 0; i < duckdb_prepared_statement_column_count(statement.get()); ++i) {
-    columns.push_back({column_name(statement, i), exact_type_name(column_type(statement, i))});
+    const LogicalType type = column_type(statement, i);
+    columns.push_back({column_name(statement, i), exact_type_name(type.get()), type_name(type.get())});
   }
   return columns;
 }

@@ -29,6 +29,10 @@ std::string quote_literal(std::string_view text);
 
 /// The line of the query that one of DuckDB's errors points at, from 1.
 std::optional<std::int64_t> line_of(const Error& error);
+/// Whether a query failed for want of memory, as another plan for it may not.
+bool is_out_of_memory(const Error& error);
+
+std::string_view duckdb_version();
 
 enum class RowOrder : std::uint8_t {
   /// Sources are scanned on all threads. Only an ORDER BY orders the result.
@@ -42,6 +46,8 @@ struct BoundColumn {
   std::string name;
   /// Its SQL type, if values of that type are equal only when their bytes are. Empty for the others, such as floats.
   std::string exact_type;
+  /// Its SQL type, whether exact or not. Empty for the few that a cast cannot restore from Arrow, such as enums.
+  std::string type;
 };
 
 /// An embedded DuckDB over our row sources, within the context's threads, memory share and spill folder. Its time zone

@@ -182,6 +182,11 @@ std::set<std::string> table_aliases(const Json& statement) {
 
 }  // namespace
 
+Expression filter_of(const Json& condition, const iceberg::Schema& schema) {
+  const Json no_table = Json::object();
+  return Translator(no_table, no_table, schema, {}).translate(condition);
+}
+
 Expression pushed_filter(const Json& statement, const Uses& uses, const iceberg::Schema& schema) {
   if (contains(statement, hides_tables)) {
     return {};

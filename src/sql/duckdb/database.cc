@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "sql/duckdb/column_builder.h"
 #include "sql/duckdb/memory_growth.h"
+#include "sql/duckdb/sum_functions.h"
 
 namespace floeline::sql {
 namespace {
@@ -66,6 +67,8 @@ std::optional<std::int64_t> line_of(const Error& error) {
   return parse_integer(rest.substr(0, rest.find(':')));
 }
 
+bool is_out_of_memory(const Error& error) { return error.hint().starts_with("Raise --memory-limit"); }
+
 Database::SpillFolder::SpillFolder(const Context& context)
     : path(std::filesystem::path(context.spill_dir) /
            fmt::format("floeline-sql-{}-{}", getpid(), context.random.uuid())) {
@@ -83,6 +86,7 @@ Database::Database(const Context& context) : context_(context), spill_folder_(co
   open();
   ensure(duckdb_connect(database_.get(), connection_.address()) == DuckDBSuccess, "DuckDB accepts a connection");
   scans_.register_in(connection_.get());
+  register_sum_functions(connection_.get());
   Result result;
   // DuckDB counts 16 bytes for a text of any length, so a larger buffer could hold gigabytes of results.
   duckdb_query(connection_.get(),

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <arrow/array/array_binary.h>
+#include <arrow/record_batch.h>
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
@@ -50,6 +52,17 @@ Json parse_tree(std::string text) {
   return tree;
 }
 
+/// The tree without its layout, and without the members that DuckDB would fill in by itself.
+Json without_defaults(Json tree) {
+  rewrite(tree, [](Json& node) {
+    node.erase("query_location");
+    for (auto child = node.begin(); child != node.end();) {
+      child = child->empty() || *child == "" || *child == false ? node.erase(child) : std::next(child);
+    }
+  });
+  return tree;
+}
+
 }  // namespace
 
 Json parse_select(Session& session, const std::string& text) {
@@ -75,25 +88,55 @@ std::string select_from_tree(const Json& node) {
   return fmt::format("SELECT * FROM json_execute_serialized_sql({})", quote_literal(serialize(outer)));
 }
 
-std::optional<std::string> expression_to_sql(Session& session, const Json& expression) try {
-  Json printable = expression;
-  // DuckDB prints 1e3 as the decimal 1000.0, and 2. as the integer 2.
-  rewrite(printable, [](Json& node) {
-    if (is_double_constant(node) || is_whole_decimal(node)) {
-      cast_from_text(node, node["value"]["value"].dump());
-    }
-  });
-  const std::string sql = session.call("json_deserialize_sql", serialize(select_node(printable, {{"type", "EMPTY"}})));
-  const Json items = parse_select(session, sql)["node"]["select_list"];
-  if (without_layout(items) != without_layout(Json::array({printable}))) {
-    return std::nullopt;
+std::optional<std::vector<std::string>> selects_to_sql(Session& session, std::vector<Json> selects) try {
+  std::vector<std::string> rows;
+  for (Json& select : selects) {
+    // DuckDB prints 1e3 as the decimal 1000.0, and 2. as the integer 2.
+    rewrite(select, [](Json& node) {
+      if (is_double_constant(node) || is_whole_decimal(node)) {
+        cast_from_text(node, node["value"]["value"].dump());
+      }
+    });
+    rows.push_back(quote_literal(serialize(select)));
   }
-  return sql.substr(std::string_view("SELECT ").size());
+  std::vector<std::string> texts;
+  exec::BatchStream printed = session.query(fmt::format(
+      "SELECT text, json_serialize_sql(text) FROM (SELECT json_deserialize_sql(unnest([{}])) AS text)", join(rows)));
+  while (const exec::Batch batch = printed()) {
+    for (std::int64_t row = 0; row < batch->num_rows(); ++row) {
+      const auto cell = [&](int column) {
+        return static_cast<const arrow::StringArray&>(*batch->column(column)).GetString(row);
+      };
+      const Json parsed = parse_tree(cell(1));
+      if (member(parsed, "statements").size() != 1 ||
+          without_defaults(parsed["statements"][0]["node"]) != without_defaults(selects.at(texts.size()))) {
+        return std::nullopt;
+      }
+      texts.push_back(cell(0));
+    }
+  }
+  return texts;
 } catch (const Error& error) {
   if (error.kind() != ErrorKind::Config) {
     throw;
   }
   return std::nullopt;
+}
+
+std::optional<std::vector<std::string>> expressions_to_sql(Session& session, std::span<const Json> expressions) {
+  std::vector<Json> selects;
+  for (const Json& expression : expressions) {
+    selects.push_back(select_node(expression, {{"type", "EMPTY"}}));
+  }
+  std::optional<std::vector<std::string>> texts = selects_to_sql(session, std::move(selects));
+  for (std::string& text : texts ? *texts : std::span<std::string>()) {
+    text.erase(0, std::string_view("SELECT ").size());
+  }
+  return texts;
+}
+
+std::optional<std::string> expression_to_sql(Session& session, const Json& expression) {
+  return expressions_to_sql(session, {&expression, 1}).transform([](const auto& texts) { return texts.front(); });
 }
 
 Json without_layout(Json tree) {
@@ -121,6 +164,11 @@ Json star_of(std::string_view table) {
 Json text_constant(std::string_view text) {
   const Json value = {{"type", {{"id", "VARCHAR"}, {"type_info", nullptr}}}, {"is_null", false}, {"value", text}};
   return {{"class", "CONSTANT"}, {"type", "VALUE_CONSTANT"}, {"value", value}};
+}
+
+Json integer_constant(int value) {
+  const Json typed = {{"type", {{"id", "INTEGER"}, {"type_info", nullptr}}}, {"is_null", false}, {"value", value}};
+  return {{"class", "CONSTANT"}, {"type", "VALUE_CONSTANT"}, {"value", typed}};
 }
 
 const Json& member(const Json& node, std::string_view key) {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <span>
 
 #include "base/json/json.h"
 #include "sql/session.h"
@@ -15,7 +16,9 @@ namespace floeline::sql {
 Json parse_select(Session& session, const std::string& text);
 /// A SELECT that hands DuckDB the query's tree itself. Printing a tree as SQL can change its meaning.
 std::string select_from_tree(const Json& node);
-/// The expression as SQL, if that text parses back to the same tree.
+/// Each as SQL, if every text parses back to the same tree.
+std::optional<std::vector<std::string>> selects_to_sql(Session& session, std::vector<Json> selects);
+std::optional<std::vector<std::string>> expressions_to_sql(Session& session, std::span<const Json> expressions);
 std::optional<std::string> expression_to_sql(Session& session, const Json& expression);
 /// The tree without the parts that depend on how the text is laid out, such as positions.
 Json without_layout(Json tree);
@@ -24,6 +27,7 @@ Json select_node(Json item, Json from);
 /// The tree of `table.*`, or with no table of `*`.
 Json star_of(std::string_view table);
 Json text_constant(std::string_view text);
+Json integer_constant(int value);
 
 /// A member, or null if there is none.
 const Json& member(const Json& node, std::string_view key);
