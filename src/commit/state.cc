@@ -53,6 +53,9 @@ Stored parse_state(const std::string& text) {
       stored.state.pipelines[name].waiting =
           Waiting{.file = waiting->at("file"), .referenced = offsets_from_json(waiting->at("referenced"))};
     }
+    if (entry.contains("delta-state")) {
+      stored.state.pipelines[name].delta_state = dump_json(entry.at("delta-state"));
+    }
     if (entry.contains("time-ms")) {
       stored.state.pipelines[name].time_ms = entry.at("time-ms").get<std::int64_t>();
     }
@@ -155,6 +158,9 @@ std::string serialize_state(const TableState& state, std::optional<SnapshotId> m
     if (pipeline.waiting) {
       entry["waiting"] = {{"file", pipeline.waiting->file},
                           {"referenced", offsets_to_json(pipeline.waiting->referenced)}};
+    }
+    if (!pipeline.delta_state.empty()) {
+      entry["delta-state"] = parse_json(pipeline.delta_state);
     }
     if (pipeline.time_ms) {
       entry["time-ms"] = *pipeline.time_ms;

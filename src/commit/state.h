@@ -60,6 +60,8 @@ struct PipelineState {
   std::optional<std::int64_t> time_ms;
   /// None if the target has no such audit, or was published by a release that kept no list.
   std::optional<Waiting> waiting;
+  /// JSON that names the stored rows from which the query's deltas go on. Empty if there are none.
+  std::string delta_state;
 };
 
 /// Null if there is no state, or it has no offset for the source.

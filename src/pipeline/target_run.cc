@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/timed_stage.h"
+#include "deltas/storage/state_table.h"
 #include "pipeline/audits/idle_audits.h"
 #include "pipeline/audits/waiting_rows.h"
 #include "pipeline/publish/next_state.h"
@@ -79,6 +80,12 @@ void TargetRun::read() {
   }
 }
 
+void TargetRun::recompute_instead(const std::string& reason) {
+  const auto revised = std::make_shared<TargetPlan>(plan());
+  choose_recompute(*revised, {.reason = reason});
+  transformer_.revise(revised);
+}
+
 Intent TargetRun::process() {
   return naming_target(plan(), [&] {
     std::optional<TimedStage> stage;
@@ -87,9 +94,7 @@ Intent TargetRun::process() {
     }
     std::expected<Intent, std::string> intent = plan().strategy->changes(transformer_);
     if (!intent) {
-      const auto revised = std::make_shared<TargetPlan>(plan());
-      choose_recompute(*revised, {.reason = intent.error()});
-      transformer_.revise(revised);
+      recompute_instead(intent.error());
       intent = plan().strategy->changes(transformer_);
     }
     run_context_.engine().collect_bad_rows(plan().bad_rows());
@@ -99,6 +104,8 @@ Intent TargetRun::process() {
 }
 
 void TargetRun::merge(Intent intent) {
+  const std::optional<std::int64_t> expected_deletes = intent.expected_deletes;
+  state_table_ = intent.state_table;
   naming_target(plan(), [&] {
     if (WaitingRows* waiting = transformer_.waiting()) {
       waiting->join(intent);
@@ -118,6 +125,10 @@ void TargetRun::merge(Intent intent) {
       input->check_deletes(publication_->counts().deleted);
     }
   });
+  if (expected_deletes && publication_->counts().deleted != *expected_deletes) {
+    recompute_instead("the table lacks rows that its query once gave");
+    merge(process());
+  }
 }
 
 void TargetRun::add_participants(std::vector<commit::Participant>& participants) {
@@ -140,6 +151,12 @@ bool TargetRun::before_publishing() {
   if (table.metadata && !std::ranges::all_of(plan().inputs, is_ready)) {
     return false;
   }
+  if (state_table_ && publication_->has_news()) {
+    run_context_.engine().work_for({.home = [this] { return plan().target.home(); }});
+    if (!state_table_->commit(run_context_.engine())) {
+      return false;
+    }
+  }
   return !checkpoint_ || checkpoint_->claim_files();
 }
 
@@ -150,6 +167,9 @@ TargetResult TargetRun::finish(std::span<const commit::Participant> participants
     for (const InputPtr& input : plan().inputs) {
       input->after_publishing(target.table());
     }
+  }
+  if (state_table_) {
+    state_table_->maintain_if_due();
   }
   if (!run_context_.options.stage && !publication_ && !plan().is_load) {
     target.record_rules();

@@ -34,12 +34,16 @@ class TargetRun {
   TargetResult finish(std::span<const commit::Participant> participants);
 
  private:
+  void recompute_instead(const std::string& reason);
+
   RunContext& run_context_;
   std::unique_ptr<engine::Checkpoint> checkpoint_;
   Transformer transformer_;
   std::string fingerprint_;
   std::unique_ptr<TargetAudits> audits_;
   std::optional<Publication> publication_;
+  /// Null unless the run has new state for its deltas.
+  std::shared_ptr<deltas::StateTable> state_table_;
   /// Bad records that came before any row to create the target from.
   std::unique_ptr<SideTable> early_quarantine_;
 };

@@ -23,6 +23,10 @@ void Input::explain(Extent extent, Explanation& explanation) const {
   }
 }
 
+SourceSize VersionedInput::size(const iceberg::Expression& /*filter*/, std::span<const int> columns) const {
+  return {.rows = whole()->estimated_rows(), .column_bytes = std::vector<std::int64_t>(columns.size())};
+}
+
 const data::RowDiff& VersionedInput::changes() const { return changes(config::all_columns(schema()), {}); }
 
 exec::RowSourcePtr without_change_type(const exec::RowSourcePtr& changes) {

@@ -94,6 +94,16 @@ struct Explanation {
   std::string remedy;
 };
 
+/// What it takes to read a source that has versions, going by its metadata.
+struct SourceSize {
+  std::int64_t rows = 0;
+  /// For each of the columns asked for.
+  std::vector<std::int64_t> column_bytes;
+  /// How many rows are decoded in reading its changes, at the least and at the most.
+  std::int64_t least_changed_rows = 0;
+  std::int64_t most_changed_rows = 0;
+};
+
 /// How much of its inputs a plan reads.
 enum class Extent : std::uint8_t {
   Nothing,
@@ -240,6 +250,9 @@ class VersionedInput : public Input {
   [[nodiscard]] virtual std::optional<Obstacle> why_recompute() const = 0;
   /// Set if the source is to be read only whole.
   [[nodiscard]] virtual std::optional<Obstacle> why_not_by_changes() const = 0;
+
+  /// Of the rows that `filter` does not rule out. By default it knows only how many there are.
+  [[nodiscard]] virtual SourceSize size(const iceberg::Expression& filter, std::span<const int> columns) const;
 
   /// With a filter or a match, it may leave out the other rows.
   [[nodiscard]] virtual exec::RowSourcePtr whole(const iceberg::Expression& filter,

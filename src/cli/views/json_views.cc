@@ -30,6 +30,18 @@ Json source_json(const sources::Explanation& source) {
   return json;
 }
 
+Json operator_json(const deltas::OperatorExplanation& op) {
+  Json json = {{"depth", op.depth}, {"operator", op.name}, {"rule", op.rule}, {"repeated", op.is_repeated}};
+  set_if_any(json, "source", op.source);
+  if (op.stored_rows) {
+    json["stored_rows"] = *op.stored_rows;
+  }
+  if (op.most_bytes) {
+    json["most_bytes"] = *op.most_bytes;
+  }
+  return json;
+}
+
 Json sink_json(const sinks::Report& sink) {
   Json json = {{"sink", sink.sink},          {"table", sink.table},
                {"current", sink.is_current}, {"snapshot_id", id_json(sink.snapshot_id)},
@@ -88,6 +100,11 @@ std::string as_json(const PlanReport& report) {
     set_if_any(entry, "remedy", target.remedy);
     for (const sources::Explanation& source : target.sources) {
       entry["sources"].push_back(source_json(source));
+    }
+    std::ranges::transform(target.operators, std::back_inserter(entry["operators"] = Json::array()), operator_json);
+    set_if_any(entry, "why_no_deltas", target.why_no_deltas);
+    if (!target.operators.empty()) {
+      entry["recompute_bytes"] = target.recompute_bytes;
     }
   }
   return dump_json(json);

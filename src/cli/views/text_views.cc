@@ -78,7 +78,7 @@ std::string snapshot_text(std::optional<iceberg::SnapshotId> id) {
   return id ? fmt::format("snapshot {}", *id) : "the empty table";
 }
 
-void add_source_lines(const sources::Explanation& source, std::vector<std::string>& lines) {
+void add_source_lines(const sources::Explanation& source, bool goes_by_deltas, std::vector<std::string>& lines) {
   const std::string size = fmt::format("{}, {}", format_count(source.files, "file"), format_bytes(source.bytes));
   std::string read = "nothing new";
   if (source.read == "changes") {
@@ -92,7 +92,7 @@ void add_source_lines(const sources::Explanation& source, std::vector<std::strin
     read = source.files > 0 ? size : "new " + source.read;
   }
   lines.push_back(fmt::format("    {} ({}): {}", source.name, source.origin, read));
-  if (!source.scope.empty()) {
+  if (!source.scope.empty() && !goes_by_deltas) {
     lines.push_back(
         fmt::format("      a change recomputes only the rows that share its {}", printable(join(source.scope), 200)));
   }
@@ -101,6 +101,26 @@ void add_source_lines(const sources::Explanation& source, std::vector<std::strin
   }
   if (!source.remedy.empty()) {
     lines.push_back("      to make it incremental: " + source.remedy);
+  }
+}
+
+void add_operator_lines(const pipeline::TargetExplanation& target, std::vector<std::string>& lines) {
+  if (!target.why_no_deltas.empty()) {
+    lines.push_back("    not kept from deltas: " + printable(target.why_no_deltas, 300));
+  }
+  if (!target.operators.empty()) {
+    lines.push_back(fmt::format("    deltas, where a recompute reads {}:", format_bytes(target.recompute_bytes)));
+  }
+  for (const deltas::OperatorExplanation& op : target.operators) {
+    std::string line = fmt::format("{:{}}{}{}: {}", "", 6 + (2 * op.depth), op.name,
+                                   op.source.empty() ? "" : " " + op.source, op.is_repeated ? "as above" : op.rule);
+    if (op.stored_rows) {
+      line += fmt::format(" ({} stored)", format_count(*op.stored_rows, "row"));
+    }
+    if (op.most_bytes.value_or(0) > 0) {
+      line += fmt::format(" (reads up to {})", format_bytes(*op.most_bytes));
+    }
+    lines.push_back(std::move(line));
   }
 }
 
@@ -155,8 +175,9 @@ std::string as_text(const PlanReport& report) {
       lines.push_back("    schema: " + printable(change, 200));
     }
     for (const sources::Explanation& source : target.sources) {
-      add_source_lines(source, lines);
+      add_source_lines(source, !target.operators.empty(), lines);
     }
+    add_operator_lines(target, lines);
   }
   return join(lines, "\n");
 }

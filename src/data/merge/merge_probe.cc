@@ -223,7 +223,7 @@ iceberg::Expression probe_filter(const MergeRules& rules, const iceberg::Express
   }
   // If the regions' columns are all in the identifier, a stored row that a change matches lies in a region already.
   if (!rules.appends() && (choices.empty() || !regions_follow_identifier(rules, ownership))) {
-    choices.push_back(identifier_filter);
+    choices.push_back(iceberg::Expression::all_of({identifier_filter, ownership.matched_within}));
   }
   return iceberg::Expression::any_of(std::move(choices));
 }

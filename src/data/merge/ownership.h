@@ -22,6 +22,8 @@ struct Ownership {
   bool whole_table = false;
   /// A changed row whose identifier is stored outside every region counts as a duplicate.
   std::vector<Region> regions;
+  /// With no regions: a filter that passes every stored row that a change may match.
+  iceberg::Expression matched_within;
 
   [[nodiscard]] bool is_empty() const { return !whole_table && regions.empty(); }
 };

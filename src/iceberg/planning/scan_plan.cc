@@ -55,6 +55,25 @@ class Pruner {
   std::map<FieldId, std::vector<const Field*>> columns_;
 };
 
+ScanSize size_of(const DataFile& file, const Schema& schema, std::span<const FieldId> columns) {
+  ScanSize size{.files = 1, .bytes = file.size_bytes, .rows = file.record_count};
+  for (const FieldId id : columns) {
+    const ColumnStats* stats = file.stats_of(id);
+    size.column_bytes.push_back(stats != nullptr && stats->size_bytes ? *stats->size_bytes
+                                                                      : file.size_bytes / std::ssize(schema.fields));
+  }
+  return size;
+}
+
+void add(const ScanSize& part, ScanSize& sum) {
+  sum.files += part.files;
+  sum.bytes = checked_sum(sum.bytes, part.bytes);
+  sum.rows = checked_sum(sum.rows, part.rows);
+  for (std::size_t i = 0; i < part.column_bytes.size(); ++i) {
+    sum.column_bytes[i] = checked_sum(sum.column_bytes[i], part.column_bytes[i]);
+  }
+}
+
 }  // namespace
 
 std::vector<LiveFile> plan_scan(const Context& context, const Table& table, const Snapshot* snapshot,
@@ -86,23 +105,24 @@ std::vector<LiveFile> plan_scan(const Context& context, const Table& table, cons
 }
 
 ScanSize measure_scan(const Context& context, const Table& table, const Snapshot* snapshot, const Schema& schema,
-                      const Expression& filter) {
+                      const Expression& filter, std::span<const FieldId> columns) {
   std::vector<ManifestFile> manifests = read_manifest_list(context, table, snapshot);
   const PartitionFilter partitions(*table.metadata, manifests, schema, filter);
   const Pruner pruner(schema, filter);
   std::erase_if(manifests, [&](const ManifestFile& manifest) {
     return manifest.content != ManifestContent::Data || !partitions.admits(manifest);
   });
+  const ScanSize nothing{.column_bytes = std::vector<std::int64_t>(columns.size())};
   const auto visit = [&](const DataFile& file, std::vector<ScanSize>& sum) {
     if (partitions.admits(file) && pruner.admits_stats_of(file)) {
-      sum.resize(1);
-      sum[0] = {.files = sum[0].files + 1, .bytes = checked_sum(sum[0].bytes, file.size_bytes)};
+      sum.resize(1, nothing);
+      add(size_of(file, schema, columns), sum[0]);
     }
   };
-  ScanSize size;
-  for (const ScanSize& part :
-       collect_from_live_files<ScanSize>(context, table, manifests, pruner.stats_with({}), visit)) {
-    size = {.files = size.files + part.files, .bytes = checked_sum(size.bytes, part.bytes)};
+  ScanSize size = nothing;
+  for (const ScanSize& part : collect_from_live_files<ScanSize>(
+           context, table, manifests, pruner.stats_with({columns.begin(), columns.end()}), visit)) {
+    add(part, size);
   }
   return size;
 }

@@ -79,6 +79,12 @@ void make_work(TargetPlan& draft, bool is_due) {
 
 }  // namespace
 
+bool can_make_rows_wait(RunContext& run_context, const TargetPlan& plan) {
+  return std::ranges::any_of(plan.config().audits, [&](const config::Audit& audit) {
+    return quarantining_reference(audit) != nullptr || waits_for_time(run_context, plan, audit);
+  });
+}
+
 void plan_waiting_rows(RunContext& run_context, TargetPlan& draft) {
   const std::optional<commit::PipelineState>& previous = draft.previous;
   WaitingPlan waiting{.stored = previous ? previous->waiting.value_or(commit::Waiting{}) : commit::Waiting{}};

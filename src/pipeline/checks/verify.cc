@@ -12,6 +12,7 @@
 #include "pipeline/audits/target_audits.h"
 #include "pipeline/audits/waiting_list.h"
 #include "pipeline/checks/rounding_tolerance.h"
+#include "pipeline/plan/delta_plan.h"
 #include "pipeline/plan/planner.h"
 #include "pipeline/strategies/processing.h"
 #include "sql/analysis/rounding.h"
@@ -101,14 +102,14 @@ bool may_explain_count(engine::Engine& engine, const exec::RowSourcePtr& expecte
   return differences.inserted - differences.deleted <= may_lack;
 }
 
-void compare(Transformer& transformer, Verification& verification) {
+/// `select` is the text of `query`, as the user wrote it if they did.
+void compare(Transformer& transformer, const sql::Query& query, const std::string& select, Verification& verification) {
   using engine::kSampleRows;
   RunContext& run_context = transformer.run_context();
   engine::Engine& engine = run_context.engine();
   const TargetPlan& plan = transformer.plan();
   const TargetTable& target = plan.target;
-  const Recomputed recomputed(transformer,
-                              plan.latest_wins ? plan.select() : plan.config().sql.value_or(plan.query().text()));
+  const Recomputed recomputed(transformer, select);
 
   // A quarantined row is rightly absent, or there in an older version.
   std::vector<int> columns = compared_columns(plan);
@@ -139,9 +140,9 @@ void compare(Transformer& transformer, Verification& verification) {
   data::RowDiff diff = engine.diff(whole.stored, whole.expected, identifier);
   if (diff.counts.total() > 0 && !plan.latest_wins) {
     std::vector<exec::RowSourcePtr> variants;
-    for (const std::string& select :
-         sql::with_rounding_errors(run_context.session(), plan.query(), transformer.source_rows())) {
-      variants.push_back(engine.keep("Querying", comparable(Recomputed(transformer, select).rows())));
+    for (const std::string& variant :
+         sql::with_rounding_errors(run_context.session(), query, transformer.source_rows())) {
+      variants.push_back(engine.keep("Querying", comparable(Recomputed(transformer, variant).rows())));
     }
     if (!variants.empty() && may_explain_count(engine, whole.expected, variants, diff.counts)) {
       const UnexplainedRows rest = beyond_rounding(engine, run_context.session(), whole, variants);
@@ -157,6 +158,22 @@ void compare(Transformer& transformer, Verification& verification) {
                                                                  exec::head(*diff.added, kSampleRows)}),
                                              "  ");
   }
+}
+
+/// Where SQL allows several answers, as with ties under LIMIT, the target may hold another than the query has just
+/// given.
+void compare_allowing_ties(Transformer& transformer, Verification& verification) {
+  const TargetPlan& plan = transformer.plan();
+  Verification first = verification;
+  compare(transformer, plan.query(), plan.latest_wins ? plan.select() : plan.config().sql.value_or(plan.query().text()),
+          first);
+  if (first.differences.total() > 0) {
+    const OrObstacle<DeltaPlanPtr> deltas = plan_deltas(transformer.run_context(), plan);
+    if (const auto select = deltas ? (*deltas)->tree->without_ties(transformer.session()) : std::nullopt) {
+      return compare(transformer, sql::Query(transformer.session(), *select), *select, verification);
+    }
+  }
+  verification = std::move(first);
 }
 
 Verification verify_target(const Environment& environment, const config::Pipeline& pipeline,
@@ -178,7 +195,7 @@ Verification verify_target(const Environment& environment, const config::Pipelin
   Verification verification{.table = target.name(), .skipped = why_not_recomputable(plan)};
   try {
     if (!verification.skipped) {
-      compare(transformer, verification);
+      compare_allowing_ties(transformer, verification);
     }
   } catch (const OtherColumns&) {
     verification.skipped = "its processor now gives other columns";

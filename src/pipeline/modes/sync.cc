@@ -1,7 +1,7 @@
 // `write: sync`: the table equals the query, so rows that are not in its result are removed.
 
 #include "pipeline/plan/target_plan.h"
-#include "pipeline/strategies/strategy.h"
+#include "pipeline/strategies/by_deltas.h"
 
 namespace floeline::pipeline {
 namespace {
@@ -49,6 +49,12 @@ class Sync final : public WriteMode {
     }
     return std::nullopt;
   }
+
+  OrObstacle<StrategyPtr> incremental(RunContext& run_context, const TargetPlan& plan) const override {
+    return by_deltas_or_scope(run_context, plan);
+  }
+
+  StrategyPtr recompute(const TargetPlan& /*plan*/) const override { return by_rebuild(); }
 };
 
 }  // namespace

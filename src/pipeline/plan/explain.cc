@@ -5,8 +5,10 @@
 #include <arrow/type.h>
 
 #include "base/text.h"
+#include "deltas/costs.h"
 #include "pipeline/audits/target_audits.h"
 #include "pipeline/definition/dependencies.h"
+#include "pipeline/plan/delta_plan.h"
 #include "pipeline/plan/planner.h"
 #include "pipeline/strategies/transformer.h"
 
@@ -44,6 +46,26 @@ sources::Explanation explain_input(RunContext& run_context, const TargetPlan& pl
   return explanation;
 }
 
+/// What a change to each source would lead to is then the operators' matter.
+void explain_deltas(RunContext& run_context, const TargetPlan& plan, TargetExplanation& target) {
+  const OrObstacle<DeltaPlanPtr> found = plan_deltas(run_context, plan);
+  if (!found) {
+    target.why_no_deltas = found.error().reason;
+    return;
+  }
+  const auto& [tree, state] = **found;
+  target.operators = deltas::explain(*tree, state.get());
+  target.recompute_bytes = deltas::Costs(*tree, state.get()).of_recompute();
+  for (const sources::VersionedInput* input : plan.versioned_inputs()) {
+    sources::Explanation& source = *std::ranges::find(target.sources, input->name(), &sources::Explanation::name);
+    const auto is_it = [&](const sources::VersionedInput& one) { return &one == input; };
+    if (!is_read_only_whole(*input) && !why_deltas_gain_nothing(*tree, is_it)) {
+      source.obstacle.clear();
+      source.remedy.clear();
+    }
+  }
+}
+
 TargetExplanation explain_plan(RunContext& run_context, const TargetPlan& plan) {
   TargetExplanation target{.table = plan.target.name(),
                            .mode = std::string(plan.mode->name),
@@ -57,6 +79,7 @@ TargetExplanation explain_plan(RunContext& run_context, const TargetPlan& plan) 
   for (const InputPtr& input : plan.inputs) {
     target.sources.push_back(explain_input(run_context, plan, *input));
   }
+  explain_deltas(run_context, plan, target);
   return target;
 }
 

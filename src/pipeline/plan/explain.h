@@ -1,5 +1,6 @@
 #pragma once
 
+#include "deltas/explain.h"
 #include "pipeline/plan/planned_tables.h"
 #include "pipeline/run.h"
 #include "sources/input.h"
@@ -17,6 +18,11 @@ struct TargetExplanation {
   std::string remedy;
   std::vector<std::string> schema_changes;
   std::vector<sources::Explanation> sources;
+  /// If its query is kept from deltas. Otherwise why it is not, if that lies in the query.
+  std::vector<deltas::OperatorExplanation> operators;
+  std::string why_no_deltas;
+  /// With operators: how much of its sources' files a recompute reads.
+  std::int64_t recompute_bytes = 0;
 };
 
 /// What run() would read, and why. It writes nothing. `siblings` are the pipelines that would run with this one, and

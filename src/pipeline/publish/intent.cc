@@ -10,12 +10,8 @@ std::unique_ptr<engine::Changes> new_changes(const Environment& environment, con
   return environment.engine->new_changes(target.table(), target.schema(), std::move(rules), expected_rows, checkpoint);
 }
 
-std::optional<data::Region> region_of(engine::Engine& engine, const TargetTable& target, const exec::RowSourcePtr& keys,
-                                      const std::vector<int>& columns, const data::MergeRules& rules) {
-  std::optional<data::Region> region = engine.region(keys, columns, rules);
-  if (!region) {
-    return std::nullopt;
-  }
+iceberg::Expression covering(engine::Engine& engine, const TargetTable& target, const exec::RowSourcePtr& keys,
+                             const std::vector<int>& columns) {
   const std::vector<iceberg::Field>& fields = target.schema().fields;
   std::vector<iceberg::TypeId> types;
   for (const int column : columns) {
@@ -25,7 +21,15 @@ std::optional<data::Region> region_of(engine::Engine& engine, const TargetTable&
   for (std::size_t i = 0; const data::ValueRanges& ranges : engine.ranges(keys, types)) {
     terms.push_back(ranges.covering(fields[columns[i++]].id));
   }
-  region->bounds = iceberg::Expression::all_of(std::move(terms));
+  return iceberg::Expression::all_of(std::move(terms));
+}
+
+std::optional<data::Region> region_of(engine::Engine& engine, const TargetTable& target, const exec::RowSourcePtr& keys,
+                                      const std::vector<int>& columns, const data::MergeRules& rules) {
+  std::optional<data::Region> region = engine.region(keys, columns, rules);
+  if (region) {
+    region->bounds = covering(engine, target, keys, columns);
+  }
   return region;
 }
 

@@ -3,6 +3,10 @@
 #include "pipeline/table/target_table.h"
 #include "sources/input.h"
 
+namespace floeline::deltas {
+class StateTable;
+}
+
 namespace floeline::pipeline {
 
 class WaitingRows;
@@ -35,12 +39,21 @@ struct Intent {
   std::string recompute_reason;
   /// If set, it is told which rows are set aside.
   WaitingRows* waiting = nullptr;
+  /// If set, the table must turn out to hold this many of the rows to delete, or else be recomputed.
+  std::optional<std::int64_t> expected_deletes;
+  /// If set, the state's new `delta_state`, and the table that is to hold what it names.
+  std::optional<std::string> delta_state;
+  std::shared_ptr<deltas::StateTable> state_table;
 };
 
 /// For the target, whose shape is settled. `checkpoint` may be null.
 std::unique_ptr<engine::Changes> new_changes(const Environment& environment, const TargetTable& target,
                                              data::MergeRules rules, std::int64_t expected_rows,
                                              engine::Checkpoint* checkpoint = nullptr);
+
+/// A filter that passes the target's rows whose `columns` hold one of `keys`, which are in those columns' types.
+iceberg::Expression covering(engine::Engine& engine, const TargetTable& target, const exec::RowSourcePtr& keys,
+                             const std::vector<int>& columns);
 
 /// The target's rows whose `columns` hold one of `keys`, which are in those columns' types. Nothing if the keys do not
 /// fit in memory.

@@ -1,6 +1,8 @@
 #include "pipeline/publish/next_state.h"
 
 #include "audit/auditor.h"
+#include "pipeline/plan/delta_plan.h"
+#include "pipeline/strategies/strategy.h"
 
 namespace floeline::pipeline {
 namespace {
@@ -31,6 +33,16 @@ void set_state_of_load(const TargetPlan& plan, Intent& intent) {
   intent.moves_state = !plan.mode->traits.replaces_rows || intent.state.offsets != previous.offsets;
 }
 
+/// For a run that has not gone by deltas. State still holds if no row can have changed.
+std::string delta_state_kept(const RunContext& run_context, const TargetPlan& plan) {
+  if (!plan.previous || plan.previous->logic != plan.logic || run_context.options.full) {
+    return "";
+  }
+  const bool is_idle = !plan.strategy->recomputes && !run_context.options.where &&
+                       std::ranges::none_of(plan.versioned_inputs(), &sources::VersionedInput::has_changes);
+  return is_idle || plan.previous->delta_state == kWithoutDeltas ? plan.previous->delta_state : "";
+}
+
 void set_state_of_run(const RunContext& run_context, const TargetPlan& plan, Intent& intent) {
   const commit::PipelineState& state =
       intent.state = {.logic = plan.logic,
@@ -39,12 +51,14 @@ void set_state_of_run(const RunContext& run_context, const TargetPlan& plan, Int
                       .owns_table = plan.mode->traits.owns_table,
                       .is_stale = plan.leaves_stale,
                       .is_unchecked = plan.previous && plan.previous->is_unchecked && !intent.ownership.whole_table,
-                      .time_ms = run_context.clock_ms()};
+                      .time_ms = run_context.clock_ms(),
+                      .delta_state = intent.delta_state.value_or(delta_state_kept(run_context, plan))};
   const commit::PipelineState* published = plan.target.state().find(run_context.run.pipeline);
   intent.moves_state = plan.is_adopted || published == nullptr || published->offsets != state.offsets ||
                        published->logic != state.logic || published->audits != state.audits || published->is_doubtful ||
                        !published->rolled_back_to.empty() ||
                        (state.owns_table && published->is_stale != state.is_stale) ||
+                       (intent.state_table && intent.state_table->why_unusable()) ||
                        // Otherwise every later run of that day would recompute too.
                        (plan.time.is_daily && has_time_moved(run_context, plan));
 }

@@ -136,6 +136,10 @@ class TableInput final : public VersionedInput {
   std::vector<iceberg::Field> typed_columns() const override { return schema().fields; }
   exec::RowSourcePtr whole_before() const override { return reader_.whole_at(since_); }
 
+  SourceSize size(const iceberg::Expression& filter, std::span<const int> columns) const override {
+    return reader_.size(why_recompute() ? reader_.offset() : since_, filter, columns);
+  }
+
   exec::RowSourcePtr whole(const iceberg::Expression& filter,
                            const std::optional<engine::KeyMatch>& match) const override {
     return reader_.whole(filter, match);

@@ -9,6 +9,8 @@
 #include "data/columns/conformed_rows.h"
 #include "exec/reshape.h"
 #include "iceberg/metadata/metadata_checks.h"
+#include "iceberg/planning/change_plan.h"
+#include "iceberg/planning/scan_size.h"
 #include "iceberg/types/schema_difference.h"
 
 namespace floeline::sources {
@@ -24,10 +26,29 @@ exec::RowSourcePtr widen(exec::RowSourcePtr changes, const iceberg::Schema& sche
   return exec::rearrange(std::move(changes), data::with_change_type(data::to_arrow(schema.fields)), std::move(places));
 }
 
+std::int64_t rows_deleted_by(const iceberg::DeleteFiles& deletes) {
+  return std::ranges::fold_left(deletes, std::int64_t{0}, [](auto sum, const auto& file) {
+    // Another kind of delete file may be shared by many data files.
+    return sum + (file->sole_data_file() ? file->record_count : 0);
+  });
+}
+
+/// A file that came or went is read whole, and again if its rows may cancel. Rows that were deleted from a file may be
+/// side by side, or in every page.
+void measure_changes(std::span<const iceberg::ChangedFile> files, SourceSize& size) {
+  const bool may_cancel = std::ranges::any_of(
+      files, [](const iceberg::ChangedFile& changed) { return changed.deletes_before.has_value(); });
+  for (const auto& [file, before, after, piece] : files) {
+    const bool stays = before && after;
+    size.least_changed_rows += stays ? std::abs(rows_deleted_by(*after) - rows_deleted_by(*before)) : file.record_count;
+    size.most_changed_rows += file.record_count * (may_cancel && !stays ? 2 : 1);
+  }
+}
+
 }  // namespace
 
 TableReader::TableReader(ReadContext& reading, const TableSource& source, const std::optional<TableOffset>& offset)
-    : engine_(reading.engine), source_(source) {
+    : context_(reading.context), engine_(reading.engine), source_(source) {
   try {
     table_ = reading.load_table(source.settings.table);
     const iceberg::TableMetadata& metadata = *table_.metadata;
@@ -94,6 +115,18 @@ std::vector<iceberg::FieldId> TableReader::unique_by(const TableOffset& since) c
 exec::RowSourcePtr TableReader::whole(const iceberg::Expression& filter,
                                       const std::optional<engine::KeyMatch>& match) const {
   return engine_.scan(table_, snapshot_, *schema_, filter, match);
+}
+
+SourceSize TableReader::size(const TableOffset& since, const iceberg::Expression& filter,
+                             std::span<const int> columns) const {
+  iceberg::ScanSize whole =
+      iceberg::measure_scan(context_, table_, snapshot_, *schema_, filter, config::field_ids(*schema_, columns));
+  SourceSize size{.rows = whole.rows, .column_bytes = std::move(whole.column_bytes)};
+  if (may_have_changed(since)) {
+    measure_changes(iceberg::plan_changes(context_, table_, table_.metadata->snapshot(since.snapshot_id), snapshot_),
+                    size);
+  }
+  return size;
 }
 
 iceberg::Schema TableReader::as_stored_at(const iceberg::Snapshot* snapshot, const iceberg::Schema& schema) const {

@@ -37,6 +37,9 @@ class TableReader {
   /// As VersionedInput::changes(). They are read once for each offset, however many targets ask.
   const data::RowDiff& changes(const TableOffset& since, const std::vector<int>& columns, const std::vector<int>& key);
 
+  [[nodiscard]] SourceSize size(const TableOffset& since, const iceberg::Expression& filter,
+                                std::span<const int> columns) const;
+
   /// Whether a column has changed its type since then, so that its old values are in another field.
   [[nodiscard]] bool is_retyped_since(const TableOffset& since) const;
 
@@ -45,6 +48,7 @@ class TableReader {
   /// Rows of an earlier snapshot in today's types. Reading them throws Input if an old value does not fit its new type.
   [[nodiscard]] exec::RowSourcePtr rows_at(const iceberg::Snapshot* snapshot, const iceberg::Schema& schema) const;
 
+  const Context& context_;
   engine::Engine& engine_;
   const TableSource& source_;
   iceberg::Table table_;

@@ -1,0 +1,270 @@
+#include "deltas/binding/aggregation.h"
+
+#include <algorithm>
+#include <map>
+
+#include <nlohmann/json.hpp>
+
+#include "deltas/operators/aggregate.h"
+#include "deltas/operators/partitioned.h"
+#include "deltas/operators/select.h"
+#include "sql/syntax/syntax.h"
+
+namespace floeline::deltas {
+namespace {
+
+using Kind = Part::Kind;
+
+enum class Function : std::uint8_t { Count, Sum, Average, Min, Max, Variance };
+
+struct Known {
+  Function function = Function::Count;
+  /// What its argument stands for, as a format with one place.
+  std::string_view argument = "{}";
+  bool is_of_sample = false;
+  bool takes_root = false;
+};
+
+/// The aggregates that can be made of parts. All of them ignore NULLs, and the order of their rows.
+const Known* find_known(const Json& call) {
+  using enum Function;
+  constexpr std::string_view kAsNumber = "CAST(CAST({} AS BOOLEAN) AS INTEGER)";
+  static const std::map<std::string_view, Known> known = {
+      {"count_star", {Count}},
+      {"count", {Count}},
+      {"sum", {Sum}},
+      {"count_if", {Sum, kAsNumber}},
+      {"countif", {Sum, kAsNumber}},
+      {"avg", {Average}},
+      {"mean", {Average}},
+      {"min", {Min}},
+      {"max", {Max}},
+      {"bool_and", {Min, "CAST({} AS BOOLEAN)"}},
+      {"bool_or", {Max, "CAST({} AS BOOLEAN)"}},
+      {"var_pop", {.function = Variance}},
+      {"var_samp", {.function = Variance, .is_of_sample = true}},
+      {"variance", {.function = Variance, .is_of_sample = true}},
+      {"stddev_pop", {.function = Variance, .takes_root = true}},
+      {"stddev_samp", {.function = Variance, .is_of_sample = true, .takes_root = true}},
+      {"stddev", {.function = Variance, .is_of_sample = true, .takes_root = true}},
+  };
+  const auto found = known.find(sql::text_of(call, "function_name"));
+  return found == known.end() || sql::member(call, "children").size() > 1 || sql::has(call, "export_state")
+             ? nullptr
+             : &found->second;
+}
+
+struct Call {
+  Known known;
+  /// NULL in the rows that its FILTER leaves out. None for a plain `count(*)`.
+  std::optional<Column> argument;
+  bool is_distinct = false;
+
+  [[nodiscard]] bool has_parts() const {
+    switch (known.function) {
+      case Function::Sum:
+      case Function::Average:
+        return argument->is_integer() || argument->is_floating() || argument->type.starts_with("DECIMAL");
+      case Function::Variance:
+        return argument->is_integer();
+      default:
+        return !argument || (!argument->type.empty() && argument->type != kNullType);
+    }
+  }
+};
+
+/// Gives `rows` the calls' arguments. Nothing unless every call can be made of parts.
+std::optional<std::vector<Call>> decompose(Builder& builder, OperatorPtr& rows, const std::vector<Json>& trees) {
+  std::vector<Json> operands;
+  for (const Json& tree : trees) {
+    if (find_known(tree) == nullptr) {
+      return std::nullopt;
+    }
+    operands.append_range(sql::member(tree, "children"));
+    if (sql::has(tree, "filter")) {
+      operands.push_back(tree["filter"]);
+    }
+  }
+  const std::vector<Expression> printed = builder.print(operands);
+  std::vector<Call> calls;
+  std::vector<Expression> arguments;
+  for (auto operand = printed.begin(); const Json& tree : trees) {
+    Call& call = calls.emplace_back(*find_known(tree));
+    call.is_distinct =
+        sql::has(tree, "distinct") && call.known.function != Function::Min && call.known.function != Function::Max;
+    Expression argument = sql::has(tree, "children") ? *operand++ : Expression{.sql = "1"};
+    if (call.known.argument != "{}") {
+      argument = {fmt::format(fmt::runtime(call.known.argument), argument), argument.columns};
+    }
+    arguments.push_back(sql::has(tree, "filter") ? compose("CASE WHEN {} THEN {} END", *operand++, argument)
+                                                 : argument);
+  }
+  const Columns columns = builder.compute(rows, arguments);
+  for (std::size_t i = 0; i < calls.size(); ++i) {
+    const bool counts_rows =
+        calls[i].known.function == Function::Count && arguments[i].sql == "1" && !calls[i].is_distinct;
+    calls[i].argument = counts_rows ? std::nullopt : std::optional(columns[i]);
+  }
+  return std::ranges::all_of(calls, &Call::has_parts) ? std::optional(calls) : std::nullopt;
+}
+
+/// The parts of one aggregate operator, each made once however many calls need it.
+class Parts {
+ public:
+  explicit Parts(Builder& builder) : builder_(builder) { count(std::nullopt); }
+
+  Column count(const std::optional<Column>& argument) {
+    return add(Kind::Sum, argument ? compose("count({})", *argument) : Expression{.sql = "count(*)"}, "BIGINT");
+  }
+
+  Column sum(const Column& argument) {
+    if (argument.is_floating()) {
+      return add(Kind::ExactSum, compose("floeline_exact_sum({}::DOUBLE)", argument), "BLOB");
+    }
+    const std::string type =
+        argument.is_integer() ? "HUGEINT" : "DECIMAL(38" + argument.type.substr(argument.type.find(','));
+    return add(Kind::Sum, compose("CAST(coalesce(sum({}), 0) AS {})", argument, type), type);
+  }
+
+  Column sum_of_squares(const Column& argument) {
+    return add(Kind::Sum, compose("coalesce(sum({0}::HUGEINT * {0}), 0)", argument), "HUGEINT");
+  }
+
+  Column extreme(Kind kind, const Column& argument) {
+    return add(kind, compose("{}({})", kind == Kind::Min ? "min" : "max", argument), argument.type, argument.is_exact);
+  }
+
+  /// From a part of finer groups, in the rows of those for which `condition` holds.
+  Column total_of(const Part& finer, const Expression& condition) {
+    const Column& value = finer.output.column;
+    Expression total = compose("CAST(coalesce(sum({}) FILTER {}, 0) AS {})", value, condition, value.type);
+    if (finer.kind == Kind::ExactSum) {
+      total = compose("floeline_add_sums(CASE WHEN {} THEN {} END, 1)", condition, value);
+    } else if (finer.kind != Kind::Sum) {
+      total = compose("{}({})", finer.kind == Kind::Min ? "min" : "max", value);
+    }
+    return add(finer.kind, total, value.type, value.is_exact);
+  }
+
+  [[nodiscard]] const Part& part_in(const Column& column) const {
+    return *std::ranges::find(parts_, column, [](const Part& part) { return part.output.column; });
+  }
+  [[nodiscard]] const std::vector<Part>& all() const { return parts_; }
+
+ private:
+  Column add(Kind kind, const Expression& call, const std::string& type, bool is_exact = true) {
+    const auto found = std::ranges::find(parts_, call.sql, [](const Part& part) { return part.output.value.sql; });
+    return (found != parts_.end() ? *found
+                                  : parts_.emplace_back(kind, Output{builder_.new_column(type, is_exact), call}))
+        .output.column;
+  }
+
+  Builder& builder_;
+  std::vector<Part> parts_;
+};
+
+/// The call's value. `stored` gives the column in which each of the parts ends up.
+Expression value_of(const Call& call, Parts& parts, const std::function<Column(const Column&)>& stored) {
+  const Function function = call.known.function;
+  if (function == Function::Min || function == Function::Max) {
+    return expression_of(stored(parts.extreme(function == Function::Min ? Kind::Min : Kind::Max, *call.argument)));
+  }
+  const Column count = stored(parts.count(call.argument));
+  if (function == Function::Count) {
+    return expression_of(count);
+  }
+  const Column sum = stored(parts.sum(*call.argument));
+  if (call.argument->is_floating()) {
+    return compose("CASE WHEN {1} > 0 THEN floeline_round_sum({0}) / {2} END", sum, count,
+                   function == Function::Sum ? "1" : count.name());
+  }
+  if (function == Function::Sum) {
+    return compose("CASE WHEN {1} > 0 THEN {0} END", sum, count);
+  }
+  if (function == Function::Average) {
+    return compose("floeline_average({}, {})", sum, count);
+  }
+  // In whole numbers, the difference loses nothing.
+  const int lost_freedom = call.known.is_of_sample ? 1 : 0;
+  return compose(
+      "CASE WHEN {0} > {3} THEN {4}(({0} * {2} - {1} * {1})::DOUBLE / ({0}::HUGEINT * ({0} - {3}))::DOUBLE) END", count,
+      sum, stored(parts.sum_of_squares(*call.argument)), lost_freedom, call.known.takes_root ? "sqrt" : "");
+}
+
+/// For calls with DISTINCT, rows are first grouped by each such argument too, and the calls then see each value once.
+/// The others add up the parts of those finer groups.
+std::vector<Expression> aggregate_parts(Builder& builder, OperatorPtr& rows, const Grouping& grouping,
+                                        std::vector<Call> calls) {
+  Grouping finer{.keys = grouping.keys};
+  std::map<Column, Column> copies;
+  std::vector<Output> copied;
+  for (Call& call : calls) {
+    if (call.is_distinct && !copies.contains(*call.argument)) {
+      const Column& copy = copies[*call.argument] = builder.new_column_like(*call.argument);
+      copied.push_back({copy, expression_of(*call.argument)});
+      finer.keys.push_back(copy);
+      finer.sets.push_back(Grouping::by(concatenate(grouping.keys, {copy})).sets[0]);
+    }
+    call.argument = call.is_distinct ? copies.at(*call.argument) : call.argument;
+  }
+  if (finer.sets.size() > 1) {
+    finer.set_id = builder.new_column("BIGINT", /*is_exact=*/true);
+  }
+  const Expression in_first_set =
+      finer.set_id ? compose("{} = {}", *finer.set_id, finer.id_of(finer.sets[0])) : Expression{.sql = "TRUE"};
+
+  Parts parts(builder);
+  Parts finer_parts(builder);
+  std::vector<Expression> values;
+  for (const Call& call : calls) {
+    const auto total = [&](const Column& part) { return parts.total_of(finer_parts.part_in(part), in_first_set); };
+    values.push_back(copies.empty() || call.is_distinct ? value_of(call, parts, std::identity())
+                                                        : value_of(call, finer_parts, total));
+  }
+  if (!copies.empty()) {
+    Builder::add_outputs(rows, copied);
+    rows = make_aggregate(rows, std::move(finer), finer_parts.all());
+  }
+  rows = make_aggregate(rows, grouping, parts.all());
+  return values;
+}
+
+}  // namespace
+
+Aggregated aggregate(Builder& builder, OperatorPtr rows, const Grouping& grouping, const std::vector<Json>& calls) {
+  std::vector<Output> outputs = builder.typed(builder.print(calls));
+  Aggregated aggregated{.values = columns_of(outputs)};
+  if (OperatorPtr with_arguments = rows; auto decomposed = decompose(builder, with_arguments, calls)) {
+    const std::vector<Expression> values = aggregate_parts(builder, with_arguments, grouping, std::move(*decomposed));
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      outputs[i].value = compose("CAST({} AS {})", values[i], outputs[i].column.type);
+    }
+    Builder::add_outputs(with_arguments, outputs);
+    aggregated.rows = std::move(with_arguments);
+    aggregated.is_of_parts = true;
+    return aggregated;
+  }
+  outputs.insert_range(outputs.begin(), grouping.outputs());
+  aggregated.rows = make_partitioned(std::move(rows), {.name = "aggregate",
+                                                       .outputs = std::move(outputs),
+                                                       .clauses = grouping.clause(),
+                                                       .key = grouping.shared_keys()});
+  return aggregated;
+}
+
+Aggregated count_by(Builder& builder, OperatorPtr rows, const Columns& columns, const Columns& counted) {
+  Parts parts(builder);
+  Columns counts = {parts.count(std::nullopt)};
+  for (const Column& column : counted) {
+    counts.push_back(parts.count(column));
+  }
+  return {.rows = make_aggregate(std::move(rows), Grouping::by(concatenate({}, columns)), parts.all()),
+          .values = counts};
+}
+
+OperatorPtr distinct(Builder& builder, OperatorPtr rows, const Columns& columns) {
+  const Aggregated counted = count_by(builder, std::move(rows), columns, {});
+  return make_select({counted.rows}, {compose("{} > 0", counted.values[0])}, passing_on(concatenate({}, columns)));
+}
+
+}  // namespace floeline::deltas

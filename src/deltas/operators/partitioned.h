@@ -1,0 +1,41 @@
+#pragma once
+
+// Operators that have no better rule than to run again on the partitions that a change touches.
+
+#include "deltas/tree/operator.h"
+
+namespace floeline::deltas {
+
+/// `SELECT outputs FROM input clauses`, whose rows with one value of `key` depend only on the input's rows with it.
+struct Partitioning {
+  std::string name;
+  std::vector<Output> outputs;
+  Expression clauses;
+  Columns key;
+  /// The same rows always give the same result, so the old one can be worked out again and need not be stored.
+  bool is_deterministic = false;
+};
+
+OperatorPtr make_partitioned(OperatorPtr input, Partitioning partitioning);
+
+/// A part of the query that runs as it was written.
+struct Verbatim {
+  struct Input {
+    OperatorPtr rows;
+    /// The name by which `select` reads it, and the select list that gives its columns their names.
+    std::string name;
+    Expression columns;
+    /// Its counterparts of `key`, or none.
+    Columns key;
+  };
+
+  std::string select;
+  Columns columns;
+  std::vector<Input> inputs;
+  /// Those of `columns` that are a scope of the inputs that have a key.
+  Columns key;
+};
+
+OperatorPtr make_verbatim(Verbatim verbatim);
+
+}  // namespace floeline::deltas
