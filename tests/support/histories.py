@@ -189,7 +189,10 @@ class History:
         """If the command fails, it is tried on each target alone, to find all that are to blame."""
         __tracebackhide__ = True
         try:
-            return self.project.run(*command).json
+            result = self.project.run(*command)
+            for table, error in re.findall(r"(\S+) is not kept from deltas.*failed: (.*)", result.stderr):
+                self.totals["Operators that failed"][f"{self.seed}:{table} {error}"] += 1
+            return result.json
         except AssertionError as error:
             failure = error
         problems = {}
@@ -252,6 +255,8 @@ class History:
             self.totals["Cases"]["untouched" if is_idle else report.get("strategy", "untouched")] += 1
             if report.get("strategy") == "recompute":
                 self.totals["Reasons to recompute"][re.sub(r"out\.t\d+|\d+", "N", report["reason"])[:100]] += 1
+                if re.match("its deltas failed|the table lacks|a new row", report["reason"]) and not self.damaged:
+                    self.totals["Operators that failed"][f"{self.seed}:{table} {report['reason']}"] += 1
 
     def count_operators(self):
         plan = self.for_all_targets("plan", "p.yaml", "--json", *ONE_THREAD)
@@ -259,6 +264,8 @@ class History:
             if target["write"] == "sync":
                 operators = [f"{node['operator']}: {node['rule']}" for node in target.get("operators", [])]
                 self.totals["Operators and rules"].update(operators or ["a query with none"])
+                if "why_no_deltas" in target:
+                    self.totals["Reasons for no operators"][target["why_no_deltas"][:100]] += 1
 
     def play(self):
         __tracebackhide__ = True

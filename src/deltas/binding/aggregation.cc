@@ -191,41 +191,73 @@ Expression value_of(const Call& call, Parts& parts, const std::function<Column(c
       sum, stored(parts.sum_of_squares(*call.argument)), lost_freedom, call.known.takes_root ? "sqrt" : "");
 }
 
-/// For calls with DISTINCT, rows are first grouped by each such argument too, and the calls then see each value once.
-/// The others add up the parts of those finer groups.
-std::vector<Expression> aggregate_parts(Builder& builder, OperatorPtr& rows, const Grouping& grouping,
-                                        std::vector<Call> calls) {
-  Grouping finer{.keys = grouping.keys};
-  std::map<Column, Column> copies;
-  std::vector<Output> copied;
-  for (Call& call : calls) {
-    if (call.is_distinct && !copies.contains(*call.argument)) {
-      const Column& copy = copies[*call.argument] = builder.new_column_like(*call.argument);
-      copied.push_back({copy, expression_of(*call.argument)});
-      finer.keys.push_back(copy);
-      finer.sets.push_back(Grouping::by(concatenate(grouping.keys, {copy})).sets[0]);
+/// Each set of `grouping` once for each of `copies`, with that one added.
+Grouping finer_grouping(Builder& builder, const Grouping& grouping, const Columns& copies) {
+  Grouping finer{.keys = concatenate(grouping.keys, copies)};
+  for (const Column& copy : copies) {
+    for (const ColumnSet& set : grouping.sets) {
+      finer.sets.emplace_back(set).insert(copy);
     }
-    call.argument = call.is_distinct ? copies.at(*call.argument) : call.argument;
   }
   if (finer.sets.size() > 1) {
     finer.set_id = builder.new_column("BIGINT", /*is_exact=*/true);
   }
-  const Expression in_first_set =
-      finer.set_id ? compose("{} = {}", *finer.set_id, finer.id_of(finer.sets[0])) : Expression{.sql = "TRUE"};
+  return finer;
+}
+
+/// The finer groups already tell the sets apart, so they need only a plain GROUP BY. A row of NULLs stands in for the
+/// group of all rows, which is there even when there are none.
+Grouping regroup(OperatorPtr& rows, const Grouping& grouping, const Grouping& finer) {
+  if (!grouping.set_id) {
+    return grouping;
+  }
+  Builder::add_outputs(rows, {{*grouping.set_id, compose("{} >> {}", *finer.set_id, finer.keys.size() - grouping.keys.size())}});
+  if (std::ranges::contains(grouping.sets, ColumnSet())) {
+    std::vector<Output> outputs;
+    for (const Column& column : rows->columns) {
+      outputs.push_back({column, column == grouping.set_id ? compose("{}::BIGINT", grouping.id_of({})) : null_like(column)});
+    }
+    const OperatorPtr nulls = make_verbatim({.select = "SELECT " + select_list(outputs), .columns = rows->columns});
+    rows = make_union_all({rows, nulls}, rows->columns);
+  }
+  return Grouping::by(concatenate(grouping.keys, {*grouping.set_id}));
+}
+
+/// For calls with DISTINCT, rows are first grouped by each such argument too, and the calls then see each value once.
+/// The others add up the parts of those finer groups.
+std::vector<Expression> aggregate_parts(Builder& builder, OperatorPtr& rows, const Grouping& grouping,
+                                        std::vector<Call> calls) {
+  std::vector<Output> copies;
+  for (Call& call : calls) {
+    if (call.is_distinct) {
+      auto copy = std::ranges::find(copies, call.argument, [](const Output& one) { return one.value.column; });
+      if (copy == copies.end()) {
+        copy = copies.insert(copy, {builder.new_column_like(*call.argument), expression_of(*call.argument)});
+      }
+      call.argument = copy->column;
+    }
+  }
+  const Grouping finer = finer_grouping(builder, grouping, columns_of(copies));
+  // Every row is counted once for each copy.
+  const Expression is_of_first_copy =
+      copies.size() > 1 ? compose("(({} >> {}) & 1) = 0", *finer.set_id, copies.size() - 1) : Expression{.sql = "TRUE"};
 
   Parts parts(builder);
   Parts finer_parts(builder);
   std::vector<Expression> values;
   for (const Call& call : calls) {
-    const auto total = [&](const Column& part) { return parts.total_of(finer_parts.part_in(part), in_first_set); };
+    const auto total = [&](const Column& part) { return parts.total_of(finer_parts.part_in(part), is_of_first_copy); };
     values.push_back(copies.empty() || call.is_distinct ? value_of(call, parts, std::identity())
                                                         : value_of(call, finer_parts, total));
   }
-  if (!copies.empty()) {
-    Builder::add_outputs(rows, copied);
-    rows = make_aggregate(rows, std::move(finer), finer_parts.all());
+  if (copies.empty()) {
+    rows = make_aggregate(rows, grouping, parts.all());
+    return values;
   }
-  rows = make_aggregate(rows, grouping, parts.all());
+  Builder::add_outputs(rows, copies);
+  rows = make_aggregate(rows, finer, finer_parts.all());
+  const Grouping coarser = regroup(rows, grouping, finer);
+  rows = make_aggregate(rows, coarser, parts.all());
   return values;
 }
 
