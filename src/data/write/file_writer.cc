@@ -6,6 +6,7 @@
 #include <arrow/record_batch.h>
 #include <arrow/type_traits.h>
 
+#include "base/bytes.h"
 #include "base/hash.h"
 #include "data/columns/arrow_types.h"
 #include "data/parquet/parquet_levels.h"
@@ -37,6 +38,30 @@ std::string_view bytes_at(const arrow::Array& array, std::int64_t index) {
   return {array.data()->buffers[1]->data_as<char>() + (array.offset() + index) * width, std::size_t(width)};
 }
 
+/// Whether the values are a key that climbs through the file, as an order's does through its lines. A dictionary of
+/// them would be large, and a lookup of one key would have to read all of it. Plain, they compress better too.
+bool is_climbing_key(const Leaf& leaf, const std::vector<exec::Batch>& sample) {
+  constexpr std::int64_t kMostRowsPerKey = 32;
+  const iceberg::TypeId type = leaf.field().type.id;
+  if (leaf.path.size() > 1 || (type != iceberg::TypeId::Int && type != iceberg::TypeId::Long)) {
+    return false;
+  }
+  std::vector<std::int64_t> values;
+  for (const exec::Batch& batch : sample) {
+    const arrow::Array& column = *batch->columns()[leaf.places[0]];
+    for (std::int64_t i = 0; i < column.length() && std::ssize(values) < kSampleRows; ++i) {
+      if (const char* bytes = bytes_at(column, i).data(); column.IsValid(i)) {
+        values.push_back(type == iceberg::TypeId::Int ? load<std::int32_t>(bytes) : load<std::int64_t>(bytes));
+      }
+    }
+  }
+  if (!std::ranges::is_sorted(values)) {
+    return false;
+  }
+  const std::int64_t keys = std::ranges::unique(values).begin() - values.begin();
+  return keys * kMostRowsPerKey >= kSampleRows;
+}
+
 /// A dictionary pays for its hashing only where values repeat.
 bool suits_dictionary(const Leaf& leaf, const std::vector<exec::Batch>& sample) {
   // Java gives fixed-length columns no dictionary, and its readers have failed on those that have one.
@@ -56,7 +81,7 @@ bool suits_dictionary(const Leaf& leaf, const std::vector<exec::Batch>& sample) 
   }
   std::ranges::sort(hashes);
   const std::size_t repeats = std::ranges::unique(hashes).size();
-  return repeats > 0 && repeats >= hashes.size() / 2;
+  return repeats > 0 && repeats >= hashes.size() / 2 && !is_climbing_key(leaf, sample);
 }
 
 /// A field for which the manifest records statistics.

@@ -208,6 +208,23 @@ TEST(DataFileWriter, FollowsTheTablesPropertiesAndTheRows) {
   EXPECT_TRUE(group->ColumnChunk(1)->has_dictionary_page());
 }
 
+TEST(DataFileWriter, GivesAClimbingKeyNoDictionary) {
+  FileFixture fixture("climbing: long, slow: long, cycling: long");
+  std::array<std::vector<std::int64_t>, 3> values;
+  for (std::int64_t row = 0; row < 3000; ++row) {
+    values[0].push_back(row / 4);
+    values[1].push_back(row / 1000);
+    values[2].push_back(row % 100);
+  }
+  const auto files = fixture.write(arrow::RecordBatch::Make(
+      to_arrow(fixture.fields()), 3000,
+      {exec::int64_array(values[0]), exec::int64_array(values[1]), exec::int64_array(values[2])}));
+  const auto footer = footer_of(fixture, files[0]);
+  for (const int column : {0, 1, 2}) {
+    EXPECT_EQ(footer->RowGroup(0)->ColumnChunk(column)->has_dictionary_page(), column > 0);
+  }
+}
+
 TEST(DataFileWriter, LeavesNoFileWhenItFails) {
   FileFixture fixture("s: struct<a: int>");
   fixture.fields()[0].type.fields[0].required = true;
