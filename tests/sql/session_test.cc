@@ -97,6 +97,12 @@ TEST_F(SessionTest, EveryTypeComesBackFromSlicedBatches) {
   }
 }
 
+TEST_F(SessionTest, TextsOfEveryLengthEqualDuckDbsOwn) {
+  const std::string text = "repeat(chr(97 + (i % 26)::INT), i % 17)";
+  session.bind({"", "texts"}, materialize(session, fmt::format("SELECT i, {} AS t FROM range(3000) r(i)", text)));
+  EXPECT_EQ(session.query(fmt::format("FROM texts WHERE t <> {}", text))(), nullptr);
+}
+
 TEST_F(SessionTest, ArraysBecomeLists) {
   session.bind({"", "t"}, materialize(session, "SELECT array_value(i, NULL) AS v FROM range(3000) t(i)"));
   EXPECT_EQ(one_row(session, "SELECT sum(v[1]), count(v[2]), min(len(v)) FROM t"), "4498500, 0, 2");

@@ -1,5 +1,6 @@
 #include "sql/duckdb/vector_writer.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
@@ -9,6 +10,7 @@
 #include <arrow/type.h>
 #include <arrow/util/bitmap_ops.h>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -136,11 +138,34 @@ const std::uint64_t* write_validity(const Rows& rows, const std::uint64_t* outer
   }
 }
 
+/// For each length that DuckDB inlines, the bits that a text of that length fills.
+constexpr auto kInlinedMasks = [] {
+  std::array<std::array<std::uint8_t, kMaxInlinedBytes>, kMaxInlinedBytes + 1> masks{};
+  for (std::size_t length = 0; length < masks.size(); ++length) {
+    std::ranges::fill_n(masks[length].begin(), static_cast<std::ptrdiff_t>(length), 0xFF);
+  }
+  return masks;
+}();
+
+/// As point_at(), with no call and no branch on the length. It reads as many bytes as can be inlined.
+[[gnu::always_inline]] inline void point_at_padded(const char* bytes, std::uint32_t length, duckdb_string_t& out) {
+  const std::uint8_t* mask = kInlinedMasks[std::min<std::size_t>(length, kMaxInlinedBytes)].data();
+  const std::uint64_t prefix = load<std::uint32_t>(bytes) & load<std::uint32_t>(mask);
+  const std::uint64_t rest = load<std::uint64_t>(bytes + 4) & load<std::uint64_t>(mask + 4);
+  out = std::bit_cast<duckdb_string_t>(
+      std::array{length | (prefix << 32), length > kMaxInlinedBytes ? std::bit_cast<std::uint64_t>(bytes) : rest});
+}
+
 template <typename Offset>
 void write_strings(const Rows& rows, duckdb_string_t* out) {
   const auto* offsets = rows.values<Offset>();
   const char* bytes = rows.bytes(2);
-  for (std::int64_t i = 0; i < rows.count; ++i) {
+  const std::int64_t last_padded = std::int64_t{offsets[rows.count]} - std::int64_t{kMaxInlinedBytes};
+  std::int64_t i = 0;
+  for (; i < rows.count && offsets[i] <= last_padded; ++i) {
+    point_at_padded(bytes + offsets[i], offsets[i + 1] - offsets[i], out[i]);
+  }
+  for (; i < rows.count; ++i) {
     point_at(bytes + offsets[i], offsets[i + 1] - offsets[i], out[i]);
   }
 }
