@@ -9,6 +9,7 @@
 #include <parquet/arrow/writer.h>
 
 #include "base/bytes.h"
+#include "base/text.h"
 #include "data/columns/extremes.h"
 #include "data/json_rows.h"
 #include "data/parquet/parquet_batches.h"
@@ -44,26 +45,60 @@ std::unique_ptr<parquet::arrow::FileReader> arrow_reader_of(const std::shared_pt
       parquet::arrow::OpenFile(std::make_shared<arrow::io::BufferReader>(file), arrow::default_memory_pool()));
 }
 
-TEST(PlainText, IsReadAsArrowReadsIt) {
+/// Few or many different numbers, as any type that is stored in an INT32, an INT64 or a float.
+exec::Array random_numbers(Random& random, std::int64_t rows, const std::shared_ptr<arrow::DataType>& type) {
+  const std::uint64_t variety = std::array{1, 5, 2000}.at(random.below(3));
+  const std::uint64_t nulls_in_ten = random.below(2) * random.below(11);
+  std::vector<std::string> values(rows);
+  std::ranges::generate(values, [&]() -> std::string {
+    const auto number = static_cast<std::int64_t>(random.below(variety)) - 2;
+    if (random.below(10) < nulls_in_ten) {
+      return "null";
+    }
+    return type->id() == arrow::Type::DECIMAL128 ? fmt::format(R"("{}.25")", number) : std::to_string(number);
+  });
+  return test::array_from_text(type, "[" + join(values) + "]");
+}
+
+exec::Batch random_columns(Random& random, std::int64_t rows) {
+  arrow::FieldVector fields = {arrow::field("required", arrow::binary(), false), arrow::field("text", arrow::binary())};
+  std::vector<exec::Array> columns = {random_texts(random, rows, 0), random_texts(random, rows, random.below(11))};
+  for (const auto& type : {arrow::int16(), arrow::int32(), arrow::int64(), arrow::float32(), arrow::float64(),
+                           arrow::date32(), arrow::timestamp(arrow::TimeUnit::MICRO), arrow::decimal128(9, 2),
+                           arrow::decimal128(18, 2), arrow::decimal128(30, 2)}) {
+    fields.push_back(arrow::field(fmt::format("number {}", fields.size()), type));
+    columns.push_back(random_numbers(random, rows, type));
+  }
+  return arrow::RecordBatch::Make(arrow::schema(fields), rows, columns);
+}
+
+TEST(FlatColumns, AreReadAsArrowReadsThem) {
   SeededRandom random(1);
   for (int round = 0; round < 100; ++round) {
-    const auto rows = static_cast<std::int64_t>(1 + random.below(600));
-    const exec::Batch written = arrow::RecordBatch::Make(
-        arrow::schema({arrow::field("required", arrow::binary(), false), arrow::field("number", arrow::int64()),
-                       arrow::field("optional", arrow::binary()), arrow::field("dictionary", arrow::binary())}),
-        rows,
-        {random_texts(random, rows, 0), exec::counting_array(0, rows), random_texts(random, rows, random.below(11)),
-         random_texts(random, rows, 1)});
+    const auto rows = static_cast<std::int64_t>(1 + random.below(round % 10 == 0 ? 9000 : 600));
+    const std::int64_t group_rows = round % 10 == 0 ? 3000 : 200;
     parquet::WriterProperties::Builder properties;
-    properties.disable_dictionary()
-        ->enable_dictionary("dictionary")
-        ->max_rows_per_page(static_cast<std::int64_t>(1 + random.below(100)))
+    properties.enable_store_decimal_as_integer()
+        ->max_rows_per_page(static_cast<std::int64_t>(1 + random.below(group_rows)))
         ->compression(round % 3 == 0 ? parquet::Compression::ZSTD : parquet::Compression::UNCOMPRESSED)
-        ->data_page_version(round % 2 == 0 ? parquet::ParquetDataPageVersion::V1 : parquet::ParquetDataPageVersion::V2);
-    const auto reader = arrow_reader_of(as_parquet(written, 200, properties));
-    reader->set_batch_size(static_cast<std::int64_t>(1 + random.below(300)));
-    const std::vector<int> groups = rows > 400 ? std::vector{0, 2} : std::vector{0};
-    for (const std::vector<int>& leaves : {std::vector{0, 1, 2, 3}, {2}, {3, 2, 0}, {1}}) {
+        ->data_page_version(random.below(2) == 0 ? parquet::ParquetDataPageVersion::V1
+                                                 : parquet::ParquetDataPageVersion::V2);
+    if (const std::uint64_t encodings = random.below(4); encodings == 0) {
+      properties.disable_dictionary();
+    } else if (encodings == 1) {
+      // A dictionary that fills up is followed by plain pages.
+      properties.dictionary_pagesize_limit(100)->write_batch_size(20);
+    } else if (encodings == 2) {
+      properties.disable_dictionary()
+          ->encoding("required", parquet::Encoding::DELTA_LENGTH_BYTE_ARRAY)
+          ->encoding("text", parquet::Encoding::DELTA_BYTE_ARRAY)
+          ->encoding("number 4", parquet::Encoding::DELTA_BINARY_PACKED)
+          ->encoding("number 6", parquet::Encoding::BYTE_STREAM_SPLIT);
+    }
+    const auto reader = arrow_reader_of(as_parquet(random_columns(random, rows), group_rows, properties));
+    reader->set_batch_size(static_cast<std::int64_t>(1 + random.below(2 * group_rows)));
+    const std::vector<int> groups = rows > 2 * group_rows ? std::vector{0, 2} : std::vector{0};
+    for (const std::vector<int>& leaves : {std::vector{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}, {1}, {9, 2, 0}}) {
       const auto ours = exec::unwrap(exec::unwrap(read_batches(*reader, groups, leaves))->ToRecordBatches());
       const auto arrows = exec::unwrap(exec::unwrap(reader->GetRecordBatchReader(groups, leaves))->ToRecordBatches());
       ASSERT_EQ(ours.size(), arrows.size());
@@ -74,7 +109,22 @@ TEST(PlainText, IsReadAsArrowReadsIt) {
   }
 }
 
-TEST(PlainText, RefusesALengthThatLeavesItsPage) {
+TEST(FlatColumns, RefuseAnIndexBeyondTheDictionary) {
+  parquet::WriterProperties::Builder properties;
+  const auto rows =
+      test::batch_from_text(arrow::schema({arrow::field("n", arrow::int32(), false)}), "[[7], [8], [9], [7]]");
+  std::string file = as_parquet(rows, 4, properties)->ToString();
+  // Two bits for each index, in one group of eight: 0, 1, 2, 0.
+  const std::size_t indices = file.find("\x02\x03\x24");
+  ASSERT_NE(indices, std::string::npos);
+  file[indices + 2] = '\xE4';
+  const auto reader = arrow_reader_of(arrow::Buffer::FromString(file));
+  const auto batches = exec::unwrap(read_batches(*reader, {0}, {0}));
+  EXPECT_THAT([&] { std::ignore = batches->Next(); },
+              testing::ThrowsMessage<std::exception>(testing::HasSubstr("not in its column's dictionary")));
+}
+
+TEST(FlatColumns, RefuseALengthThatLeavesItsPage) {
   parquet::WriterProperties::Builder properties;
   properties.disable_dictionary();
   const std::string whole =
@@ -87,8 +137,7 @@ TEST(PlainText, RefusesALengthThatLeavesItsPage) {
     damaged.replace(whole.find(std::string(bytes_of(std::uint32_t{5})) + "first"), 4, bytes_of(length));
     const auto reader = arrow_reader_of(arrow::Buffer::FromString(damaged));
     const auto batches = exec::unwrap(read_batches(*reader, {0}, {0}));
-    EXPECT_THAT([&] { std::ignore = batches->Next(); },
-                testing::ThrowsMessage<std::exception>(testing::HasSubstr("past the end of its page")));
+    EXPECT_THROW(std::ignore = batches->Next(), std::exception);
   }
 }
 

@@ -28,8 +28,8 @@ class BatchSizer {
   bool width_is_known_ = true;
 };
 
-/// Like `reader.GetRecordBatchReader(groups, leaves)`, but decodes PLAIN strings itself. Most keys are such strings,
-/// and Arrow's builders take three times as long. Pass what reading throws to rethrow_for_file().
+/// Like `reader.GetRecordBatchReader(groups, leaves)`, but decodes flat columns itself; see flat_column.h. Pass what
+/// reading throws to rethrow_for_file().
 arrow::Result<std::unique_ptr<arrow::RecordBatchReader>> read_batches(parquet::arrow::FileReader& reader,
                                                                       const std::vector<int>& groups,
                                                                       const std::vector<int>& leaves);

@@ -1,32 +1,49 @@
 #pragma once
 
-#include <parquet/metadata.h>
-#include <parquet/properties.h>
+// Reading only some pages of a column chunk, by its offset index.
 
-#include "base/events.h"
-#include "exec/rows.h"
+#include <parquet/column_reader.h>
+#include <parquet/metadata.h>
+
+#include "data/parquet/column_cursor.h"
 #include "io/storage.h"
 
 namespace floeline::data {
 
-/// Decodes a few scattered rows of a Parquet file, using its offset index to read only the pages that hold them. A
-/// nested column, or one with no index, is decoded whole.
-struct ScatteredRowReader {
-  std::shared_ptr<io::InputFile> input;
-  Events& events;
+/// A Parquet file whose footer has been read.
+struct OpenParquet {
+  std::shared_ptr<arrow::io::RandomAccessFile> bytes;
+  parquet::ReaderProperties properties;
   std::shared_ptr<parquet::FileMetaData> footer;
-  parquet::ReaderProperties properties = parquet::ReaderProperties();
-  parquet::ArrowReaderProperties decoding = parquet::ArrowReaderProperties();
-  /// For each top-level field to read, its selected leaves' column numbers.
-  std::vector<std::vector<int>> fields;
 
-  /// Whether any page of the row group could be skipped.
-  [[nodiscard]] bool can_skip_pages(int group) const;
-  /// Returns an array for each field. `rows` are relative to the start of the row group, and must ascend.
-  [[nodiscard]] std::vector<exec::Array> read(int group, std::span<const std::int64_t> rows,
-                                              std::int64_t batch_rows) const;
+  [[nodiscard]] std::shared_ptr<arrow::Buffer> read(io::ByteRange range) const;
+};
+
+struct IndexedPage {
+  io::ByteRange bytes;
+  RowRange rows;
+};
+
+/// What to read of a column chunk.
+struct PagePlan {
+  /// With the dictionary, if there is one. Empty to read the whole chunk.
+  std::vector<io::ByteRange> pages;
+  /// The rows that those pages hold.
+  std::vector<RowRange> runs;
 };
 
 io::ByteRange bytes_of_chunk(const parquet::ColumnChunkMetaData& chunk);
+
+/// The data pages of a chunk that holds `rows` and has an offset index.
+std::vector<IndexedPage> read_offset_index(const OpenParquet& file, const parquet::ColumnChunkMetaData& chunk,
+                                           RowRange rows);
+
+PagePlan choose_pages(const parquet::ColumnChunkMetaData& chunk, std::span<const IndexedPage> pages,
+                      const std::function<bool(RowRange)>& is_wanted);
+
+/// Gives the pages at these places as if they were the whole chunk.
+std::unique_ptr<parquet::PageReader> open_pages(const OpenParquet& file, const parquet::ColumnChunkMetaData& chunk,
+                                                const parquet::ColumnDescriptor& column,
+                                                std::vector<io::ByteRange> pages);
 
 }  // namespace floeline::data

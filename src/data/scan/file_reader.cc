@@ -24,6 +24,7 @@ struct TableView {
   iceberg::Table table;
   iceberg::Schema schema;
   iceberg::NameMapping mapping;
+  FooterCache footers{context.pool.threads()};
   std::atomic<bool> warned_of_size = false;
 };
 
@@ -48,33 +49,6 @@ void check_delete_columns(const DataFile& file, const std::vector<StoredField>& 
       throw Error(ErrorKind::Corrupt, "The delete file lacks the column with field id {}", id);
     }
   }
-}
-
-/// The positions among `rows` that the selection takes, or nothing if it takes them all.
-std::optional<std::vector<std::int64_t>> selected_positions(const RowSelection& selection, const StoredRows& rows) {
-  const std::int64_t begin = rows.first_position;
-  const std::int64_t end = begin + rows.length;
-  const bool wants_all = !selection.only || selection.only->count_between(begin, end) == rows.length;
-  const auto excluded = selection.except ? selection.except->between(begin, end) : std::vector<std::int64_t>();
-  if (wants_all && excluded.empty()) {
-    return std::nullopt;
-  }
-  auto positions = wants_all ? std::vector<std::int64_t>(rows.length) : selection.only->between(begin, end);
-  if (wants_all) {
-    std::ranges::iota(positions, begin);
-  }
-  auto next_excluded = excluded.begin();
-  std::size_t kept = 0;
-  for (const std::int64_t position : positions) {
-    while (next_excluded != excluded.end() && *next_excluded < position) {
-      ++next_excluded;
-    }
-    if (next_excluded == excluded.end() || *next_excluded != position) {
-      positions[kept++] = position;
-    }
-  }
-  positions.resize(kept);
-  return positions;
 }
 
 /// Fills the NULLs of a row lineage column with the inherited value, `base + step * position`.
@@ -129,7 +103,8 @@ class FileStream {
     std::shared_ptr<io::InputFile> input = view_.table.storage->open(file_.path);
     const std::int64_t size_bytes = input->size();
     stored_ = file_.format == iceberg::FileFormat::Parquet
-                  ? open_parquet(view_.context, std::move(input), view_.schema, selection_)
+                  ? open_parquet(view_.context, std::move(input), *view_.footers.slot_of(file_.path), view_.schema,
+                                 selection_)
                   : open_avro(view_.context, std::move(input), file_.record_count, selection_);
     if (size_bytes != file_.size_bytes && !view_.warned_of_size.exchange(true)) {
       view_.context.events.warn("{} has {}, but table {} records {}. It is read as it is.", printable(file_.path, 4096),
@@ -144,24 +119,32 @@ class FileStream {
     schema_ = to_arrow(columns_);
   }
 
+  void leave_out_unselected(StoredRows& rows) const {
+    rows.positions = selected_positions(selection_, rows.first_position, rows.first_position + rows.length);
+    if (!rows.positions) {
+      return;
+    }
+    std::vector<std::int32_t> indices(rows.positions->size());
+    std::ranges::transform(*rows.positions, indices.begin(), [&](std::int64_t position) {
+      return static_cast<std::int32_t>(position - rows.first_position);
+    });
+    for (exec::Array& column : rows.columns) {
+      column = exec::take(column, indices);
+    }
+  }
+
   /// Null if none of the rows is selected.
   exec::Batch to_batch(StoredRows rows) {
+    if (!rows.positions) {
+      leave_out_unselected(rows);
+    }
     exec::Array positions;
-    if (auto selected = selected_positions(selection_, rows)) {
-      if (selected->empty()) {
+    if (rows.positions) {
+      if (rows.positions->empty()) {
         return nullptr;
       }
-      std::vector<std::int32_t> indices(selected->size());
-      for (std::size_t i = 0; i < indices.size(); ++i) {
-        indices[i] = static_cast<std::int32_t>(
-            rows.positions ? std::ranges::lower_bound(*rows.positions, (*selected)[i]) - rows.positions->begin()
-                           : (*selected)[i] - rows.first_position);
-      }
-      for (exec::Array& column : rows.columns) {
-        column = std::ssize(indices) == column->length() ? column : exec::take(column, indices);
-      }
-      rows.length = std::ssize(indices);
-      positions = exec::int64_array(std::move(*selected));
+      rows.length = std::ssize(*rows.positions);
+      positions = exec::int64_array(std::move(*rows.positions));
     }
     const auto row_positions = [&] {
       positions = positions ? positions : exec::counting_array(rows.first_position, rows.length);
@@ -195,6 +178,34 @@ class FileStream {
 };
 
 }  // namespace
+
+std::optional<std::vector<std::int64_t>> selected_positions(const RowSelection& selection, std::int64_t begin,
+                                                            std::int64_t end) {
+  const bool wants_all = !selection.only || selection.only->count_between(begin, end) == end - begin;
+  const auto excluded = selection.except ? selection.except->between(begin, end) : std::vector<std::int64_t>();
+  if (wants_all && excluded.empty()) {
+    return std::nullopt;
+  }
+  auto positions = wants_all ? std::vector<std::int64_t>(end - begin) : selection.only->between(begin, end);
+  if (wants_all) {
+    std::ranges::iota(positions, begin);
+  }
+  if (excluded.empty()) {
+    return positions;
+  }
+  auto next_excluded = excluded.begin();
+  std::size_t kept = 0;
+  for (const std::int64_t position : positions) {
+    while (next_excluded != excluded.end() && *next_excluded < position) {
+      ++next_excluded;
+    }
+    if (next_excluded == excluded.end() || *next_excluded != position) {
+      positions[kept++] = position;
+    }
+  }
+  positions.resize(kept);
+  return positions;
+}
 
 struct FileReader::State {
   TableView view;

@@ -3,6 +3,7 @@
 // A Parquet or Avro data or delete file as it was written, before it is projected to the table's schema.
 
 #include "data/columns/array_parts.h"
+#include "data/parquet/footer_cache.h"
 #include "data/scan/file_reader.h"
 
 namespace floeline::data {
@@ -31,9 +32,13 @@ struct StoredRows {
   std::int64_t first_position = 0;
   std::int64_t length = 0;
   std::vector<exec::Array> columns;
-  /// If set, the arrays hold only the rows at these positions, which are those of RowSelection::only.
+  /// If set, the arrays hold only the rows at these positions, which are just those that are selected.
   std::optional<std::vector<std::int64_t>> positions;
 };
+
+/// The positions in [begin, end) that the selection takes, or nothing if it takes them all.
+std::optional<std::vector<std::int64_t>> selected_positions(const RowSelection& selection, std::int64_t begin,
+                                                            std::int64_t end);
 
 class StoredFile {
  public:
@@ -48,7 +53,8 @@ class StoredFile {
 
 /// The arguments must outlive the result. These may throw the Parquet library's exceptions; see rethrow_for_file().
 std::unique_ptr<StoredFile> open_parquet(const Context& context, std::shared_ptr<io::InputFile> input,
-                                         const iceberg::Schema& schema, const RowSelection& selection);
+                                         FooterCache::Slot& footer, const iceberg::Schema& schema,
+                                         const RowSelection& selection);
 std::unique_ptr<StoredFile> open_avro(const Context& context, std::shared_ptr<io::InputFile> input,
                                       std::int64_t record_count, const RowSelection& selection);
 

@@ -1,0 +1,132 @@
+#include "data/parquet/arrow_column.h"
+
+#include <algorithm>
+
+#include <arrow/array/array_base.h>
+#include <arrow/array/concatenate.h>
+#include <arrow/record_batch.h>
+#include <parquet/arrow/reader.h>
+#include <parquet/file_reader.h>
+
+#include "exec/arrow_status.h"
+#include "exec/batch_ops.h"
+
+namespace floeline::data {
+namespace {
+
+/// Arrow's reader cannot select rows, but it gets its pages through this class and the next, which can filter them.
+class GroupOfChosenPages final : public parquet::RowGroupReader::Contents {
+ public:
+  GroupOfChosenPages(std::shared_ptr<parquet::RowGroupReader> whole, const OpenParquet& file,
+                     std::vector<io::ByteRange> pages)
+      : whole_(std::move(whole)), file_(file), pages_(std::move(pages)) {}
+
+  std::unique_ptr<parquet::PageReader> GetColumnPageReader(int column) override {
+    return pages_.empty()
+               ? whole_->GetColumnPageReader(column)
+               : open_pages(file_, *metadata()->ColumnChunk(column), *file_.footer->schema()->Column(column), pages_);
+  }
+  [[nodiscard]] const parquet::RowGroupMetaData* metadata() const override { return whole_->metadata(); }
+  [[nodiscard]] const parquet::ReaderProperties* properties() const override { return &file_.properties; }
+
+ private:
+  std::shared_ptr<parquet::RowGroupReader> whole_;
+  const OpenParquet& file_;
+  std::vector<io::ByteRange> pages_;
+};
+
+class FileOfChosenPages final : public parquet::ParquetFileReader::Contents {
+ public:
+  FileOfChosenPages(OpenParquet file, std::vector<io::ByteRange> pages)
+      : file_(std::move(file)),
+        whole_(Contents::Open(file_.bytes, file_.properties, file_.footer)),
+        pages_(std::move(pages)) {}
+
+  std::shared_ptr<parquet::RowGroupReader> GetRowGroup(int group) override {
+    return std::make_shared<parquet::RowGroupReader>(
+        std::make_unique<GroupOfChosenPages>(whole_->GetRowGroup(group), file_, pages_));
+  }
+  void Close() override { whole_->Close(); }
+  [[nodiscard]] std::shared_ptr<parquet::FileMetaData> metadata() const override { return whole_->metadata(); }
+  std::shared_ptr<parquet::PageIndexReader> GetPageIndexReader() override { return whole_->GetPageIndexReader(); }
+  parquet::BloomFilterReader& GetBloomFilterReader() override { return whole_->GetBloomFilterReader(); }
+
+ private:
+  OpenParquet file_;
+  std::unique_ptr<Contents> whole_;
+  std::vector<io::ByteRange> pages_;
+};
+
+class ArrowColumn final : public ColumnCursor {
+ public:
+  ArrowColumn(const OpenParquet& file, const parquet::ArrowReaderProperties& decoding, int group,
+              const std::vector<int>& leaves, PagePlan plan, std::int64_t batch_rows)
+      : runs_(std::move(plan.runs)), unread_(runs_), batch_rows_(batch_rows) {
+    auto chosen = std::make_unique<parquet::ParquetFileReader>();
+    chosen->Open(std::make_unique<FileOfChosenPages>(file, std::move(plan.pages)));
+    reader_ = exec::unwrap(parquet::arrow::FileReader::Make(arrow::default_memory_pool(), std::move(chosen), decoding),
+                           ErrorKind::Corrupt);
+    batches_ = exec::unwrap(reader_->GetRecordBatchReader({group}, leaves), ErrorKind::Corrupt);
+  }
+
+  exec::Array read(WantedRows rows) override {
+    arrow::ArrayVector pieces;
+    while (rows.size() > 0) {
+      const std::int64_t first = rows.first();
+      const auto [start, values] = decode_before(rows.picks.empty() ? rows.range.end : rows.picks.back() + 1);
+      const std::int64_t end = start + values->length();
+      if (first < start) {
+        throw Error(ErrorKind::Corrupt, "No page holds a row that the footer counts");
+      }
+      if (first < end) {
+        const std::span picks = rows.drop_before(end);
+        pieces.push_back(picks.empty() ? values->Slice(first - start) : take_picks(values, start, picks));
+      }
+    }
+    const bool is_whole = pieces.size() == 1 && pieces.front()->offset() == 0;
+    return is_whole ? pieces.front() : exec::unwrap(arrow::Concatenate(pieces));
+  }
+
+ private:
+  static exec::Array take_picks(const exec::Array& values, std::int64_t start, std::span<const std::int64_t> picks) {
+    std::vector<std::int32_t> indices(picks.size());
+    std::ranges::transform(picks, indices.begin(), [&](auto pick) { return static_cast<std::int32_t>(pick - start); });
+    return exec::take(values, indices);
+  }
+
+  /// The next rows that the pages hold, and the position of the first.
+  std::pair<std::int64_t, exec::Array> decode_before(std::int64_t end) {
+    while (!unread_.empty() && unread_.front().begin == unread_.front().end) {
+      unread_ = unread_.subspan(1);
+    }
+    if (unread_.empty() || unread_.front().begin >= end) {
+      throw Error(ErrorKind::Corrupt, "No page holds a row that the footer counts");
+    }
+    RowRange& run = unread_.front();
+    const std::int64_t most_rows = std::min(batch_rows_, std::min(end, run.end) - run.begin);
+    reader_->set_batch_size(most_rows);
+    exec::Batch batch;
+    exec::check(batches_->ReadNext(&batch), ErrorKind::Corrupt);
+    if (!batch || batch->num_rows() == 0 || batch->num_rows() > most_rows) {
+      throw Error(ErrorKind::Corrupt, "A page does not hold as many rows as its offset index says");
+    }
+    exec::check(batch->Validate(), ErrorKind::Corrupt);
+    return {std::exchange(run.begin, run.begin + batch->num_rows()), batch->column(0)};
+  }
+
+  std::vector<RowRange> runs_;
+  std::span<RowRange> unread_;
+  std::int64_t batch_rows_;
+  std::unique_ptr<parquet::arrow::FileReader> reader_;
+  std::unique_ptr<arrow::RecordBatchReader> batches_;
+};
+
+}  // namespace
+
+std::unique_ptr<ColumnCursor> open_arrow_column(const OpenParquet& file, const parquet::ArrowReaderProperties& decoding,
+                                                int group, const std::vector<int>& leaves, PagePlan plan,
+                                                std::int64_t batch_rows) {
+  return std::make_unique<ArrowColumn>(file, decoding, group, leaves, std::move(plan), batch_rows);
+}
+
+}  // namespace floeline::data
