@@ -7,6 +7,7 @@
 #include "data/changes/net_changes.h"
 #include "data/columns/arrow_types.h"
 #include "data/scan/table_scan.h"
+#include "data/scan/wanted_keys.h"
 #include "engine/local_changes.h"
 #include "engine/processing.h"
 #include "exec/batch_ops.h"
@@ -56,11 +57,8 @@ exec::RowSourcePtr LocalEngine::scan(const iceberg::Table& table, const iceberg:
                                      const iceberg::Schema& schema, const iceberg::Expression& filter,
                                      const std::optional<KeyMatch>& match) {
   data::ScanOptions options{.filter = filter};
-  if (const auto keys = match ? key_set_of(*match->keys, context_.memory.task_bytes()) : nullptr) {
-    options.test = {
-        .columns = match->columns, .select = [keys, count = std::ssize(match->columns)](const exec::Batch& batch) {
-          return keys->select(exec::EncodedRows({batch->columns().begin(), batch->columns().begin() + count}));
-        }};
+  if (match) {
+    options.test = data::test_for_keys(*match->keys, match->columns, context_.memory.task_bytes());
   }
   return data::scan_table(context_, table, snapshot, schema, std::move(options));
 }

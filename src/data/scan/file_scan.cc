@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include <arrow/record_batch.h>
-
 #include "data/columns/arrow_types.h"
+#include "data/scan/passing_rows.h"
 #include "exec/batch_ops.h"
 #include "io/lookahead.h"
 
@@ -21,8 +20,13 @@ FileScan::FileScan(const Context& context, const iceberg::Table& table, const ic
 
 void FileScan::add_splits(const iceberg::DataFile& file, std::int64_t estimated_rows) {
   constexpr std::int64_t kMostParts = 1024;
+  constexpr std::size_t kFewSplits = 32;
+  constexpr std::int64_t kFiner = 16;
   const std::size_t index = splits_.empty() ? 0 : splits_.back().file + 1;
-  std::int64_t parts = std::clamp<std::int64_t>((file.size_bytes / context_.tuning.split_bytes) + 1, 1, kMostParts);
+  // The first files are cut finer, so that a small table too has work for every thread.
+  const bool is_early = splits_.size() < kFewSplits && !file.split_offsets.empty();
+  const std::int64_t split_bytes = std::max<std::int64_t>(context_.tuning.split_bytes / (is_early ? kFiner : 1), 1);
+  std::int64_t parts = std::clamp<std::int64_t>((file.size_bytes / split_bytes) + 1, 1, kMostParts);
   if (!file.split_offsets.empty()) {
     parts = std::min(parts, std::ssize(file.split_offsets));
   }
@@ -44,15 +48,7 @@ exec::BatchStream FileScan::open(std::size_t split, std::span<const int> columns
   if (!test_) {
     return read(split, fields_at(columns), /*in_small_batches=*/false);
   }
-  std::vector<iceberg::Field> tested = fields_at(test_->columns);
-  tested.push_back(iceberg::metadata_column(iceberg::kPositionId));
-  iceberg::PositionSet passing;
-  exec::BatchStream stream = read(split, std::move(tested), /*in_small_batches=*/true);
-  while (const exec::Batch batch = stream()) {
-    context_.throw_if_stopped();
-    passing.add(exec::int64_values(exec::take(batch->columns().back(), test_->select(batch))));
-  }
-  return reread(split, fields_at(columns), std::move(passing), /*in_small_batches=*/false);
+  return read_passing_rows(context_, *this, split, *test_, columns);
 }
 
 void FileScan::open_later_files(std::size_t split) const {
