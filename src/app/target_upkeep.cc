@@ -25,17 +25,21 @@ struct TargetUpkeep::Aside {
                 .random = main.context.random,
                 .pool = pool,
                 .memory = main.context.memory,
-                .events = main.context.events,
+                .events = events,
                 .stop_requested = stop_requested,
                 .spill_dir = main.context.spill_dir,
                 .tuning = main.context.tuning},
         catalogs(main.catalogs.reopened()),
-        environment{.context = context, .catalogs = catalogs, .catalog_flags = main.catalog_flags} {}
+        environment{.context = context, .catalogs = catalogs, .catalog_flags = main.catalog_flags} {
+    events.listen([&shown = main.context.events](const Event& event) { shown.emit(event); });
+  }
   Aside(const Aside&) = delete;
   Aside& operator=(const Aside&) = delete;
   ~Aside() { stop_requested = true; }
 
   std::atomic<bool> stop_requested = false;
+  /// Its own, so that what it reads does not count against a run that is under way.
+  Events events;
   ThreadPool pool;
   Context context;
   config::Catalogs catalogs;

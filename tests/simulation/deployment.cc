@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "commit/state.h"
+#include "deltas/storage/state_table.h"
 #include "maintenance/compaction/compaction_tasks.h"
 #include "maintenance/maintain.h"
 #include "pipeline/publish/delivery.h"
@@ -114,7 +115,11 @@ void Deployment::on_commit(const iceberg::Table& before, iceberg::Table after) {
 }
 
 std::string Deployment::any_table() {
-  return dice_.one_in(3) ? kSource : definition.targets[random.below(definition.targets.size())].table.to_string();
+  if (dice_.one_in(3)) {
+    return kSource;
+  }
+  const std::string target = definition.targets[random.below(definition.targets.size())].table.to_string();
+  return has_state(kinds.at(target)) && dice_.one_in(3) ? target + deltas::kStateSuffix : target;
 }
 
 /// Most processes of a history that has a cluster use it, so the two engines also meet each other's work.
@@ -179,6 +184,12 @@ pipeline::RunResult Deployment::perform(Task task, Machines::Machine& machine, p
   }
   tell(fmt::format("{}: {}", kTaskNames.at(static_cast<std::size_t>(task)), result.outcome()),
        result.error ? result.error->message() : result.run_id);
+  for (const pipeline::TargetResult& target : result.targets) {
+    const auto kind = kinds.find(target.table);
+    if (task == Task::Run && target.is_published && kind != kinds.end() && has_state(kind->second)) {
+      ++tally[target.recompute_reason ? "state rebuilt" : "state used"];
+    }
+  }
   tally["resumed"] += result.is_resumed() ? 1 : 0;
   return result;
 }

@@ -122,7 +122,7 @@ class History {
       world_.as_outsider("foreign compaction", table, [&] { world_.outsider.compact(table, /*skips_one_in=*/4); });
     } else if (choice < 7 && table == kSource) {
       change_source(false);
-    } else if (choice < 7) {
+    } else if (choice < 7 && !is_state(table)) {
       const std::int64_t first_id = is_sync(world_.kinds.at(table)) ? 0 : kForeignId;
       world_.as_outsider("foreign write", table,
                          [&] { world_.outsider.write(table, choose_rows(first_id, 2, false)); });

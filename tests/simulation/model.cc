@@ -8,6 +8,7 @@
 
 #include "commit/state.h"
 #include "data/scan/table_scan.h"
+#include "deltas/storage/state_table.h"
 #include "exec/batch_ops.h"
 #include "sources/table/table_offset.h"
 
@@ -31,7 +32,28 @@ Rows minus(const Rows& left, const Rows& right) {
   return rest;
 }
 
+/// The three groups whose rows with a follower add up to the most, each with how many values those have.
+Rows leaders(const Rows& source) {
+  std::map<std::int64_t, std::multiset<std::int64_t>> groups;
+  for (const auto& [id, group, value] : source) {
+    if (std::ranges::any_of(source, [&](const Row& other) { return other[0] == id + 1; })) {
+      groups[group].insert(value);
+    }
+  }
+  std::vector<Row> rows;
+  for (const auto& [group, values] : groups) {
+    rows.push_back(
+        {group, std::ssize(std::set(values.begin(), values.end())), std::ranges::fold_left(values, 0, std::plus())});
+  }
+  std::ranges::stable_sort(rows, std::greater(), [](const Row& row) { return row[2]; });
+  rows.resize(std::min<std::size_t>(rows.size(), 3));
+  return {rows.begin(), rows.end()};
+}
+
 Rows query(Kind kind, const Rows& source) {
+  if (kind == Kind::Leaders) {
+    return leaders(source);
+  }
   Rows rows;
   std::map<std::int64_t, Row> groups;
   for (const auto& [id, group, value] : source) {
@@ -69,17 +91,21 @@ config::Target target_of(Kind kind) {
   constexpr std::array kQueries = {"SELECT id, grp, v FROM s WHERE v % 3 <> 0",
                                    "SELECT s.grp AS id, count(*) AS grp, min(v) AS v FROM s GROUP BY s.grp",
                                    "SELECT grp AS id, grp, CASE WHEN v < 0 THEN v ELSE v % 2 END AS v FROM s",
+                                   "SELECT s.grp AS id, count(DISTINCT s.v) AS grp, sum(s.v)::BIGINT AS v "
+                                   "FROM s JOIN s AS t ON t.id = s.id + 1 GROUP BY 1 ORDER BY 3 DESC, 1 LIMIT 3",
                                    "SELECT id, grp, v, _change_type FROM changes.s",
                                    "SELECT id, grp, v FROM changes.s WHERE _change_type IN ('INSERT', 'UPDATE_AFTER')"};
   config::Target target{.sql = kQueries.at(static_cast<std::size_t>(kind)),
                         .audits = {{.name = "not_negative", .rule = config::CheckAudit{"v >= 0"}}}};
   if (kind == Kind::Append) {
     target.write = "append";
-  } else if (kind != Kind::Bag) {
+  } else if (has_identifier(kind)) {
     target.identifier = {"id"};
   }
   return target;
 }
+
+bool is_state(std::string_view table) { return table.ends_with(deltas::kStateSuffix); }
 
 Rows read_rows(const Context& context, const iceberg::Table& table, const iceberg::Snapshot* snapshot) {
   iceberg::Schema schema = table.metadata->schema();
@@ -114,7 +140,7 @@ bool Model::is_ancestor(Id ancestor, Id of) const {
 void Model::observe(const iceberg::TableMetadata& before, const iceberg::Table& after, Author author) {
   const Id old_id = commit::id_of(before.head());
   const iceberg::Snapshot* head = after.metadata->head();
-  if (commit::id_of(head) == old_id) {
+  if (commit::id_of(head) == old_id || is_state(after.name)) {
     return;
   }
   require(head != nullptr, "Main is never removed");
@@ -150,7 +176,7 @@ void Model::observe(const iceberg::TableMetadata& before, const iceberg::Table& 
 void Model::check_run(const Target& target, const Version& before, const Version& after, bool is_stale,
                       Author author) const {
   require(source_was_rolled_back_ || is_ancestor(before.offset, after.offset), "Offsets only rise");
-  require(target.kind == Kind::Bag || target.kind == Kind::Append ||
+  require(!has_identifier(target.kind) ||
               std::ranges::adjacent_find(after.rows, {}, [](const Row& row) { return row[0]; }) == after.rows.end(),
           "An identifier has one row");
   const Rows& source = rows_at(after.offset);

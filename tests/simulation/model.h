@@ -17,11 +17,15 @@ using Rows = std::multiset<Row>;
 constexpr const char* kSource = "raw.s";
 constexpr const char* kPipeline = "p";
 
-enum class Kind : std::uint8_t { Filter, Totals, Bag, Upsert, Append };
-constexpr int kKinds = 5;
+enum class Kind : std::uint8_t { Filter, Totals, Bag, Leaders, Upsert, Append };
+constexpr int kKinds = 6;
 
 config::Target target_of(Kind kind);
 inline bool is_sync(Kind kind) { return kind < Kind::Upsert; }
+inline bool has_state(Kind kind) { return kind == Kind::Totals || kind == Kind::Leaders; }
+inline bool has_identifier(Kind kind) { return kind != Kind::Bag && kind != Kind::Leaders && kind != Kind::Append; }
+/// The model makes no promise of such a table, since it is only a cache.
+bool is_state(std::string_view table);
 
 /// The rows of a snapshot, as Floeline reads them. In v3 their row ids must be distinct.
 Rows read_rows(const Context& context, const iceberg::Table& table, const iceberg::Snapshot* snapshot);

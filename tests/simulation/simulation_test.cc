@@ -40,7 +40,7 @@ TEST(Simulation, EveryHistoryKeepsThePromises) {
   for (const char* event :
        {"crash", "reply lost", "late commit lands", "resumed", "compactions", "foreign compaction", "foreign expiry",
         "foreign rollback", "foreign write", "run: published", "run: audit_failed", "publish: published",
-        "rollback: published", "run: sink_behind", "sink deletes", "on a cluster"}) {
+        "rollback: published", "run: sink_behind", "sink deletes", "on a cluster", "state rebuilt", "state used"}) {
     EXPECT_GT(tally[event], 0) << "No history reached: " << event;
     fmt::print("{:>9} {}\n", format_count(tally[event]), event);
   }

@@ -4,7 +4,7 @@ from pathlib import Path
 
 
 def state_of(target):
-    return f"{target}_delta_state"
+    return f"{target}__state"
 
 
 def drop(project, name):

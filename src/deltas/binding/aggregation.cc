@@ -211,11 +211,13 @@ Grouping regroup(OperatorPtr& rows, const Grouping& grouping, const Grouping& fi
   if (!grouping.set_id) {
     return grouping;
   }
-  Builder::add_outputs(rows, {{*grouping.set_id, compose("{} >> {}", *finer.set_id, finer.keys.size() - grouping.keys.size())}});
+  Builder::add_outputs(
+      rows, {{*grouping.set_id, compose("{} >> {}", *finer.set_id, finer.keys.size() - grouping.keys.size())}});
   if (std::ranges::contains(grouping.sets, ColumnSet())) {
     std::vector<Output> outputs;
     for (const Column& column : rows->columns) {
-      outputs.push_back({column, column == grouping.set_id ? compose("{}::BIGINT", grouping.id_of({})) : null_like(column)});
+      outputs.push_back(
+          {column, column == grouping.set_id ? compose("{}::BIGINT", grouping.id_of({})) : null_like(column)});
     }
     const OperatorPtr nulls = make_verbatim({.select = "SELECT " + select_list(outputs), .columns = rows->columns});
     rows = make_union_all({rows, nulls}, rows->columns);

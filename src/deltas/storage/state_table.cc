@@ -21,6 +21,8 @@ namespace {
 constexpr const char* kVersionProperty = "floeline.delta-state";
 constexpr const char* kShapeProperty = "floeline.delta-state.shape";
 constexpr int kFormatVersion = 1;
+/// In place of a pipeline's name, since a `sync` target has only one.
+constexpr const char* kWriter = "state";
 constexpr const char* kLayerColumn = "layer";
 constexpr const char* kWeightColumn = "weight";
 
@@ -100,7 +102,7 @@ std::optional<std::string> StateTable::find_layers(const std::string& named) {
     return lost;
   }
   const commit::TableState writers = commit::read_state(*table_.metadata, table_.metadata->head());
-  if (const commit::PipelineState* own = writers.find(kStateSuffix); own == nullptr || own->is_stale) {
+  if (const commit::PipelineState* own = writers.find(kWriter); own == nullptr || own->is_stale) {
     return lost;
   }
   std::map<std::int64_t, Layer> found;
@@ -247,7 +249,7 @@ bool StateTable::publish(engine::Engine& engine) {
     const bool is_stale =
         !published_.empty() &&
         !commit::rows_are_same(*table.metadata, commit::id_of(table_.metadata->head()), table.metadata->head());
-    proposal.state.pipelines[kStateSuffix] = {.run_id = reading_.run_id, .is_stale = is_stale};
+    proposal.state.pipelines[kWriter] = {.run_id = reading_.run_id, .is_stale = is_stale};
     return proposal;
   };
   commit::Participant participant{
@@ -260,7 +262,7 @@ bool StateTable::publish(engine::Engine& engine) {
       .uses_branch = false,
       .propose = propose};
   const bool is_published =
-      commit::publish(reading_.context, {.pipeline = kStateSuffix, .id = reading_.run_id}, {&participant, 1});
+      commit::publish(reading_.context, {.pipeline = kWriter, .id = reading_.run_id}, {&participant, 1});
   table_ = participant.table;
   return is_published;
 }

@@ -13,7 +13,7 @@
 
 namespace floeline::deltas {
 
-constexpr const char* kStateSuffix = "_delta_state";
+constexpr const char* kStateSuffix = "__state";
 
 class StateTable {
  public:
