@@ -17,14 +17,13 @@ namespace {
 /// Arrow's reader cannot select rows, but it gets its pages through this class and the next, which can filter them.
 class GroupOfChosenPages final : public parquet::RowGroupReader::Contents {
  public:
-  GroupOfChosenPages(std::shared_ptr<parquet::RowGroupReader> whole, const OpenParquet& file,
-                     std::vector<io::ByteRange> pages)
-      : whole_(std::move(whole)), file_(file), pages_(std::move(pages)) {}
+  GroupOfChosenPages(std::shared_ptr<parquet::RowGroupReader> whole, const OpenParquet& file, PagePlan plan)
+      : whole_(std::move(whole)), file_(file), plan_(std::move(plan)) {}
 
   std::unique_ptr<parquet::PageReader> GetColumnPageReader(int column) override {
-    return pages_.empty()
+    return plan_.pages.empty()
                ? whole_->GetColumnPageReader(column)
-               : open_pages(file_, *metadata()->ColumnChunk(column), *file_.footer->schema()->Column(column), pages_);
+               : open_pages(file_, *metadata()->ColumnChunk(column), *file_.footer->schema()->Column(column), plan_);
   }
   [[nodiscard]] const parquet::RowGroupMetaData* metadata() const override { return whole_->metadata(); }
   [[nodiscard]] const parquet::ReaderProperties* properties() const override { return &file_.properties; }
@@ -32,19 +31,19 @@ class GroupOfChosenPages final : public parquet::RowGroupReader::Contents {
  private:
   std::shared_ptr<parquet::RowGroupReader> whole_;
   const OpenParquet& file_;
-  std::vector<io::ByteRange> pages_;
+  PagePlan plan_;
 };
 
 class FileOfChosenPages final : public parquet::ParquetFileReader::Contents {
  public:
-  FileOfChosenPages(OpenParquet file, std::vector<io::ByteRange> pages)
+  FileOfChosenPages(OpenParquet file, PagePlan plan)
       : file_(std::move(file)),
         whole_(Contents::Open(file_.bytes, file_.properties, file_.footer)),
-        pages_(std::move(pages)) {}
+        plan_(std::move(plan)) {}
 
   std::shared_ptr<parquet::RowGroupReader> GetRowGroup(int group) override {
     return std::make_shared<parquet::RowGroupReader>(
-        std::make_unique<GroupOfChosenPages>(whole_->GetRowGroup(group), file_, pages_));
+        std::make_unique<GroupOfChosenPages>(whole_->GetRowGroup(group), file_, plan_));
   }
   void Close() override { whole_->Close(); }
   [[nodiscard]] std::shared_ptr<parquet::FileMetaData> metadata() const override { return whole_->metadata(); }
@@ -54,16 +53,16 @@ class FileOfChosenPages final : public parquet::ParquetFileReader::Contents {
  private:
   OpenParquet file_;
   std::unique_ptr<Contents> whole_;
-  std::vector<io::ByteRange> pages_;
+  PagePlan plan_;
 };
 
 class ArrowColumn final : public ColumnCursor {
  public:
   ArrowColumn(const OpenParquet& file, const parquet::ArrowReaderProperties& decoding, int group,
               const std::vector<int>& leaves, PagePlan plan, std::int64_t batch_rows)
-      : runs_(std::move(plan.runs)), unread_(runs_), batch_rows_(batch_rows) {
+      : runs_(plan.runs), unread_(runs_), batch_rows_(batch_rows) {
     auto chosen = std::make_unique<parquet::ParquetFileReader>();
-    chosen->Open(std::make_unique<FileOfChosenPages>(file, std::move(plan.pages)));
+    chosen->Open(std::make_unique<FileOfChosenPages>(file, std::move(plan)));
     reader_ = exec::unwrap(parquet::arrow::FileReader::Make(arrow::default_memory_pool(), std::move(chosen), decoding),
                            ErrorKind::Corrupt);
     batches_ = exec::unwrap(reader_->GetRecordBatchReader({group}, leaves), ErrorKind::Corrupt);

@@ -88,17 +88,17 @@ struct BoundedPage {
   ColumnRange range;
 };
 
+/// None if the two indexes do not list the same pages.
 std::vector<BoundedPage> read_page_bounds(const OpenParquet& file, const parquet::ColumnChunkMetaData& chunk,
                                           int column, const iceberg::Type& wanted, RowRange rows) {
   const std::vector<IndexedPage> pages = read_offset_index(file, chunk, rows);
-  const parquet::IndexLocation location = chunk.GetColumnIndexLocation().value_or({});
-  const auto bytes = file.read({location.offset, location.length});
+  const auto bytes = file.read(bytes_of_index(chunk.GetColumnIndexLocation()));
   const auto index = parquet::ColumnIndex::Make(*file.footer->schema()->Column(column), bytes->data(),
                                                 static_cast<std::uint32_t>(bytes->size()), file.properties);
   if (index->null_pages().size() != pages.size() || index->encoded_min_values().size() != pages.size() ||
       index->encoded_max_values().size() != pages.size() ||
       (index->has_null_counts() && index->null_counts().size() != pages.size())) {
-    throw Error(ErrorKind::Corrupt, "A column index and its offset index list different pages");
+    return {};
   }
   std::vector<BoundedPage> bounded;
   for (std::size_t i = 0; i < pages.size(); ++i) {
@@ -167,9 +167,8 @@ std::vector<io::ByteRange> StoredFilter::indexes_of(const parquet::RowGroupMetaD
   for (const auto& [id, column] : columns_) {
     const auto chunk = group.ColumnChunk(column.stored->column);
     if (has_page_bounds(*chunk, *column.stored->type, *column.wanted)) {
-      for (const auto& index : {chunk->GetColumnIndexLocation(), chunk->GetOffsetIndexLocation()}) {
-        ranges.push_back({index->offset, index->length});
-      }
+      ranges.push_back(bytes_of_index(chunk->GetColumnIndexLocation()));
+      ranges.push_back(bytes_of_index(chunk->GetOffsetIndexLocation()));
     }
   }
   return ranges;
@@ -181,9 +180,12 @@ std::vector<RowRange> StoredFilter::rows_that_might_match(const OpenParquet& fil
   for (const auto& [id, column] : columns_) {
     const auto [stored, wanted] = column;
     const auto chunk = group.ColumnChunk(stored->column);
-    pages[id] = has_page_bounds(*chunk, *stored->type, *wanted)
-                    ? read_page_bounds(file, *chunk, stored->column, *wanted, rows)
-                    : std::vector<BoundedPage>{{rows.end, range_of_chunk(*chunk, *stored->type, *wanted)}};
+    if (has_page_bounds(*chunk, *stored->type, *wanted)) {
+      pages[id] = read_page_bounds(file, *chunk, stored->column, *wanted, rows);
+    }
+    if (pages[id].empty()) {
+      pages[id] = {{rows.end, range_of_chunk(*chunk, *stored->type, *wanted)}};
+    }
   }
   // Columns end their pages at different rows, so each stretch between any two such ends is tested.
   std::vector<RowRange> matching;

@@ -1,6 +1,7 @@
 #include "data/parquet/parquet_pages.h"
 
 #include <arrow/io/memory.h>
+#include <parquet/column_page.h>
 #include <parquet/exception.h>
 #include <parquet/page_index.h>
 
@@ -52,6 +53,32 @@ class PageStream final : public arrow::io::InputStream {
   std::int64_t position_ = 0;
 };
 
+/// An offset index has no checksum, and a wrong one would give rows the values of others.
+class CheckedPages final : public parquet::PageReader {
+ public:
+  CheckedPages(std::unique_ptr<parquet::PageReader> pages, std::vector<RowRange> rows)
+      : pages_(std::move(pages)), rows_(std::move(rows)) {}
+
+  std::shared_ptr<parquet::Page> NextPage() override {
+    std::shared_ptr<parquet::Page> page = pages_->NextPage();
+    if (page && (page->type() == parquet::PageType::DATA_PAGE || page->type() == parquet::PageType::DATA_PAGE_V2)) {
+      const std::int64_t rows = static_cast<const parquet::DataPage&>(*page).num_values();
+      if (next_ == rows_.size() || rows != rows_[next_].end - rows_[next_].begin) {
+        throw parquet::ParquetException("A page does not hold as many rows as its offset index says");
+      }
+      ++next_;
+    }
+    return page;
+  }
+
+  void set_max_page_header_size(std::uint32_t size) override { pages_->set_max_page_header_size(size); }
+
+ private:
+  std::unique_ptr<parquet::PageReader> pages_;
+  std::vector<RowRange> rows_;
+  std::size_t next_ = 0;
+};
+
 }  // namespace
 
 std::shared_ptr<arrow::Buffer> OpenParquet::read(io::ByteRange range) const {
@@ -65,25 +92,32 @@ io::ByteRange bytes_of_chunk(const parquet::ColumnChunkMetaData& chunk) {
           chunk.total_compressed_size()};
 }
 
+io::ByteRange bytes_of_index(const std::optional<parquet::IndexLocation>& index) {
+  return index ? io::ByteRange{index->offset, index->length} : io::ByteRange();
+}
+
 std::vector<IndexedPage> read_offset_index(const OpenParquet& file, const parquet::ColumnChunkMetaData& chunk,
                                            RowRange rows) {
-  const parquet::IndexLocation location = chunk.GetOffsetIndexLocation().value_or({});
-  const auto bytes = file.read({location.offset, location.length});
+  const auto bytes = file.read(bytes_of_index(chunk.GetOffsetIndexLocation()));
   const auto index =
       parquet::OffsetIndex::Make(bytes->data(), static_cast<std::uint32_t>(bytes->size()), file.properties);
   const std::vector<parquet::PageLocation>& places = index->page_locations();
   if (places.empty() || places.front().first_row_index != 0) {
-    throw Error(ErrorKind::Corrupt, "An offset index does not start at the first row");
+    return {};
   }
   std::vector<IndexedPage> pages;
   const std::int64_t row_count = rows.end - rows.begin;
+  io::ByteRange rest = bytes_of_chunk(chunk);
   for (std::size_t i = 0; i < places.size(); ++i) {
-    const std::int64_t begin = places[i].first_row_index;
+    const auto [offset, length, begin] = places[i];
     const std::int64_t end = i + 1 < places.size() ? places[i + 1].first_row_index : row_count;
-    if (end < begin || end > row_count || places[i].offset < 0 || places[i].compressed_page_size <= 0) {
-      throw Error(ErrorKind::Corrupt, "An offset index is not in order");
+    const bool lies_in_rest = rest.offset >= 0 && offset >= rest.offset && length > 0 && length <= rest.length &&
+                              offset - rest.offset <= rest.length - length && offset <= INT64_MAX - length;
+    if (end < begin || end > row_count || !lies_in_rest) {
+      return {};
     }
-    pages.push_back({{places[i].offset, places[i].compressed_page_size}, {rows.begin + begin, rows.begin + end}});
+    pages.push_back({{offset, length}, {rows.begin + begin, rows.begin + end}});
+    rest = {offset + length, rest.length - length - (offset - rest.offset)};
   }
   return pages;
 }
@@ -91,7 +125,7 @@ std::vector<IndexedPage> read_offset_index(const OpenParquet& file, const parque
 PagePlan choose_pages(const parquet::ColumnChunkMetaData& chunk, std::span<const IndexedPage> pages,
                       const std::function<bool(RowRange)>& is_wanted) {
   PagePlan plan;
-  if (const std::int64_t start = bytes_of_chunk(chunk).offset; start >= 0 && pages.front().bytes.offset > start) {
+  if (const std::int64_t start = bytes_of_chunk(chunk).offset; pages.front().bytes.offset > start) {
     // The dictionary page precedes the first data page.
     plan.pages.push_back({start, pages.front().bytes.offset - start});
   }
@@ -105,10 +139,10 @@ PagePlan choose_pages(const parquet::ColumnChunkMetaData& chunk, std::span<const
 }
 
 std::unique_ptr<parquet::PageReader> open_pages(const OpenParquet& file, const parquet::ColumnChunkMetaData& chunk,
-                                                const parquet::ColumnDescriptor& column,
-                                                std::vector<io::ByteRange> pages) {
-  return parquet::PageReader::Open(std::make_shared<PageStream>(file.bytes, std::move(pages)), INT64_MAX,
-                                   chunk.compression(), file.properties, column);
+                                                const parquet::ColumnDescriptor& column, PagePlan plan) {
+  auto pages = parquet::PageReader::Open(std::make_shared<PageStream>(file.bytes, std::move(plan.pages)), INT64_MAX,
+                                         chunk.compression(), file.properties, column);
+  return std::make_unique<CheckedPages>(std::move(pages), std::move(plan.runs));
 }
 
 }  // namespace floeline::data

@@ -28,22 +28,25 @@ struct IndexedPage {
 struct PagePlan {
   /// With the dictionary, if there is one. Empty to read the whole chunk.
   std::vector<io::ByteRange> pages;
-  /// The rows that those pages hold.
+  /// The rows of each of those data pages, or of the whole chunk.
   std::vector<RowRange> runs;
 };
 
 io::ByteRange bytes_of_chunk(const parquet::ColumnChunkMetaData& chunk);
+/// Empty if there is no such index.
+io::ByteRange bytes_of_index(const std::optional<parquet::IndexLocation>& index);
 
-/// The data pages of a chunk that holds `rows` and has an offset index.
+/// The data pages of a chunk that holds `rows` and has an offset index. None if the index does not fit the chunk, as
+/// those of some writers do not: the chunk can still be read whole.
 std::vector<IndexedPage> read_offset_index(const OpenParquet& file, const parquet::ColumnChunkMetaData& chunk,
                                            RowRange rows);
 
+/// There must be at least one page.
 PagePlan choose_pages(const parquet::ColumnChunkMetaData& chunk, std::span<const IndexedPage> pages,
                       const std::function<bool(RowRange)>& is_wanted);
 
-/// Gives the pages at these places as if they were the whole chunk.
+/// Gives the chosen pages as if they were the whole chunk.
 std::unique_ptr<parquet::PageReader> open_pages(const OpenParquet& file, const parquet::ColumnChunkMetaData& chunk,
-                                                const parquet::ColumnDescriptor& column,
-                                                std::vector<io::ByteRange> pages);
+                                                const parquet::ColumnDescriptor& column, PagePlan plan);
 
 }  // namespace floeline::data

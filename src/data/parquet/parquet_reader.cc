@@ -220,7 +220,7 @@ class ParquetFile final : public StoredFile {
     const int column = stored.column_index;
     auto pages = plan.pages.empty() ? reader_->parquet_reader()->RowGroup(group)->GetColumnPageReader(column)
                                     : open_pages(file_, *footer.RowGroup(group)->ColumnChunk(column),
-                                                 *footer.schema()->Column(column), std::move(plan.pages));
+                                                 *footer.schema()->Column(column), plan);
     return open_flat_column(footer, {&group, 1}, stored, std::move(pages), std::move(plan.runs));
   }
 

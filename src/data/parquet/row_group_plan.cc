@@ -88,7 +88,7 @@ class RowGroupPlanner {
     if (!ranges.empty() || !selects_nearly_all(selection_, rows_[index])) {
       for (const std::vector<int>& leaves : fields_) {
         if (const auto location = offset_index_of(*group, leaves)) {
-          ranges.push_back({location->offset, location->length});
+          ranges.push_back(bytes_of_index(location));
         }
       }
     }
@@ -106,15 +106,12 @@ class RowGroupPlanner {
     const bool is_whole =
         plan.rows.front().begin == all.begin && plan.rows.front().end == all.end && selects_nearly_all(selection_, all);
     for (const std::vector<int>& leaves : fields_) {
-      if (!is_whole && offset_index_of(*group, leaves)) {
-        const auto chunk = group->ColumnChunk(leaves[0]);
-        plan.pages.push_back(choose_pages(*chunk, read_offset_index(file_, *chunk, all),
-                                          [&](RowRange page) { return may_select_any_of(plan.rows, page); }));
+      if (!is_whole) {
+        plan.pages.push_back(plan_pages(*group, leaves, all, plan.rows));
+      }
+      if (!is_whole && !plan.pages.back().pages.empty()) {
         add_joined(plan.pages.back().pages, plan.bytes);
         continue;
-      }
-      if (!is_whole) {
-        plan.pages.push_back({.runs = {all}});
       }
       for (const int leaf : leaves) {
         plan.bytes.push_back(bytes_of_chunk(*group->ColumnChunk(leaf)));
@@ -124,6 +121,16 @@ class RowGroupPlanner {
   }
 
  private:
+  [[nodiscard]] PagePlan plan_pages(const parquet::RowGroupMetaData& group, std::span<const int> leaves, RowRange all,
+                                    std::span<const RowRange> matching) const {
+    const auto chunk = group.ColumnChunk(leaves[0]);
+    const auto pages =
+        offset_index_of(group, leaves) ? read_offset_index(file_, *chunk, all) : std::vector<IndexedPage>();
+    return pages.empty()
+               ? PagePlan{.runs = {all}}
+               : choose_pages(*chunk, pages, [&](RowRange page) { return may_select_any_of(matching, page); });
+  }
+
   [[nodiscard]] bool may_select_any_of(std::span<const RowRange> ranges, RowRange page) const {
     for (auto next = std::ranges::upper_bound(ranges, page.begin, {}, &RowRange::end);
          next != ranges.end() && next->begin < page.end; ++next) {

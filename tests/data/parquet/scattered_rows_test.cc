@@ -3,6 +3,9 @@
 #include <ranges>
 #include <set>
 
+#include <arrow/io/memory.h>
+#include <parquet/file_reader.h>
+
 #include "base/bytes.h"
 #include "data/large_file.h"
 #include "data/merge/row_locator.h"
@@ -91,6 +94,30 @@ TEST(PageBounds, LeaveJustThePagesThatMayMatch) {
   }
   const std::vector<iceberg::Field> names = {file.fields()[1]};
   EXPECT_LT(file.measure(names, {.filter = between(x, 2990, 3010)}).second * 10, file.measure(names, {}).second);
+}
+
+TEST(PageBounds, ADamagedIndexGivesAnErrorOrWholeRows) {
+  LargeFile file;
+  SeededRandom random(4);
+  const std::string whole = file.world.storage->read(file.files.front().path, INT32_MAX);
+  const auto footer =
+      parquet::ReadMetaData(std::make_shared<arrow::io::BufferReader>(arrow::Buffer::FromString(whole)));
+  for (int round = 0; round < 300; ++round) {
+    const auto chunk = footer->RowGroup(0)->ColumnChunk(static_cast<int>(random.below(4)));
+    const auto index = (round % 3 == 0 ? chunk->GetColumnIndexLocation() : chunk->GetOffsetIndexLocation()).value();
+    std::string damaged = whole;
+    damaged[index.offset + random.below(index.length)] ^= static_cast<char>(1 << random.below(8));
+    const iceberg::DataFile copy{.path = fmt::format("/t/data/{}.parquet", round), .size_bytes = std::ssize(damaged)};
+    file.world.storage->write(copy.path, damaged);
+    try {
+      const exec::Batch rows = file.read({copy}, file.fields(), {.filter = between(1, 100, 1800)});
+      const std::span ids = exec::int64_values(rows->column(0));
+      ASSERT_TRUE(test::same_batch(rows, exec::take(file.all, std::vector<std::int32_t>(ids.begin(), ids.end()))));
+    } catch (const Error& error) {
+      EXPECT_EQ(error.kind(), ErrorKind::Corrupt);
+    }
+    file.world.storage->remove(copy.path);
+  }
 }
 
 TEST(PageBounds, AllowForNullsAndNaNs) {
