@@ -12,7 +12,7 @@ namespace {
 constexpr std::int64_t kFewestBytesThatMatter = 256 << 10;
 /// As percentages of a recompute. Both leave room under 150 for what estimates miss.
 constexpr std::int64_t kMostInAll = 135;
-constexpr std::int64_t kMostBeforeGivingUp = 42;
+constexpr std::int64_t kMostBeforeGivingUp = 40;
 /// A changed row takes several times as long to process as it does in a recompute.
 constexpr std::int64_t kMostChanged = 30;
 

@@ -162,8 +162,12 @@ std::string QueryTree::result_of(const std::string& rows) const {
 }
 
 std::optional<std::string> QueryTree::without_ties(sql::Session& session) const {
-  const auto texts = without_ties_ ? sql::selects_to_sql(session, std::vector<Json>(1, *without_ties_)) : std::nullopt;
-  return texts.transform([](const std::vector<std::string>& all) { return all.front(); });
+  if (!without_ties_) {
+    return std::nullopt;
+  }
+  // Text is better where it can be had, since sums of floats can be found in it.
+  const auto texts = sql::selects_to_sql(session, std::vector<Json>(1, *without_ties_));
+  return texts ? texts->front() : sql::select_from_tree(*without_ties_);
 }
 
 }  // namespace floeline::deltas

@@ -134,12 +134,24 @@ struct Session::State {
     std::erase_if(bound, [&](const auto& entry) { return entry.first.matches(name); });
   }
 
+  /// Planning takes most of a small query's time, and one is often described just before it is run.
+  Statement plan(const std::string& select, RowOrder order) {
+    const bool is_at_hand = described && described->first == select && order == last_order;
+    last_order = order;
+    database.set_order(order);
+    auto earlier = std::exchange(described, std::nullopt);
+    return is_at_hand ? std::move(earlier->second) : prepare_select(database, select);
+  }
+
   Database database;
   Views views;
   SessionClock clock;
   /// The columns of each name that is bound to a source. Its view serves any other source with the same ones.
   std::map<RelationName, exec::SchemaPtr> bound;
   std::map<std::string, std::string> answers;
+  /// Dropped by whatever could change its meaning.
+  std::optional<std::pair<std::string, Statement>> described;
+  RowOrder last_order = RowOrder::Any;
 };
 
 Session::Session(const Context& context) : state_(std::make_unique<State>(context)) {}
@@ -147,6 +159,7 @@ Session::Session(const Context& context) : state_(std::make_unique<State>(contex
 Session::~Session() = default;
 
 void Session::bind(const RelationName& name, exec::RowSourcePtr rows) {
+  state_->described.reset();
   const exec::SchemaPtr schema = rows->schema();
   const std::string select = state_->database.scans().add(to_lower(name.to_sql()), std::move(rows));
   if (const auto found = state_->bound.find(name); found == state_->bound.end() || !found->second->Equals(*schema)) {
@@ -161,6 +174,7 @@ exec::RowSourcePtr Session::source(const RelationName& name) const {
 }
 
 void Session::define(const RelationName& name, const std::string& select) {
+  state_->described.reset();
   state_->forget(name);
   try {
     state_->views.create(name, select);
@@ -172,16 +186,25 @@ void Session::define(const RelationName& name, const std::string& select) {
   state_->database.scans().remove(to_lower(name.to_sql()));
 }
 
-void Session::release_sources() { state_->database.scans().clear(); }
+void Session::release_sources() {
+  state_->described.reset();
+  state_->database.scans().clear();
+}
 
-void Session::set_time(std::int64_t time_ms) { state_->clock.set(time_ms); }
+void Session::set_time(std::int64_t time_ms) {
+  state_->described.reset();
+  state_->clock.set(time_ms);
+}
 
-void Session::fix_clock() { state_->clock.install(); }
+void Session::fix_clock() {
+  state_->described.reset();
+  state_->clock.install();
+}
 
 std::optional<std::int64_t> Session::fixed_time() const { return state_->clock.time_ms(); }
 
 exec::SchemaPtr Session::describe(const std::string& select) {
-  return ResultColumns(prepare_select(state_->database, select)).schema;
+  return ResultColumns(state_->described.emplace(select, prepare_select(state_->database, select)).second).schema;
 }
 
 std::vector<BoundColumn> Session::bound_columns(const std::string& select) {
@@ -210,8 +233,7 @@ std::string Session::call(std::string_view function, std::string_view argument) 
 exec::BatchStream Session::query(const std::string& select, RowOrder order) {
   Database& database = state_->database;
   database.context().throw_if_stopped();
-  database.set_order(order);
-  return [running = std::make_unique<RunningQuery>(database, prepare_select(database, select))]() mutable {
+  return [running = std::make_unique<RunningQuery>(database, state_->plan(select, order))]() mutable {
     // Held here, so that the query is gone as soon as it ends or fails.
     std::unique_ptr<RunningQuery> query = std::move(running);
     exec::Batch batch = query ? query->next() : nullptr;

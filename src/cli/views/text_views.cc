@@ -78,21 +78,24 @@ std::string snapshot_text(std::optional<iceberg::SnapshotId> id) {
   return id ? fmt::format("snapshot {}", *id) : "the empty table";
 }
 
-void add_source_lines(const sources::Explanation& source, bool goes_by_deltas, std::vector<std::string>& lines) {
+void add_source_lines(const sources::Explanation& source, const pipeline::TargetExplanation& target,
+                      std::vector<std::string>& lines) {
   const std::string size = fmt::format("{}, {}", format_count(source.files, "file"), format_bytes(source.bytes));
+  const bool reads_by_keys = !target.operators.empty() && target.strategy == "incremental";
   std::string read = "nothing new";
   if (source.read == "changes") {
     read = fmt::format("changes from {} to {}, in {}", snapshot_text(source.from_snapshot),
                        snapshot_text(source.to_snapshot), size);
   } else if (source.read == "whole") {
-    read = fmt::format("whole, at {}: up to {}", snapshot_text(source.to_snapshot), size);
+    read = fmt::format("{}, at {}: up to {}", reads_by_keys ? "the rows that changes meet" : "whole",
+                       snapshot_text(source.to_snapshot), size);
   } else if (source.records.value_or(0) > 0) {
     read = "up to " + format_count(*source.records, "record");
   } else if (source.read != "nothing") {
     read = source.files > 0 ? size : "new " + source.read;
   }
   lines.push_back(fmt::format("    {} ({}): {}", source.name, source.origin, read));
-  if (!source.scope.empty() && !goes_by_deltas) {
+  if (!source.scope.empty() && target.operators.empty()) {
     lines.push_back(
         fmt::format("      a change recomputes only the rows that share its {}", printable(join(source.scope), 200)));
   }
@@ -175,7 +178,7 @@ std::string as_text(const PlanReport& report) {
       lines.push_back("    schema: " + printable(change, 200));
     }
     for (const sources::Explanation& source : target.sources) {
-      add_source_lines(source, !target.operators.empty(), lines);
+      add_source_lines(source, target, lines);
     }
     add_operator_lines(target, lines);
   }

@@ -83,8 +83,10 @@ void Evaluator::store_delta(const Operator& op, std::int64_t most_bytes) {
     --first;
   }
   const Columns columns = with_weight(op.columns);
-  const std::string merged =
-      first == layers.size() ? delta.sql : net(union_all({layers_from(first, op, {}), delta.sql}, columns), op.columns);
+  if (first == layers.size() && delta.count() <= kRowsReadWhole) {
+    return state_->replace_layers(op, first, delta.rows);
+  }
+  const std::string merged = net(union_all({layers_from(first, op, {}), delta.sql}, columns), op.columns);
   state_->replace_layers(op, first, keep(merged, columns, sort_order_of(op)).rows);
 }
 

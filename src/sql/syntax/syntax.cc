@@ -15,8 +15,8 @@ std::string serialize(const Json& node) {
   return dump_json({{"error", false}, {"statements", Json::array({{{"node", node}}})}});
 }
 
-bool is_double_constant(const Json& node) {
-  return class_of(node) == "CONSTANT" && text_of(member(member(node, "value"), "type"), "id") == "DOUBLE";
+bool is_constant_of(std::string_view type, const Json& node) {
+  return class_of(node) == "CONSTANT" && text_of(member(member(node, "value"), "type"), "id") == type;
 }
 
 bool is_whole_decimal(const Json& node) {
@@ -45,7 +45,7 @@ Json parse_tree(std::string text) {
   }
   Json tree = Json::parse(text);
   rewrite(tree, [](Json& node) {
-    if (is_double_constant(node) && node["value"]["value"].is_string()) {
+    if (is_constant_of("DOUBLE", node) && node["value"]["value"].is_string()) {
       cast_from_text(node, node["value"]["value"].get<std::string>());
     }
   });
@@ -91,10 +91,12 @@ std::string select_from_tree(const Json& node) {
 std::optional<std::vector<std::string>> selects_to_sql(Session& session, std::vector<Json> selects) try {
   std::vector<std::string> rows;
   for (Json& select : selects) {
-    // DuckDB prints 1e3 as the decimal 1000.0, and 2. as the integer 2.
+    // DuckDB prints 1e3 as the decimal 1000.0, 2. as the integer 2, and TRUE as a cast.
     rewrite(select, [](Json& node) {
-      if (is_double_constant(node) || is_whole_decimal(node)) {
+      if (is_constant_of("DOUBLE", node) || is_whole_decimal(node)) {
         cast_from_text(node, node["value"]["value"].dump());
+      } else if (is_constant_of("BOOLEAN", node) && node["value"]["value"].is_boolean()) {
+        cast_from_text(node, node["value"]["value"] == true ? "t" : "f");
       }
     });
     rows.push_back(quote_literal(serialize(select)));
