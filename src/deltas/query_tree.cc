@@ -60,7 +60,7 @@ QueryTree::QueryTree(sql::Session& session, const Definition& definition) {
     refuse("it has a collation");
   }
   // Over files and topics, first() and last() tend to follow the order of arrival.
-  chooses_among_values_ = !has_arrivals && choose_among_values(root);
+  chooses_among_values_ = choose_among_values(root, has_arrivals);
   number_nodes(root);
   Json as_written = root;
   if (definition.has_stamps) {
@@ -75,16 +75,16 @@ QueryTree::QueryTree(sql::Session& session, const Definition& definition) {
                           ? compose("CASE WHEN {0} = '{1}' THEN now() ELSE {0} END", column, kUnstamped)
                           : expression_of(column));
   }
-  if (chooses_among_values_ || !binder.limits().empty()) {
-    order_by_all_columns(as_written, binder.limits());
-    without_ties_ = std::make_unique<Json>(std::move(as_written));
-  }
   number_operators();
   for (Operator* op : inputs_first(root_) | std::views::reverse) {
     op->push_conditions();
   }
   number_operators();
   prune();
+  if (chooses_among_values_ || !binder.ties.empty()) {
+    break_ties(as_written, binder.ties);
+    without_ties_ = std::make_unique<Json>(std::move(as_written));
+  }
   check_types(session, *definition.result_schema);
 }
 

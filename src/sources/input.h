@@ -102,6 +102,8 @@ struct SourceSize {
   /// How many rows are decoded in reading its changes, at the least and at the most.
   std::int64_t least_changed_rows = 0;
   std::int64_t most_changed_rows = 0;
+  /// Its changes are known to remove no row.
+  bool only_gains_rows = false;
 };
 
 /// How much of its inputs a plan reads.

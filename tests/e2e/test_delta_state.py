@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+import pyarrow as pa
 import pytest
 
 from tests.e2e.delta_steps import assert_refreshes_to, start
@@ -140,3 +141,16 @@ def test_a_change_that_cancels_out_writes_no_row(project, sales, shops):
     start(project, BY_REGION, sales, shops)
     shops.sync((1, 200), (2, 200), (3, 100))
     assert tally(assert_refreshes_to(project, (100, 30), (200, 30))) == ("incremental", 0, 0, 0)
+
+
+def test_operators_that_fail_where_the_query_does_not_are_left_out_until_full(project):
+    """They square a value that DuckDB only subtracts from itself."""
+    huge = Source(project, "raw.huge", "id", ("x", pa.float64()))
+    start(project, "SELECT var_pop(x) AS spread FROM huge", huge.sync((1, 1e200), (2, 1e200)))
+    assert tuples(project, "out.t") == [(0.0,)]
+    huge.sync((1, 1.0), (2, 3.0))
+    assert "--full" in project.run("plan", "p.yaml", "--json").json["targets"][0]["why_no_deltas"]
+    assert "operators failed" in run_one(project)["reason"]
+    run_one(project, "--full")
+    huge.sync((1, 1.0), (2, 5.0))
+    assert_refreshes_to(project, (4.0,))

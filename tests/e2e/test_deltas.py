@@ -5,6 +5,7 @@ from math import inf, nan
 
 import pyarrow as pa
 import pytest
+from pyiceberg.types import LongType
 
 from tests.e2e.delta_steps import assert_refreshes_to, start
 from tests.support.pipelines import Source, run_one, tally, tuples
@@ -136,42 +137,6 @@ def test_a_group_that_has_gone_fails_no_division(project, a):
     assert_refreshes_to(project, (6,))
 
 
-def test_ties_under_a_limit_do_not_flap_and_verify_accepts_them(project, a):
-    tied = [(key, 1, 5) for key in range(10, 30)]
-    start(project, "SELECT id, n FROM a ORDER BY n DESC LIMIT 3", a.sync(*tied))
-    chosen = tuples(project, "out.t")
-    assert len(chosen) == 3
-    # The rows that were chosen are written again, so a scan meets them last.
-    tied = [(key, 2 if (key, n) in chosen else k, n) for key, k, n in tied]
-    for others in ([(1, 1, 0)], [(1, 1, 4), (99, 1, 4)], []):
-        a.sync(*others, *tied)
-        assert tally(assert_refreshes_to(project, *chosen)) == ("incremental", 0, 0, 0)
-        assert project.run("verify", "p.yaml", "--json").json["outcome"] == "equal"
-
-    a.sync((1, 1, 5), *(row for row in tied if row[0] != chosen[0][0]))
-    assert run_one(project)["strategy"] == "incremental"
-    rows = set(tuples(project, "out.t"))
-    assert len(rows) == 3 and rows <= {(key, 5) for key in (1, *range(10, 30))} - {chosen[0]}
-    assert project.run("verify", "p.yaml", "--json").json["outcome"] == "equal"
-
-
-def test_verify_refuses_a_row_that_is_not_among_the_ties(project, a):
-    start(project, "SELECT id, n FROM a ORDER BY n DESC LIMIT 1", a.sync((1, 1, 5), (2, 1, 5), (3, 1, 4)))
-    target = project.catalog.load_table("out.t")
-    target.overwrite(pa.table({"id": [3], "n": [4]}, schema=target.schema().as_arrow()))
-    assert project.run("verify", "p.yaml", "--json", expect=3).json["outcome"] != "equal"
-
-
-def test_any_value_does_not_flap_and_verify_accepts_it(project, a):
-    rows = [(key, 1, key) for key in range(10, 20)]
-    start(project, "SELECT any_value(n) AS sample FROM a GROUP BY k", a.sync(*rows))
-    (chosen,) = tuples(project, "out.t")
-    # The group's values stay as they were, but a scan meets them in another order.
-    a.sync((1, 2, 0), *((key + 10 if (n,) == chosen else key, k, n) for key, k, n in rows))
-    assert_refreshes_to(project, chosen, (0,))
-    assert project.run("verify", "p.yaml", "--json").json["outcome"] == "equal"
-
-
 def test_the_next_row_moves_up_under_a_limit(project, a):
     rows = [(key, key, key * 10) for key in range(1, 7)]
     start(project, "SELECT k, sum(n) AS total FROM a GROUP BY k ORDER BY total DESC LIMIT 2 OFFSET 1", a.sync(*rows))
@@ -254,3 +219,41 @@ def test_a_sum_of_decimals_is_exact(project):
     start(project, "SELECT sum(price) AS total FROM prices", prices.sync((1, huge)))
     prices.sync((1, huge), (2, cent))
     assert_refreshes_to(project, (huge + cent,))
+
+
+@pytest.mark.parametrize("kind", [pa.int64(), pa.float64(), pa.decimal128(30, 2)], ids=str)
+def test_the_spread_of_large_values_loses_nothing(project, kind):
+    values = Source(project, "raw.values", "id", ("x", kind))
+    large = [(key, pa.scalar(2**62 + key * 2**11).cast(kind, safe=False).as_py()) for key in range(3)]
+    start(project, 'SELECT stddev(x) AS spread FROM "values"', values.sync(*large, (9, None)))
+    values.sync(*large, (9, large[0][1] - large[0][1]))
+    run_one(project)
+    values.sync(*large)
+    assert_refreshes_to(project, (2.0**11,))
+
+
+def test_an_aggregate_is_correlated_by_an_inequality(project, a, b):
+    sql = "SELECT sum((SELECT count(*) FROM b WHERE b.k = a.k AND b.n < a.n)) AS pairs FROM a"
+    start(project, sql, a.sync((1, 1, 5), (2, 1, 9), (3, 2, 9)), b.sync((1, 1, 7)))
+    b.sync((1, 1, 7), (2, 1, 0))
+    assert_refreshes_to(project, (3,))
+    a.sync((1, 1, 8), (2, 1, 9))
+    assert_refreshes_to(project, (4,))
+
+
+@pytest.mark.parametrize("name", ["_c1", "_C2", "_c3"])
+def test_a_lambda_may_have_any_parameter(project, a, name):
+    sql = f"SELECT sum(list_sum(list_transform([100], lambda {name}: {name} + id + k + n))) AS total FROM a"
+    start(project, sql, a.sync((1, 2, 3)))
+    a.sync((1, 2, 3), (4, 5, 6))
+    run_one(project)
+    assert tuples(project, "out.t") == [(221,)]
+
+
+def test_a_column_that_is_dropped_and_added_again_has_no_old_values(project, a):
+    start(project, "SELECT count(*) AS size, count(n) AS known FROM a", a.sync((1, 1, 5), (2, 1, 6)))
+    a.table.update_schema().delete_column("n").commit()
+    a.table.update_schema().add_column("n", LongType()).commit()
+    run_one(project)
+    a.table.delete("id = 1")
+    assert_refreshes_to(project, (1, 0))

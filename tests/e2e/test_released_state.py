@@ -33,6 +33,7 @@ def test_targets_of_tables_carry_on_and_only_a_sync_recomputes_once(released):
     assert [name for name in names if run(released, name)["strategy"] == "recompute"] == ["synced", "grouped"]
     load(released, "raw.s", "id,k,v\n3,2,31\n")
     assert [name for name in names if run(released, name)["strategy"] == "recompute"] == []
+    assert tuples(released, "out.grouped__state") != [], "it is now kept from deltas"
 
     whole = [(1, 11), (2, 15), (3, 31), (4, 40)]
     assert_same_rows(tuples(released, "out.synced"), whole)

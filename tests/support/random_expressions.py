@@ -76,6 +76,10 @@ ORDERED_AGGREGATES = [
     ("text", "text", "string_agg(DISTINCT @, ',' ORDER BY @ DESC)"),
     ("list", "int", "list(@ ORDER BY @ DESC NULLS FIRST)"),
     ("int", "int", "first(@ ORDER BY @)"),
+    ("text", "text", "last(@ ORDER BY @ DESC NULLS FIRST)"),
+    ("int", "int", "any_value(@ ORDER BY @ NULLS FIRST)"),
+    ("int", "int", "arg_max(nullif(@, 2), @)"),
+    ("text", "time", "min_by(@::VARCHAR, @)"),
 ]
 SPREADS = ["stddev", "stddev_samp", "stddev_pop", "variance", "var_samp", "var_pop"]
 # These treat peers alike. The others need a total order.
@@ -148,7 +152,7 @@ class Expressions:
     def aggregate(self, columns, kind=None):
         """Without a `kind`, mostly one that the columns have values for."""
         only = self.one_of(" FILTER ({bool})", " FILTER (WHERE {bool})") if self.chance(0.15) else ""
-        if not kind and self.chance(0.08):
+        if not kind and self.chance(0.12):
             kind, argument, form = self.one_of(*ORDERED_AGGREGATES)
             return self.fill(form + only, columns, 1).replace("@", self.varying(argument, columns)), kind
         if not kind and self.chance(0.08):

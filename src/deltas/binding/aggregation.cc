@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "deltas/binding/picks.h"
 #include "deltas/operators/aggregate.h"
 #include "deltas/operators/partitioned.h"
 #include "deltas/operators/select.h"
@@ -23,6 +24,7 @@ struct Known {
   std::string_view argument = "{}";
   bool is_of_sample = false;
   bool takes_root = false;
+  bool is_pick = false;
 };
 
 /// The aggregates that can be made of parts. All of them ignore NULLs, and the order of their rows.
@@ -64,40 +66,50 @@ struct Call {
     switch (known.function) {
       case Function::Sum:
       case Function::Average:
-        return argument->is_integer() || argument->is_floating() || argument->type.starts_with("DECIMAL");
       case Function::Variance:
-        return argument->is_integer();
+        return argument->is_integer() || argument->is_floating() || argument->type.starts_with("DECIMAL");
       default:
         return !argument || (!argument->type.empty() && argument->type != kNullType);
     }
   }
 };
 
+/// The call and its argument, if it may be made of parts.
+std::optional<std::pair<Call, Expression>> take_apart(Builder& builder, const Json& tree) {
+  if (const Pick* pick = find_pick(tree)) {
+    const Known known{.function = pick->takes_last ? Function::Max : Function::Min, .is_pick = true};
+    return value_with_sort_key(builder, tree).transform([&](Expression value) {
+      return std::pair(Call{known}, std::move(value));
+    });
+  }
+  const Known* known = find_known(tree);
+  if (known == nullptr) {
+    return std::nullopt;
+  }
+  Expression argument =
+      sql::has(tree, "children") ? builder.print(tree["children"].get<std::vector<Json>>())[0] : Expression{.sql = "1"};
+  if (known->argument != "{}") {
+    argument = {fmt::format(fmt::runtime(known->argument), argument), argument.columns};
+  }
+  const bool is_extreme = known->function == Function::Min || known->function == Function::Max;
+  return std::pair(Call{.known = *known, .is_distinct = sql::has(tree, "distinct") && !is_extreme}, argument);
+}
+
 /// Gives `rows` the calls' arguments. Nothing unless every call can be made of parts.
 std::optional<std::vector<Call>> decompose(Builder& builder, OperatorPtr& rows, const std::vector<Json>& trees) {
-  std::vector<Json> operands;
-  for (const Json& tree : trees) {
-    if (find_known(tree) == nullptr) {
-      return std::nullopt;
-    }
-    operands.append_range(sql::member(tree, "children"));
-    if (sql::has(tree, "filter")) {
-      operands.push_back(tree["filter"]);
-    }
-  }
-  const std::vector<Expression> printed = builder.print(operands);
   std::vector<Call> calls;
   std::vector<Expression> arguments;
-  for (auto operand = printed.begin(); const Json& tree : trees) {
-    Call& call = calls.emplace_back(*find_known(tree));
-    call.is_distinct =
-        sql::has(tree, "distinct") && call.known.function != Function::Min && call.known.function != Function::Max;
-    Expression argument = sql::has(tree, "children") ? *operand++ : Expression{.sql = "1"};
-    if (call.known.argument != "{}") {
-      argument = {fmt::format(fmt::runtime(call.known.argument), argument), argument.columns};
+  for (const Json& tree : trees) {
+    const auto found = take_apart(builder, tree);
+    if (!found) {
+      return std::nullopt;
     }
-    arguments.push_back(sql::has(tree, "filter") ? compose("CASE WHEN {} THEN {} END", *operand++, argument)
-                                                 : argument);
+    const auto& [call, argument] = *found;
+    calls.push_back(call);
+    arguments.push_back(
+        sql::has(tree, "filter")
+            ? compose("CASE WHEN {} THEN {} END", builder.print(std::vector<Json>(1, tree["filter"]))[0], argument)
+            : argument);
   }
   const Columns columns = builder.compute(rows, arguments);
   for (std::size_t i = 0; i < calls.size(); ++i) {
@@ -119,11 +131,16 @@ class Parts {
 
   Column sum(const Column& argument) {
     if (argument.is_floating()) {
-      return add(Kind::ExactSum, compose("floeline_exact_sum({}::DOUBLE)", argument), "BLOB");
+      return exact("sum", argument);
     }
     const std::string type =
         argument.is_integer() ? "HUGEINT" : "DECIMAL(38" + argument.type.substr(argument.type.find(','));
     return add(Kind::Sum, compose("CAST(coalesce(sum({}), 0) AS {})", argument, type), type);
+  }
+
+  /// Its "sum" or "squares", as doubles.
+  Column exact(std::string_view what, const Column& argument) {
+    return add(Kind::ExactSum, compose("floeline_exact_{}({}::DOUBLE)", what, argument), "BLOB");
   }
 
   Column sum_of_squares(const Column& argument) {
@@ -163,32 +180,41 @@ class Parts {
   std::vector<Part> parts_;
 };
 
-/// The call's value. `stored` gives the column in which each of the parts ends up.
-Expression value_of(const Call& call, Parts& parts, const std::function<Column(const Column&)>& stored) {
+/// Gives the column in which a part ends up.
+using Stored = std::function<Column(const Column&)>;
+
+/// The variance times the count squared. Both ways round only the result, and the first is the quicker.
+Expression scaled_variance(const Column& argument, const Column& count, Parts& parts, const Stored& stored) {
+  if (argument.is_integer() && !argument.type.ends_with("BIGINT") && !argument.type.ends_with("HUGEINT")) {
+    const Column sum = stored(parts.sum(argument));
+    return compose("({0} * {1} - {2} * {2})::DOUBLE", count, stored(parts.sum_of_squares(argument)), sum);
+  }
+  const Column sum = stored(parts.exact("sum", argument));
+  return compose("floeline_scaled_variance({}, {}, {})", sum, stored(parts.exact("squares", argument)), count);
+}
+
+Expression value_of(const Call& call, Parts& parts, const Stored& stored) {
   const Function function = call.known.function;
   if (function == Function::Min || function == Function::Max) {
-    return expression_of(stored(parts.extreme(function == Function::Min ? Kind::Min : Kind::Max, *call.argument)));
+    const Column extreme = stored(parts.extreme(function == Function::Min ? Kind::Min : Kind::Max, *call.argument));
+    return call.known.is_pick ? compose("struct_extract({}, 'value')", extreme) : expression_of(extreme);
   }
   const Column count = stored(parts.count(call.argument));
   if (function == Function::Count) {
     return expression_of(count);
+  }
+  if (function == Function::Variance) {
+    return compose("CASE WHEN {0} > {1} THEN {2}({3} / ({0}::HUGEINT * ({0} - {1}))::DOUBLE) END", count,
+                   call.known.is_of_sample ? 1 : 0, call.known.takes_root ? "sqrt" : "",
+                   scaled_variance(*call.argument, count, parts, stored));
   }
   const Column sum = stored(parts.sum(*call.argument));
   if (call.argument->is_floating()) {
     return compose("CASE WHEN {1} > 0 THEN floeline_round_sum({0}) / {2} END", sum, count,
                    function == Function::Sum ? "1" : count.name());
   }
-  if (function == Function::Sum) {
-    return compose("CASE WHEN {1} > 0 THEN {0} END", sum, count);
-  }
-  if (function == Function::Average) {
-    return compose("floeline_average({}, {})", sum, count);
-  }
-  // In whole numbers, the difference loses nothing.
-  const int lost_freedom = call.known.is_of_sample ? 1 : 0;
-  return compose(
-      "CASE WHEN {0} > {3} THEN {4}(({0} * {2} - {1} * {1})::DOUBLE / ({0}::HUGEINT * ({0} - {3}))::DOUBLE) END", count,
-      sum, stored(parts.sum_of_squares(*call.argument)), lost_freedom, call.known.takes_root ? "sqrt" : "");
+  return function == Function::Sum ? compose("CASE WHEN {1} > 0 THEN {0} END", sum, count)
+                                   : compose("floeline_average({}, {})", sum, count);
 }
 
 /// Each set of `grouping` once for each of `copies`, with that one added.
@@ -284,6 +310,14 @@ Aggregated aggregate(Builder& builder, OperatorPtr rows, const Grouping& groupin
                                                        .clauses = grouping.clause(),
                                                        .key = grouping.shared_keys()});
   return aggregated;
+}
+
+bool is_repeatable(Builder& builder, const Json& call) {
+  const Known* known = find_known(call);
+  return known != nullptr && known->function != Function::Variance &&
+         std::ranges::all_of(
+             builder.typed(builder.print(call.value("children", std::vector<Json>()))),
+             [&](const Output& argument) { return known->function == Function::Count || argument.column.is_exact; });
 }
 
 Aggregated count_by(Builder& builder, OperatorPtr rows, const Columns& columns, const Columns& counted) {

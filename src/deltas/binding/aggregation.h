@@ -17,6 +17,9 @@ struct Aggregated {
 /// `calls` are aggregates whose arguments are resolved, and hold no subquery.
 Aggregated aggregate(Builder& builder, OperatorPtr rows, const Grouping& grouping, const std::vector<Json>& calls);
 
+/// Whether an aggregate gives the very same value however often DuckDB works it out.
+bool is_repeatable(Builder& builder, const Json& call);
+
 /// Each value of the columns once, with a stored count of its rows.
 OperatorPtr distinct(Builder& builder, OperatorPtr rows, const Columns& columns);
 /// The same, with a count of the rows that are not NULL in each of `counted`. With no columns it is always one row.

@@ -147,7 +147,7 @@ void Binder::limit(BoundQuery& query, const Json& node, const Expression& order)
   if (count.value_or(0) <= 0 || offset < 0) {
     refuse("it has an OFFSET with no LIMIT, or a LIMIT of 0");
   }
-  query.rows = make_limit(query.rows, order, *count + offset);
+  query.rows = make_limit(query.rows, {.order = order}, *count + offset);
   if (offset > 0) {
     query.rows = make_partitioned(query.rows,
                                   {.name = "offset",
@@ -164,26 +164,12 @@ const Json& modifier_of(const Json& node, std::string_view type) {
   return found == modifiers.end() ? member(node, "") : *found;
 }
 
-Expression sort_key(const Column& column, const Json& order) {
-  return compose("{} {} {}", column, type_of(order) == "DESCENDING" ? "DESC" : "ASC",
-                 text_of(order, "null_order") == "NULLS FIRST" ? "NULLS FIRST" : "NULLS LAST");
+std::string direction_of(const Json& order) {
+  return fmt::format("{} {}", type_of(order) == "DESCENDING" ? "DESC" : "ASC",
+                     text_of(order, "null_order") == "NULLS FIRST" ? "NULLS FIRST" : "NULLS LAST");
 }
 
-Expression total_order(const std::vector<Expression>& keys, const Columns& columns) {
-  Expression order;
-  std::vector<std::string> items;
-  for (const Expression& key : keys) {
-    items.push_back(key.sql);
-    order.columns.insert_range(key.columns);
-  }
-  for (const Column& column : columns) {
-    if (order.columns.insert(column).second) {
-      items.push_back(column.name());
-    }
-  }
-  order.sql = join(items);
-  return order;
-}
+Expression sort_key(const Column& column, const Json& order) { return compose("{} {}", column, direction_of(order)); }
 
 std::optional<std::int64_t> limit_of(const Json& node, std::string_view part) {
   const Json& given = member(modifier_of(node, "LIMIT_MODIFIER"), part);

@@ -7,6 +7,7 @@
 
 #include "deltas/binding/builder.h"
 #include "deltas/binding/names.h"
+#include "deltas/binding/ties.h"
 #include "deltas/storage/source_reader.h"
 
 namespace floeline::deltas {
@@ -21,7 +22,8 @@ struct Correlated {
   std::vector<Json> conditions;
   /// One of them is no equality.
   bool has_residual = false;
-  /// For an aggregate of all its rows, which are then one for each key: its value once they are left-joined.
+  /// For an aggregate of all its rows. With a residual, the aggregate itself. Otherwise its rows are one for each key,
+  /// and this is its value once they are left-joined.
   std::optional<Json> value;
 };
 
@@ -44,11 +46,12 @@ class Binder {
 
   /// Keeps the first rows, as the node's LIMIT says. `order` has the keys of its ORDER BY.
   void limit(BoundQuery& query, const Json& node, const Expression& order);
-  void note_limit(const Json& node, const BoundQuery& query) { limits_[node["number"]] = query.columns.size(); }
-  /// For each node with a LIMIT, how many columns it has. They break its ties.
-  [[nodiscard]] const std::map<int, std::size_t>& limits() const { return limits_; }
+  /// Notes that the node's result columns break the ties of its ORDER BY.
+  void note_limit(const Json& node, const BoundQuery& query) { ties[node["number"]].columns = query.columns.size(); }
 
   Builder builder;
+  /// By the number of a query node.
+  std::map<int, TieBreakers> ties;
 
  private:
   struct Cte {
@@ -64,7 +67,6 @@ class Binder {
   std::deque<SourceReader>& sources_;
   /// Those in scope, the innermost last.
   std::deque<Cte> ctes_;
-  std::map<int, std::size_t> limits_;
 };
 
 /// Whether an error only means that the query cannot be turned into operators.
@@ -72,10 +74,10 @@ bool is_refusal(const Error& error);
 
 /// The node's modifier of that type, or null.
 const Json& modifier_of(const Json& node, std::string_view type);
+/// Of an entry of ORDER BY, such as `DESC NULLS LAST`.
+std::string direction_of(const Json& order);
 /// A column as a key of ORDER BY, with the direction that `order` gives.
 Expression sort_key(const Column& column, const Json& order);
-/// Keys for ORDER BY, followed by the columns, which break their ties.
-Expression total_order(const std::vector<Expression>& keys, const Columns& columns);
 /// The value of "limit" or "offset" in the node's LIMIT, if it has one.
 std::optional<std::int64_t> limit_of(const Json& node, std::string_view part);
 

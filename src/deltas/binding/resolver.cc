@@ -114,6 +114,9 @@ void Resolver::resolve_call(Json& call, const Names& names, const Aliases& alias
       parameters_.append_range(sql::column_path(node));
       return true;
     });
+    if (std::ranges::any_of(parameters_, [](const std::string& name) { return name.starts_with("_c"); })) {
+      refuse("a lambda's parameter starts with _c, as the operators' own names do");
+    }
     resolve_in_place(argument["expr"], names, inner);
     parameters_.resize(outer_count);
   }
@@ -214,6 +217,11 @@ Json Resolver::join_subquery(OperatorPtr& rows, const Json& node) {
   BoundQuery& query = subquery.query;
   if (purpose_of(node) == Purpose::Existence) {
     return Builder::reference_to(mark_matches(builder_, rows, query.rows, subquery.conditions));
+  }
+  if (subquery.value && subquery.has_residual) {
+    const Output value = builder_.typed(builder_.print(std::vector<Json>(1, *subquery.value)))[0];
+    add_subquery(builder_, {value.column, compose("(SELECT {}", value.value)}, rows, query.rows, subquery.conditions);
+    return Builder::reference_to(value.column);
   }
   if (subquery.value) {
     if (!is_within({query.rows->columns.begin(), query.rows->columns.end()}, rows->columns)) {

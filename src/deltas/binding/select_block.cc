@@ -7,6 +7,7 @@
 #include "deltas/binding/joins.h"
 #include "deltas/binding/select_list.h"
 #include "deltas/binding/windows.h"
+#include "deltas/operators/limit.h"
 #include "sql/syntax/functions.h"
 #include "sql/syntax/syntax.h"
 
@@ -58,7 +59,8 @@ class SelectBinder {
         select_(select),
         purpose_(purpose),
         resolver_(binder),
-        from_(bind_from(binder, resolver_, select["from_table"], outer)) {}
+        from_(bind_from(binder, resolver_, select["from_table"], outer)),
+        order_(from_.order) {}
 
   Correlated bind() {
     const bool is_grouped = sql::is_grouped(select_);
@@ -92,17 +94,17 @@ class SelectBinder {
   [[nodiscard]] const Json& distinct_modifier() const { return modifier_of(select_, "DISTINCT_MODIFIER"); }
   [[nodiscard]] const Json& orders() const { return member(modifier_of(select_, "ORDER_MODIFIER"), "orders"); }
 
-  /// For a step whose result may depend on the order in which rows reach it.
-  void require_no_order() const {
-    if (from_.is_ordered) {
-      refuse("it relies on the order of a subquery");
+  /// For a step whose result depends on the order in which rows reach it, or with false, merely may.
+  void require_no_order(bool follows_order = true) const {
+    if (order_ >= (follows_order ? RowOrder::Natural : RowOrder::Stated)) {
+      refuse("it relies on the order in which rows come");
     }
   }
 
   /// For a step that combines rows, which must then be done for each key of the outer row.
   void require_no_residual() const {
     if (result_.has_residual) {
-      refuse("a subquery combines rows that it compares with the outer row by other than equality");
+      refuse("a subquery groups or limits rows that it compares with the outer row by other than equality");
     }
   }
 
@@ -218,25 +220,33 @@ class SelectBinder {
   }
 
   void group(SelectList& items) {
-    require_no_residual();
     std::vector<Json> trees = resolve_groups(items);
     Aliases aliases = items.aliases();
     aliases.shadows = [&](const Json& column) { return !place_of(column, trees); };
     later_["having"] = resolver_.resolve(member(select_, "having"), from_.names, aliases);
 
-    Columns columns = builder_.compute(rows_, with_subqueries_joined(trees));
     const bool is_global = trees.empty();
-    const Grouping grouping = grouping_of(columns);
     const std::vector<Json> calls = collect(later_, sql::is_aggregate);
+    if (result_.has_residual && is_global && is_just_value() && can_repeat(calls)) {
+      result_.value = later_["items"][0];
+      return;
+    }
+    require_no_residual();
+
+    Columns columns = builder_.compute(rows_, with_subqueries_joined(trees));
+    const Grouping grouping = grouping_of(columns);
     const std::vector<Json> joined_calls = with_subqueries_joined(calls);
     const Aggregated aggregated = aggregate(builder_, rows_, grouping, joined_calls);
     if (!aggregated.is_of_parts) {
-      require_no_order();
+      require_no_order(std::ranges::any_of(calls, follows_row_order));
     }
     rows_ = aggregated.rows;
+    order_ = order_ == RowOrder::Stated ? order_ : RowOrder::None;
     trees.append_range(calls);
     columns.append_range(aggregated.values);
     substitute(later_, trees, columns);
+    grouped_trees_ = std::move(trees);
+    grouped_columns_ = std::move(columns);
     bind_grouping_functions(grouping);
     if (is_global && is_correlated()) {
       keep_value(calls, aggregated);
@@ -263,12 +273,22 @@ class SelectBinder {
     substitute(later_, calls, builder_.compute(rows_, values));
   }
 
+  [[nodiscard]] bool is_just_value() const {
+    return purpose_ == Purpose::Value && later_["items"].size() == 1 && later_["having"].is_null() &&
+           later_["qualify"].is_null() && !has(select_, "modifiers") && !has_subquery(later_) &&
+           !sql::contains(later_, is_window) && !sql::contains(later_, sql::is_unnest);
+  }
+
+  /// Whether the aggregates can be worked out for each outer row, before and after a change, with nothing stored.
+  bool can_repeat(const std::vector<Json>& calls) {
+    return !calls.empty() && std::ranges::all_of(calls, [&](const Json& call) {
+      return is_within(builder_.columns_in(call), rows_->columns) && is_repeatable(builder_, call);
+    });
+  }
+
   /// An outer row whose key has no group still gets a value: that of no rows, where a count is 0 and the rest are NULL.
   void keep_value(const std::vector<Json>& calls, const Aggregated& aggregated) {
-    const bool is_plain = later_["items"].size() == 1 && later_["having"].is_null() && later_["qualify"].is_null() &&
-                          !has(select_, "modifiers") && !has_subquery(later_) && !sql::contains(later_, is_window) &&
-                          !sql::contains(later_, sql::is_unnest);
-    if (purpose_ != Purpose::Value || !is_plain || !aggregated.is_of_parts) {
+    if (!is_just_value() || !aggregated.is_of_parts) {
       refuse("a correlated subquery has an aggregate of all its rows, and is not just its value");
     }
     Json& value = result_.value.emplace(later_["items"][0]);
@@ -299,12 +319,15 @@ class SelectBinder {
     if (windows.empty()) {
       return;
     }
-    require_no_order();
+    require_no_order(std::ranges::any_of(windows, follows_row_order));
     if (is_correlated()) {
       refuse("a correlated subquery has a window");
     }
     const std::vector<Json> joined = with_subqueries_joined(windows);
     substitute(later_, windows, add_windows(builder_, rows_, joined));
+    TieBreakers& ties = binder_.ties[select_["number"]];
+    ties.window = rows_;
+    ties.spellings = spell_columns(from_.names, grouped_trees_, grouped_columns_);
   }
 
   void project() {
@@ -318,7 +341,8 @@ class SelectBinder {
     const auto orders_end = orders_begin + std::ssize(later_["orders"]);
     BoundQuery& query = result_.query;
     query.columns = {columns.begin(), orders_begin};
-    query.is_ordered = from_.is_ordered || !orders().empty();
+    order_ = sql::contains(later_, sql::is_unnest) ? std::max(order_, RowOrder::Natural) : order_;
+    query.order = orders().empty() ? order_ : RowOrder::Stated;
     std::vector<Expression> sort_keys;
     for (auto column = orders_begin; column != orders_end; ++column) {
       sort_keys.push_back(sort_key(*column, *directions_[sort_keys.size()]));
@@ -339,7 +363,8 @@ class SelectBinder {
       if (orders().empty()) {
         require_no_order();
       }
-      keep_first_rows(builder_, rows_, concatenate(keys_, distinct_on), order, 1);
+      rows_ = make_limit(rows_, {concatenate(keys_, distinct_on), order}, 1);
+      binder_.note_limit(select_, result_.query);
     } else if (is_within(order.columns, result_.query.columns)) {
       rows_ = distinct(builder_, rows_, concatenate(keys_, result_.query.columns));
     } else {
@@ -357,11 +382,11 @@ class SelectBinder {
       binder_.limit(result_.query, select_, order);
       rows_ = result_.query.rows;
     } else if (const std::optional<std::int64_t> count = limit_of(select_, "limit");
-               count && !limit_of(select_, "offset")) {
-      keep_first_rows(builder_, rows_, keys_, order, *count);
+               count > 0 && !limit_of(select_, "offset")) {
+      rows_ = make_limit(rows_, {keys_, order}, *count);
       binder_.note_limit(select_, result_.query);
     } else {
-      refuse("a correlated subquery has an OFFSET");
+      refuse("a correlated subquery has an OFFSET, or a LIMIT of 0");
     }
   }
 
@@ -372,6 +397,10 @@ class SelectBinder {
   Resolver resolver_;
   const From from_;
   OperatorPtr rows_;
+  RowOrder order_;
+  /// What grouping has worked out, and the columns that hold it.
+  std::vector<Json> grouped_trees_;
+  Columns grouped_columns_;
   /// Its own columns that equal something of the outer row.
   Columns keys_;
   /// By clause. Each step puts its columns in the place of what it has worked out.

@@ -112,9 +112,11 @@ BoundQuery bind_set_operation(Binder& binder, const Json& node, const Names* out
     branches.push_back(binder.bind(*branch, outer));
   }
   const bool is_ordered = !modifier_of(node, "ORDER_MODIFIER").is_null();
-  BoundQuery query{.columns = common_columns(binder.builder, branches),
-                   .names = branches[0].names,
-                   .is_ordered = is_ordered || std::ranges::any_of(branches, &BoundQuery::is_ordered)};
+  const RowOrder own = type == "UNION" && has(node, "setop_all") ? RowOrder::Natural : RowOrder::None;
+  BoundQuery query{
+      .columns = common_columns(binder.builder, branches),
+      .names = branches[0].names,
+      .order = is_ordered ? RowOrder::Stated : std::max(own, std::ranges::max(branches, {}, &BoundQuery::order).order)};
   if (type != "UNION") {
     query.rows = compare_sides(binder.builder, node, branches, query.columns);
   } else {
@@ -122,8 +124,8 @@ BoundQuery bind_set_operation(Binder& binder, const Json& node, const Names* out
     query.rows = has(node, "setop_all") ? query.rows : distinct(binder.builder, query.rows, query.columns);
   }
   if (!modifier_of(node, "LIMIT_MODIFIER").is_null()) {
-    if (query.is_ordered && !is_ordered) {
-      refuse("it relies on the order of a subquery");
+    if (query.order != RowOrder::None && !is_ordered) {
+      refuse("its LIMIT relies on the order in which rows come");
     }
     binder.limit(query, node, order_of(node, query));
   }

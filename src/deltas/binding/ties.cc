@@ -1,13 +1,18 @@
 #include "deltas/binding/ties.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "deltas/binding/binder.h"
+#include "deltas/binding/picks.h"
+#include "sql/syntax/functions.h"
 #include "sql/syntax/syntax.h"
 
 namespace floeline::deltas {
 namespace {
 
+using sql::class_of;
+using sql::has;
 using sql::member;
 using sql::text_of;
 using sql::type_of;
@@ -16,49 +21,89 @@ Json ascending(Json expression) {
   return {{"type", "ORDER_DEFAULT"}, {"null_order", "ORDER_DEFAULT"}, {"expression", std::move(expression)}};
 }
 
-bool takes_any_row(const Json& node) {
-  constexpr std::array kNames = {"any_value", "arbitrary", "first", "last"};
-  return sql::class_of(node) == "FUNCTION" && std::ranges::contains(kNames, text_of(node, "function_name")) &&
-         !sql::has(member(node, "order_bys"), "orders") && !sql::has(node, "distinct") &&
-         !sql::contains(
-             node, [](const Json& part) { return sql::class_of(part) == "STAR" || sql::class_of(part) == "SUBQUERY"; });
+bool takes_one_row(const Json& node) {
+  const bool is_mode = text_of(node, "function_name") == "mode" && member(node, "children").size() == 1;
+  return class_of(node) == "FUNCTION" && (is_mode || find_pick(node) != nullptr) && !has(node, "distinct") &&
+         !sql::contains(node,
+                        [](const Json& part) { return class_of(part) == "STAR" || class_of(part) == "SUBQUERY"; });
 }
 
 /// Calls `visit` for those of one SELECT, and not of its subqueries.
-void for_each_call(Json& select, const std::function<void(Json&)>& visit) {
+void for_each_expression(Json& select, const std::function<void(Json&)>& visit) {
   for (const char* clause : {"select_list", "having", "qualify", "modifiers"}) {
-    visit_expressions(select[clause], [&](Json& node) {
-      if (takes_any_row(node)) {
+    if (select.contains(clause)) {
+      visit_expressions(select[clause], [&](Json& node) {
         visit(node);
-      }
-      return sql::class_of(node) != "SUBQUERY";
-    });
+        return class_of(node) != "SUBQUERY";
+      });
+    }
+  }
+}
+
+bool gives_rows_in_order(const Json& node) {
+  return !modifier_of(node, "ORDER_MODIFIER").is_null() || sql::is_unnest(node) || has(node, "setop_all") ||
+         type_of(node) == "EXPRESSION_LIST";
+}
+
+void order_by_result_columns(Json& node, std::size_t count) {
+  Json& modifiers = node["modifiers"];
+  auto order = std::ranges::find(modifiers, "ORDER_MODIFIER", type_of);
+  if (order == modifiers.end()) {
+    order = modifiers.insert(std::ranges::find(modifiers, "LIMIT_MODIFIER", type_of),
+                             Json{{"type", "ORDER_MODIFIER"}, {"orders", Json::array()}});
+  }
+  Json& orders = (*order)["orders"];
+  if (orders.empty() || class_of(orders[0]["expression"]) != "STAR") {
+    for (std::size_t place = 1; place <= count; ++place) {
+      orders.push_back(ascending(sql::integer_constant(static_cast<int>(place))));
+    }
   }
 }
 
 }  // namespace
 
-bool choose_among_values(Json& root) {
-  const auto is_ordered_subquery = [&](const Json& node) {
-    return &node != &root && !modifier_of(node, "ORDER_MODIFIER").is_null();
+bool follows_row_order(const Json& call) {
+  constexpr std::array kNames = {
+      "any_value", "arbitrary", "array_agg",  "first",     "first_value", "group_concat", "json_group_array",
+      "lag",       "last",      "last_value", "lead",      "list",        "listagg",      "json_group_object",
+      "nth_value", "ntile",     "row_number", "string_agg"};
+  const bool has_own_order = has(member(call, "order_bys"), "orders") || has(call, "orders") || has(call, "arg_orders");
+  const bool counts_rows = text_of(call, "start").ends_with("_ROWS") || text_of(call, "end").ends_with("_ROWS");
+  return !has_own_order && (counts_rows || std::ranges::contains(kNames, text_of(call, "function_name")));
+}
+
+bool choose_among_values(Json& root, bool has_order) {
+  has_order |= sql::contains(root, [&](const Json& node) { return &node != &root && gives_rows_in_order(node); });
+  const auto is_chosen = [&](const Json& node) {
+    return takes_one_row(node) && !(has_order && follows_row_order(node));
   };
-  if (!sql::contains(root, takes_any_row) || sql::contains(root, is_ordered_subquery)) {
+  if (!sql::contains(root, is_chosen)) {
     return false;
   }
-  sql::rewrite(root, [](Json& select) {
+  sql::rewrite(root, [&](Json& select) {
     if (type_of(select) != "SELECT_NODE") {
       return;
     }
-    // People count on first(a) and first(b) being of one row.
-    Json orders = Json::array();
-    for_each_call(select, [&](Json& call) {
-      if (call["function_name"] == "any_value") {
+    // People count on first(a) and first(b) being of one row. A hash of both keeps what is stored for each short.
+    Json hash = {{"class", "FUNCTION"},
+                 {"type", "FUNCTION"},
+                 {"function_name", "hash"},
+                 {"order_bys", {{"type", "ORDER_MODIFIER"}}}};
+    std::vector<Json*> calls;
+    for_each_expression(select, [&](Json& call) {
+      if (!is_chosen(call)) {
+        return;
+      }
+      if (call["function_name"] == "any_value" && follows_row_order(call)) {
         call["function_name"] = "min";
-      } else if (!sql::class_of(call["children"][0]).starts_with("CONSTANT")) {
-        orders.push_back(ascending(call["children"][0]));
+      } else {
+        hash["children"].push_back(without_alias(call["children"][0]));
+        calls.push_back(&call);
       }
     });
-    for_each_call(select, [&](Json& call) { call["order_bys"] = {{"type", "ORDER_MODIFIER"}, {"orders", orders}}; });
+    for (Json* call : calls) {
+      (*call)["order_bys"]["orders"].push_back(ascending(hash));
+    }
   });
   return true;
 }
@@ -72,25 +117,52 @@ void number_nodes(Json& root) {
   });
 }
 
-void order_by_all_columns(Json& root, const std::map<int, std::size_t>& column_counts) {
+std::map<Column, Json> spell_columns(const Names& names, const std::vector<Json>& trees, const Columns& values) {
+  std::map<std::string, Json> paths;
+  std::map<Column, Json> spellings;
+  for (const Names::Entry& entry : names.entries) {
+    if (!entry.name.empty()) {
+      const Json path = entry.table.empty() ? Json::array({entry.name}) : Json::array({entry.table, entry.name});
+      paths.emplace(entry.column.name(), path);
+      spellings.emplace(entry.column, Builder::reference_to(entry.column));
+    }
+  }
+  for (const auto& [tree, value] : std::views::zip(trees, values)) {
+    if (!sql::contains(tree, [](const Json& node) { return class_of(node) == "SUBQUERY"; })) {
+      spellings.emplace(value, tree);
+    }
+  }
+  for (Json& spelling : spellings | std::views::values) {
+    sql::rewrite(spelling, [&](Json& node) {
+      const std::vector<std::string> path = sql::column_path(node);
+      if (const auto found = path.empty() ? paths.end() : paths.find(path[0]); found != paths.end()) {
+        Json& parts = node["column_names"];
+        parts.insert(parts.erase(parts.begin()), found->second.begin(), found->second.end());
+      }
+    });
+  }
+  return spellings;
+}
+
+void break_ties(Json& root, const std::map<int, TieBreakers>& ties) {
   sql::rewrite(root, [&](Json& node) {
-    const auto found = column_counts.find(node.value("number", 0));
+    const auto found = ties.find(node.value("number", 0));
     node.erase("number");
     node.erase("is_column");
-    if (found == column_counts.end()) {
+    if (found == ties.end()) {
       return;
     }
-    Json& modifiers = node["modifiers"];
-    auto order = std::ranges::find(modifiers, "ORDER_MODIFIER", type_of);
-    if (order == modifiers.end()) {
-      order = modifiers.insert(std::ranges::find(modifiers, "LIMIT_MODIFIER", type_of),
-                               Json{{"type", "ORDER_MODIFIER"}, {"orders", Json::array()}});
+    const TieBreakers& breakers = found->second;
+    if (breakers.columns > 0) {
+      order_by_result_columns(node, breakers.columns);
     }
-    Json& orders = (*order)["orders"];
-    if (orders.empty() || sql::class_of(orders[0]["expression"]) != "STAR") {
-      for (std::size_t place = 1; place <= found->second; ++place) {
-        orders.push_back(ascending(sql::integer_constant(static_cast<int>(place))));
-      }
+    // Each of the others is worked out from what the window partitions or orders by.
+    for (const Column& column : breakers.window ? breakers.window->tie_breakers() : Columns()) {
+      for_each_expression(node, [&](Json& window) {
+        if (class_of(window) == "WINDOW" && breakers.spellings.contains(column)) {
+          window["orders"].push_back(ascending(breakers.spellings.at(column)));
+        }
+      });
     }
   });
 }

@@ -5,18 +5,36 @@
 
 #include <map>
 
-#include "base/json/json.h"
+#include <nlohmann/json.hpp>
+
+#include "deltas/binding/names.h"
 
 namespace floeline::deltas {
 
-/// Makes any_value() the least value, and first() and its like take the least row. Says whether it changed anything.
-/// It leaves alone a statement with an ordered subquery, on whose order they may rely.
-bool choose_among_values(Json& root);
+/// Makes any_value() the least value, and has first(), arg_max() and their like all take the same one of the rows that
+/// tie. Says whether it changed anything. If the statement's rows may come in an order, or `has_order` says that its
+/// sources' do, it leaves alone the calls that have none of their own.
+bool choose_among_values(Json& root, bool has_order);
+
+/// Whether the value of an aggregate or a window follows the order in which rows reach it.
+bool follows_row_order(const Json& call);
 
 /// Gives each query node a "number".
 void number_nodes(Json& root);
 
-/// Adds to the ORDER BY of each numbered node that many of its columns, and takes the numbers away.
-void order_by_all_columns(Json& root, const std::map<int, std::size_t>& column_counts);
+/// How the operators of one query node order the rows that tie.
+struct TieBreakers {
+  /// Its ORDER BY goes on with this many of its result's columns.
+  std::size_t columns = 0;
+  /// The operator of its windows, and how its text can say each column that that reads.
+  OperatorPtr window;
+  std::map<Column, Json> spellings;
+};
+
+/// For the columns of a FROM clause, and those that hold the values of `trees`, whose names are resolved.
+std::map<Column, Json> spell_columns(const Names& names, const std::vector<Json>& trees, const Columns& values);
+
+/// Writes them into the numbered nodes, and takes the numbers away.
+void break_ties(Json& root, const std::map<int, TieBreakers>& ties);
 
 }  // namespace floeline::deltas

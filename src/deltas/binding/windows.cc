@@ -4,8 +4,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "deltas/binding/binder.h"
 #include "deltas/operators/partitioned.h"
-#include "deltas/operators/select.h"
+#include "deltas/operators/row_number.h"
 #include "sql/syntax/syntax.h"
 
 namespace floeline::deltas {
@@ -29,18 +30,24 @@ bool is_deterministic(const Json& window, const Output& output) {
   return std::ranges::contains(kAggregates, name) && !counts_rows && is_exact;
 }
 
-void add_partitioned(OperatorPtr& rows, const std::vector<Output>& windows, const Columns& key, bool is_deterministic) {
-  std::vector<Output> outputs = passing_on(rows->columns);
-  outputs.append_range(windows);
-  rows = make_partitioned(rows, {.name = "window",
-                                 .outputs = std::move(outputs),
-                                 .key = concatenate({}, key),
-                                 .is_deterministic = is_deterministic});
+Column add_row_number(Builder& builder, OperatorPtr& rows, const Json& window) {
+  Ranking ranking{.partition = concatenate({}, builder.compute(rows, window.value("partitions", std::vector<Json>())))};
+  std::vector<Expression> keys;
+  for (const Json& order : sql::member(window, "orders")) {
+    keys.push_back(sort_key(builder.compute(rows, std::vector<Json>(1, order["expression"]))[0], order));
+  }
+  ranking.order = total_order(keys, {});
+  const Column number = builder.new_column("BIGINT", /*is_exact=*/true);
+  rows = make_row_number(rows, std::move(ranking), number);
+  return number;
 }
 
 }  // namespace
 
 Columns add_windows(Builder& builder, OperatorPtr& rows, const std::vector<Json>& windows) {
+  if (windows.size() == 1 && sql::type_of(windows[0]) == "WINDOW_ROW_NUMBER" && !sql::has(windows[0], "arg_orders")) {
+    return {add_row_number(builder, rows, windows[0])};
+  }
   std::vector<Json> shared = windows.front().value("partitions", std::vector<Json>());
   const std::vector<Output> outputs = builder.typed(builder.print(windows));
   bool are_deterministic = true;
@@ -50,18 +57,13 @@ Columns add_windows(Builder& builder, OperatorPtr& rows, const std::vector<Json>
     are_deterministic &= is_deterministic(windows[i], outputs[i]);
   }
   const Columns key = builder.compute(rows, shared);
-  add_partitioned(rows, outputs, key, are_deterministic);
+  std::vector<Output> all = passing_on(rows->columns);
+  all.append_range(outputs);
+  rows = make_partitioned(rows, {.name = "window",
+                                 .outputs = std::move(all),
+                                 .key = concatenate({}, key),
+                                 .is_deterministic = are_deterministic});
   return columns_of(outputs);
-}
-
-void keep_first_rows(Builder& builder, OperatorPtr& rows, const Columns& partition, const Expression& order,
-                     std::int64_t count) {
-  const Column number = builder.new_column("BIGINT", /*is_exact=*/true);
-  Expression window{fmt::format("row_number() OVER (PARTITION BY {} ORDER BY {})", list_of(partition).sql, order.sql),
-                    order.columns};
-  window.columns.insert_range(partition);
-  add_partitioned(rows, {{number, window}}, partition, std::ranges::all_of(order.columns, &Column::is_exact));
-  rows = make_join({rows}, {compose("{} <= {}", number, count)});
 }
 
 }  // namespace floeline::deltas

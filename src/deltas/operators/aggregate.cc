@@ -62,12 +62,7 @@ class Aggregate final : public Operator {
   }
 
   bool absorb(const Expression& condition) override {
-    const bool is_on_keys = !condition.columns.empty() && is_within(condition.columns, grouping_.shared_keys()) &&
-                            std::ranges::all_of(condition.columns, &Column::is_exact);
-    if (is_on_keys) {
-      push_condition(inputs[0], condition);
-    }
-    return is_on_keys;
+    return push_condition_on(grouping_.shared_keys(), inputs[0], condition);
   }
 
   ColumnSet prune(const ColumnSet& wanted) override {
@@ -78,9 +73,9 @@ class Aggregate final : public Operator {
     return needed();
   }
 
-  std::vector<Read> reads(const HasChanged& /*has_changed*/) const override {
-    return std::ranges::any_of(parts_, is_extreme) ? std::vector<Read>{{this}, {inputs[0].get()}}
-                                                   : std::vector<Read>{{this}};
+  std::vector<Read> reads(const HasChanged& has_changed) const override {
+    const bool may_lose_extreme = std::ranges::any_of(parts_, is_extreme) && may_an_input_lose_rows(has_changed);
+    return may_lose_extreme ? std::vector<Read>{{this}, {inputs[0].get()}} : std::vector<Read>{{this}};
   }
 
   Columns stored_key() const override { return grouping_.keys; }

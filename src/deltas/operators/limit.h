@@ -4,8 +4,20 @@
 
 namespace floeline::deltas {
 
-/// Stores the first `count` rows, which is at least 1. `order` is a list for ORDER BY that leaves no ties between
-/// different rows, and the result has just its columns.
-OperatorPtr make_limit(OperatorPtr input, Expression order, std::int64_t count);
+/// The order of the rows within each partition. With no columns to partition by, there is one.
+struct Ranking {
+  Columns partition;
+  /// A list for ORDER BY, which may be empty.
+  Expression order;
+
+  /// Other `columns` break ties, in order.
+  [[nodiscard]] Expression with_ties_broken(const Columns& columns) const { return total_order({order}, columns); }
+  /// The window that numbers rows by `keys`.
+  [[nodiscard]] std::string row_number_by(const std::string& keys) const;
+};
+
+/// Stores the first `count` rows of each partition, which is at least 1. They have the ranking's columns, and those
+/// `others` that are wanted, which break its ties.
+OperatorPtr make_limit(OperatorPtr input, Ranking ranking, std::int64_t count, const Columns& others = {});
 
 }  // namespace floeline::deltas

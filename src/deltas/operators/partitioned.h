@@ -1,7 +1,5 @@
 #pragma once
 
-// Operators that have no better rule than to run again on the partitions that a change touches.
-
 #include "deltas/tree/operator.h"
 
 namespace floeline::deltas {

@@ -57,6 +57,10 @@ class Scan final : public Operator {
     return {};
   }
 
+  bool may_lose_rows(const HasChanged& has_changed) const override {
+    return has_changed(*this) && !source_.size().only_gains_rows;
+  }
+
   Spread spread_of(const Columns& key) const override {
     const std::vector<std::string> identifier = source_.input.identifier();
     if (identifier.empty()) {

@@ -103,6 +103,8 @@ class Select final : public Operator {
     return reads;
   }
 
+  bool may_lose_rows(const HasChanged& has_changed) const override { return may_an_input_lose_rows(has_changed); }
+
   Spread spread_of(const Columns& key) const override {
     Columns passed;
     for (const Column& column : key) {
@@ -223,6 +225,8 @@ class UnionAll final : public Operator {
     return wanted;
   }
 
+  bool may_lose_rows(const HasChanged& has_changed) const override { return may_an_input_lose_rows(has_changed); }
+
   Description describe() const override { return {"union all", "the inputs' deltas together"}; }
 };
 
@@ -245,6 +249,15 @@ void push_condition(OperatorPtr& input, const Expression& condition) {
   if (input->reader_count > 1 || !input->absorb(condition)) {
     input = make_join({input}, {condition});
   }
+}
+
+bool push_condition_on(const Columns& key, OperatorPtr& input, const Expression& condition) {
+  const bool is_on_key = !condition.columns.empty() && is_within(condition.columns, key) &&
+                         std::ranges::all_of(condition.columns, &Column::is_exact);
+  if (is_on_key) {
+    push_condition(input, condition);
+  }
+  return is_on_key;
 }
 
 OperatorPtr make_union_all(std::vector<OperatorPtr> inputs, Columns columns) {

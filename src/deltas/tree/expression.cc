@@ -51,6 +51,34 @@ Expression list_of(const Columns& columns) {
   return {.sql = fmt::format("{}", fmt::join(columns, ", ")), .columns = {columns.begin(), columns.end()}};
 }
 
+Expression total_order(const std::vector<Expression>& keys, const Columns& columns) {
+  Expression order;
+  std::vector<std::string> items;
+  for (const Expression& key : keys) {
+    if (!key.sql.empty()) {
+      items.push_back(key.sql);
+      order.columns.insert_range(key.columns);
+    }
+  }
+  for (const Column& column : columns) {
+    if (order.columns.insert(column).second) {
+      items.push_back(column.name());
+    }
+  }
+  order.sql = join(items);
+  return order;
+}
+
+std::vector<std::string> distinctions(const Columns& columns) {
+  std::vector<std::string> items;
+  for (const Column& column : columns) {
+    if (!column.is_exact) {
+      items.push_back(column.is_floating() ? fmt::format("signbit({})", column) : fmt::format("{}::VARCHAR", column));
+    }
+  }
+  return items;
+}
+
 std::string select_list(const Columns& columns) { return select_list(passing_on(columns)); }
 
 std::string select_list(const std::vector<Output>& outputs) {

@@ -99,6 +99,10 @@ bool is_within(const ColumnSet& some, const Columns& all);
 
 /// The names, as an expression that can follow GROUP BY or PARTITION BY.
 Expression list_of(const Columns& columns);
+/// Keys for ORDER BY, followed by the columns, which break their ties.
+Expression total_order(const std::vector<Expression>& keys, const Columns& columns);
+/// What tells apart those of the columns' values that SQL takes for equal, such as 0.0 and -0.0.
+std::vector<std::string> distinctions(const Columns& columns);
 /// These two can follow SELECT, even if there are no columns.
 std::string select_list(const Columns& columns);
 std::string select_list(const std::vector<Output>& outputs);

@@ -1,5 +1,7 @@
 #include "deltas/tree/operator.h"
 
+#include <algorithm>
+
 #include "deltas/tree/evaluator.h"
 
 namespace floeline::deltas {
@@ -14,6 +16,10 @@ std::string Operator::rows(Evaluator& evaluator, const Keys& keys) const {
 
 void Operator::keep_only(const ColumnSet& wanted) {
   std::erase_if(columns, [&](const Column& column) { return !wanted.contains(column); });
+}
+
+bool Operator::may_an_input_lose_rows(const HasChanged& has_changed) const {
+  return std::ranges::any_of(inputs, [&](const OperatorPtr& input) { return input->may_lose_rows(has_changed); });
 }
 
 void refuse(std::string_view what) { throw Error(ErrorKind::Unsupported, "{}", what); }

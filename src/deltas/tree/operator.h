@@ -57,6 +57,8 @@ class Operator {
   virtual ColumnSet prune(const ColumnSet& wanted) = 0;
 
   [[nodiscard]] virtual std::vector<Read> reads(const HasChanged& /*has_changed*/) const { return {}; }
+  /// False if its delta is known to only add rows.
+  [[nodiscard]] virtual bool may_lose_rows(const HasChanged& has_changed) const { return has_changed(*this); }
   [[nodiscard]] virtual Spread spread_of(const Columns& /*key*/) const { return Spread::Unknown; }
   /// The columns by which its stored rows are looked up, and so sorted.
   [[nodiscard]] virtual Columns stored_key() const { return {}; }
@@ -67,6 +69,8 @@ class Operator {
   [[nodiscard]] virtual bool has_conditions() const { return false; }
   /// Whether its rule does just what the strategy by scope does for a whole query.
   [[nodiscard]] virtual bool reruns_partitions() const { return false; }
+  /// Once it is pruned: the columns by which it orders rows that a window leaves tied.
+  [[nodiscard]] virtual Columns tie_breakers() const { return {}; }
   [[nodiscard]] virtual Description describe() const = 0;
 
   std::vector<OperatorPtr> inputs;
@@ -79,6 +83,7 @@ class Operator {
 
  protected:
   void keep_only(const ColumnSet& wanted);
+  [[nodiscard]] bool may_an_input_lose_rows(const HasChanged& has_changed) const;
 };
 
 /// Throws Unsupported, which makes the binder fall back for the query that it is in.

@@ -1,5 +1,7 @@
 #include "deltas/tree/weights.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 
 namespace floeline::deltas {
@@ -34,14 +36,9 @@ std::string union_all(const std::vector<std::string>& parts, const Columns& colu
 }
 
 std::string net(const std::string& weighted, const Columns& columns) {
-  // Values that SQL takes for equal, such as 0.0 and -0.0, are different rows to a table.
   std::vector<std::string> groups;
-  for (const Column& column : columns) {
-    groups.push_back(column.name());
-    if (!column.is_exact) {
-      groups.push_back(column.is_floating() ? fmt::format("signbit({})", column) : fmt::format("{}::VARCHAR", column));
-    }
-  }
+  std::ranges::transform(columns, std::back_inserter(groups), &Column::name);
+  groups.append_range(distinctions(columns));
   return fmt::format(
       "SELECT {0}, sign(_sum)::INTEGER AS {1} FROM (SELECT *, unnest(range(abs(_sum))) FROM "
       "(SELECT {0}, sum({1})::BIGINT AS _sum FROM ({2}) GROUP BY {3}) WHERE _sum <> 0)",

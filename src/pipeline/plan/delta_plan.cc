@@ -63,11 +63,14 @@ std::optional<Obstacle> why_deltas_gain_nothing(const deltas::QueryTree& tree,
 }
 
 OrObstacle<DeltaPlanPtr> plan_deltas(RunContext& run_context, const TargetPlan& plan) try {
-  const std::string& named = plan.previous ? plan.previous->delta_state : "";
-  const bool has_failed = named == kWithoutDeltas && plan.previous->logic == plan.logic && !run_context.options.full;
-  if (has_failed || !suits_deltas(run_context, plan)) {
+  if (!suits_deltas(run_context, plan)) {
     return std::unexpected(Obstacle{});
   }
+  const bool has_failed = plan.previous && plan.previous->delta_state == kWithoutDeltas;
+  if (has_failed && plan.previous->logic == plan.logic && !run_context.options.full) {
+    return std::unexpected(Obstacle{"its operators failed in an earlier run (--full tries them again)"});
+  }
+  const std::string named = plan.previous && !has_failed ? plan.previous->delta_state : "";
   plan.bind_inputs(run_context);
   const auto deltas = std::make_shared<DeltaPlan>(std::make_unique<deltas::QueryTree>(
       run_context.session(), deltas::Definition{.query = plan.query(),

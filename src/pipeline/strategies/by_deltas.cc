@@ -121,7 +121,11 @@ OrObstacle<StrategyPtr> by_deltas_or_scope(RunContext& run_context, const Target
   }
   const OrObstacle<DeltaPlanPtr> deltas = plan_deltas(run_context, plan);
   if (!deltas) {
-    return by_scope(run_context, plan);
+    return by_scope(run_context, plan).transform_error([&](Obstacle obstacle) {
+      const std::string& reason = deltas.error().reason;
+      obstacle.reason += reason.empty() ? "" : "; and it is not kept from deltas: " + reason;
+      return obstacle;
+    });
   }
   const OrObstacle<StrategyPtr> strategy = by_deltas(plan, *deltas);
   // Scope would leave state behind. With none, it may still spare comparing the whole target.

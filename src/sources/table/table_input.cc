@@ -53,7 +53,7 @@ class TableInput final : public VersionedInput {
       throw Error(ErrorKind::NotFound, "{} has no snapshot {}", table().name, place)
           .with_hint("Choose one that has not expired, or use --adopt recompute.");
     }
-    return reader_.offset_at(snapshot).stored();
+    return reader_.offset_when_made(*snapshot).stored();
   }
 
   bool can_start_from(const commit::Offset* adopted) const override {

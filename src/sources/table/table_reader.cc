@@ -38,6 +38,7 @@ std::int64_t rows_deleted_by(const iceberg::DeleteFiles& deletes) {
 void measure_changes(std::span<const iceberg::ChangedFile> files, SourceSize& size) {
   const bool may_cancel = std::ranges::any_of(
       files, [](const iceberg::ChangedFile& changed) { return changed.deletes_before.has_value(); });
+  size.only_gains_rows = !may_cancel;
   for (const auto& [file, before, after, piece] : files) {
     const bool stays = before && after;
     size.least_changed_rows += stays ? std::abs(rows_deleted_by(*after) - rows_deleted_by(*before)) : file.record_count;
@@ -81,6 +82,12 @@ TableOffset TableReader::offset_at(const iceberg::Snapshot* snapshot) const {
           .snapshot_id = commit::id_of(snapshot),
           .sequence_number = snapshot == nullptr ? 0 : snapshot->sequence_number,
           .schema_id = schema_->id};
+}
+
+TableOffset TableReader::offset_when_made(const iceberg::Snapshot& snapshot) const {
+  TableOffset offset = offset_at(&snapshot);
+  offset.schema_id = snapshot.schema_id.value_or(offset.schema_id);
+  return is_retyped_since(offset) ? offset : offset_at(&snapshot);
 }
 
 std::optional<std::string> TableReader::why_unreadable(const TableOffset& since) const {
@@ -129,19 +136,27 @@ SourceSize TableReader::size(const TableOffset& since, const iceberg::Expression
   return size;
 }
 
-iceberg::Schema TableReader::as_stored_at(const iceberg::Snapshot* snapshot, const iceberg::Schema& schema) const {
-  return snapshot == nullptr || !snapshot->schema_id || snapshot->schema_id == schema.id
-             ? schema
-             : iceberg::with_earlier_types(schema, table_.metadata->schema(*snapshot->schema_id));
+iceberg::Schema TableReader::as_read_at(const TableOffset& offset, const iceberg::Schema& schema) const {
+  const iceberg::TableMetadata& metadata = *table_.metadata;
+  const iceberg::Snapshot* snapshot = metadata.snapshot(offset.snapshot_id);
+  if (snapshot == nullptr) {
+    return schema;
+  }
+  // Expiry may remove a schema that no snapshot has.
+  const int id = std::ranges::contains(metadata.schemas, offset.schema_id, &iceberg::Schema::id)
+                     ? offset.schema_id
+                     : snapshot->schema_id.value_or(schema.id);
+  return iceberg::with_earlier_types(schema, metadata.schema(id));
 }
 
 bool TableReader::is_retyped_since(const TableOffset& since) const {
-  return may_have_changed(since) && as_stored_at(table_.metadata->snapshot(since.snapshot_id), *schema_) != *schema_;
+  return may_have_changed(since) && as_read_at(since, *schema_) != *schema_;
 }
 
-exec::RowSourcePtr TableReader::rows_at(const iceberg::Snapshot* snapshot, const iceberg::Schema& schema) const {
-  const iceberg::Schema stored = as_stored_at(snapshot, schema);
-  exec::RowSourcePtr rows = engine_.scan(table_, snapshot, stored, {}, std::nullopt);
+exec::RowSourcePtr TableReader::rows_at(const TableOffset& offset, const iceberg::Schema& schema) const {
+  const iceberg::Schema stored = as_read_at(offset, schema);
+  exec::RowSourcePtr rows =
+      engine_.scan(table_, table_.metadata->snapshot(offset.snapshot_id), stored, {}, std::nullopt);
   if (stored == schema) {
     return rows;
   }
@@ -155,7 +170,7 @@ exec::RowSourcePtr TableReader::rows_at(const iceberg::Snapshot* snapshot, const
 }
 
 exec::RowSourcePtr TableReader::whole_at(const TableOffset& offset) const {
-  return may_have_changed(offset) ? rows_at(table_.metadata->snapshot(offset.snapshot_id), *schema_) : whole();
+  return may_have_changed(offset) ? rows_at(offset, *schema_) : whole();
 }
 
 const data::RowDiff& TableReader::changes(const TableOffset& since, const std::vector<int>& columns,
@@ -180,9 +195,9 @@ const data::RowDiff& TableReader::changes(const TableOffset& since, const std::v
   const iceberg::Schema& read = reads_all ? *schema_ : narrow;
   const std::span<const int> identifier = reads_all ? identifier_ : std::span<const int>();
   // Files cannot tell which rows changed, where the old values of a column are in another field.
-  data::RowDiff diff = from != snapshot_ && as_stored_at(from, read) != read
-                           ? engine_.diff(engine_.keep("Reading rows", rows_at(from, read)),
-                                          engine_.keep("Reading rows", rows_at(snapshot_, read)), identifier)
+  data::RowDiff diff = from != snapshot_ && as_read_at(since, read) != read
+                           ? engine_.diff(engine_.keep("Reading rows", rows_at(since, read)),
+                                          engine_.keep("Reading rows", rows_at(offset(), read)), identifier)
                            : engine_.net_changes(table_, from, snapshot_, read, identifier, narrow_key);
   if (!reads_all) {
     diff.removed = widen(diff.removed, *schema_, columns);

@@ -21,6 +21,8 @@ class TableReader {
   [[nodiscard]] TableOffset offset() const { return offset_at(snapshot_); }
   /// Where one stands that has taken everything up to `snapshot`, or nothing for null.
   [[nodiscard]] TableOffset offset_at(const iceberg::Snapshot* snapshot) const;
+  /// The same for one that took it before any later change of a column's type.
+  [[nodiscard]] TableOffset offset_when_made(const iceberg::Snapshot& snapshot) const;
 
   /// Why changes cannot be read from there, if they cannot.
   [[nodiscard]] std::optional<std::string> why_unreadable(const TableOffset& since) const;
@@ -44,9 +46,10 @@ class TableReader {
   [[nodiscard]] bool is_retyped_since(const TableOffset& since) const;
 
  private:
-  [[nodiscard]] iceberg::Schema as_stored_at(const iceberg::Snapshot* snapshot, const iceberg::Schema& schema) const;
-  /// Rows of an earlier snapshot in today's types. Reading them throws Input if an old value does not fit its new type.
-  [[nodiscard]] exec::RowSourcePtr rows_at(const iceberg::Snapshot* snapshot, const iceberg::Schema& schema) const;
+  /// With the fields that its names stood for when the offset was taken. The snapshot's own schema may be older.
+  [[nodiscard]] iceberg::Schema as_read_at(const TableOffset& offset, const iceberg::Schema& schema) const;
+  /// The rows at an offset in today's types. Reading them throws Input if an old value does not fit its new type.
+  [[nodiscard]] exec::RowSourcePtr rows_at(const TableOffset& offset, const iceberg::Schema& schema) const;
 
   const Context& context_;
   engine::Engine& engine_;

@@ -52,6 +52,12 @@ void ExactSum::add(const ExactSum& other) {
   std::ranges::transform(specials_, other.specials_, specials_.begin(), std::plus());
 }
 
+void ExactSum::add_product(double one, double other) {
+  const double product = one * other;
+  add(product);
+  add(std::fma(one, other, -product));
+}
+
 void ExactSum::negate() {
   bool carries = true;
   for (std::uint64_t& word : words_) {
@@ -85,6 +91,14 @@ double ExactSum::rounded() const {
   return is_negative() ? -value : value;
 }
 
+std::vector<double> ExactSum::terms() const {
+  std::vector<double> terms;
+  for (ExactSum rest = *this; terms.empty() || (std::isfinite(terms.back()) && terms.back() != 0);) {
+    rest.add(-terms.emplace_back(rest.rounded()));
+  }
+  return terms;
+}
+
 std::string ExactSum::to_bytes() const {
   std::size_t end = kWords;
   while (end > 0 && words_[end - 1] == (is_negative() ? UINT64_MAX : 0)) {
@@ -115,6 +129,20 @@ ExactSum ExactSum::from_bytes(std::string_view bytes) {
   std::memcpy(sum.words_.data() + first, bytes.data() + start, count * sizeof(std::uint64_t));
   std::fill(sum.words_.begin() + first + count, sum.words_.end(), (head & kNegativeFlag) != 0 ? UINT64_MAX : 0);
   return sum;
+}
+
+double scaled_variance(const ExactSum& sum, const ExactSum& squares, std::int64_t count) {
+  ExactSum difference;
+  for (const double term : squares.terms()) {
+    difference.add_product(term, static_cast<double>(count));
+  }
+  const std::vector<double> terms = sum.terms();
+  for (const double one : terms) {
+    for (const double other : terms) {
+      difference.add_product(-one, other);
+    }
+  }
+  return std::max(difference.rounded(), 0.0);
 }
 
 }  // namespace floeline::sql

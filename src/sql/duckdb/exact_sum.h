@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace floeline::sql {
 
@@ -13,10 +14,14 @@ class ExactSum {
  public:
   void add(double value);
   void add(const ExactSum& other);
+  /// Exact too, unless the product overflows or underflows.
+  void add_product(double one, double other);
   void negate();
 
   /// The nearest double.
   [[nodiscard]] double rounded() const;
+  /// Doubles that add up to it. The last is not finite if it is not.
+  [[nodiscard]] std::vector<double> terms() const;
 
   /// A few bytes for most sums. Equal sums have equal bytes.
   [[nodiscard]] std::string to_bytes() const;
@@ -34,5 +39,9 @@ class ExactSum {
   std::array<std::uint64_t, kWords> words_{};
   std::array<std::int64_t, 3> specials_{};
 };
+
+/// The variance of `count` values times `count` squared, from their sum and that of their squares. Since only the
+/// result is rounded, it loses nothing where the values are large and close together.
+double scaled_variance(const ExactSum& sum, const ExactSum& squares, std::int64_t count);
 
 }  // namespace floeline::sql

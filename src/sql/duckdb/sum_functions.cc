@@ -32,11 +32,13 @@ ExactSum parse_sum(duckdb_string_t& blob) {
   return ExactSum::from_bytes({duckdb_string_t_data(&blob), duckdb_string_t_length(blob)});
 }
 
+template <bool kSquares>
 void add_values(duckdb_function_info /*info*/, duckdb_data_chunk chunk, duckdb_aggregate_state* states) {
   const Argument<double> values(chunk, 0);
   for (idx_t row = 0, count = duckdb_data_chunk_get_size(chunk); row < count; ++row) {
     if (!values.is_null(row)) {
-      sum_in(states[row]).add(values[row]);
+      ExactSum& sum = sum_in(states[row]);
+      kSquares ? sum.add_product(values[row], values[row]) : sum.add(values[row]);
     }
   }
 }
@@ -86,6 +88,25 @@ void round_sums(duckdb_function_info info, duckdb_data_chunk chunk, duckdb_vecto
   const Argument<duckdb_string_t> sums(chunk, 0);
   give_doubles(chunk, result, [&](idx_t row) {
     return sums.is_null(row) ? std::nullopt : std::optional(parse_sum(sums[row]).rounded());
+  });
+} catch (const Error& error) {
+  duckdb_scalar_function_set_error(info, error.what());
+}
+
+void scale_variances(duckdb_function_info info, duckdb_data_chunk chunk, duckdb_vector result) try {
+  const Argument<duckdb_string_t> sums(chunk, 0);
+  const Argument<duckdb_string_t> squares(chunk, 1);
+  const Argument<std::int64_t> counts(chunk, 2);
+  give_doubles(chunk, result, [&](idx_t row) -> std::optional<double> {
+    if (sums.is_null(row) || squares.is_null(row) || counts.is_null(row)) {
+      return std::nullopt;
+    }
+    const double value =
+        counts[row] <= 1 ? 0 : scaled_variance(parse_sum(sums[row]), parse_sum(squares[row]), counts[row]);
+    if (!std::isfinite(value)) {
+      throw Error(ErrorKind::Input, "A variance is out of range");
+    }
+    return value;
   });
 } catch (const Error& error) {
   duckdb_scalar_function_set_error(info, error.what());
@@ -145,10 +166,13 @@ void register_scalar(duckdb_connection connection, const char* name, std::initia
 }  // namespace
 
 void register_sum_functions(duckdb_connection connection) {
-  register_aggregate(connection, "floeline_exact_sum", {DUCKDB_TYPE_DOUBLE}, add_values);
+  register_aggregate(connection, "floeline_exact_sum", {DUCKDB_TYPE_DOUBLE}, add_values<false>);
+  register_aggregate(connection, "floeline_exact_squares", {DUCKDB_TYPE_DOUBLE}, add_values<true>);
   register_aggregate(connection, "floeline_add_sums", {DUCKDB_TYPE_BLOB, DUCKDB_TYPE_INTEGER}, add_sums);
   register_scalar(connection, "floeline_round_sum", {DUCKDB_TYPE_BLOB}, round_sums);
   register_scalar(connection, "floeline_average", {DUCKDB_TYPE_ANY, DUCKDB_TYPE_BIGINT}, divide_sums);
+  register_scalar(connection, "floeline_scaled_variance", {DUCKDB_TYPE_BLOB, DUCKDB_TYPE_BLOB, DUCKDB_TYPE_BIGINT},
+                  scale_variances);
 }
 
 }  // namespace floeline::sql
