@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 from tests.e2e.delta_steps import assert_refreshes_to, start
-from tests.support.pipelines import Source, run_one, tally, tuples
+from tests.support.pipelines import Source, run_one, tally, tuples, write_pipeline
 from tests.support.rows import assert_same_rows
 
 
@@ -114,6 +114,9 @@ def test_the_picks_of_one_select_take_the_same_tied_row(project, a):
     ],
 )
 def test_the_order_of_a_list_or_a_union_is_no_tie(project, a, sql, expected):
-    start(project, sql, a.sync((1, 1, 10)))
+    """With several threads, DuckDB itself takes the branches of a union in any order."""
+    one_thread = ["--threads", "1"]
+    write_pipeline(project, {"a": a.sync((1, 1, 10)).name}, {"table": "out.t", "sql": sql})
+    run_one(project, *one_thread)
     a.sync((1, 1, 10), (2, 2, 20))
-    assert_refreshes_to(project, (1, 10 + expected), (2, 20 + expected))
+    assert_refreshes_to(project, (1, 10 + expected), (2, 20 + expected), options=one_thread)

@@ -8,6 +8,7 @@ import duckdb
 import pyarrow as pa
 import pytest
 
+from tests.support import delta_state
 from tests.support.pipelines import Source, refusal, run, seeds, tuples, write_pipeline
 from tests.support.rows import assert_same_rows
 
@@ -232,12 +233,18 @@ def targets_of(shape, unique, random):
 
 @pytest.mark.filterwarnings("ignore:Delete operation did not match")
 @pytest.mark.parametrize("seed", seeds())
-@pytest.mark.parametrize("unique", [True, False], ids=["unique", "duplicates"])
-def test_sync_targets_equal_their_queries(project, unique, seed):
+@pytest.mark.parametrize(
+    ("unique", "has_state"), [(True, True), (False, True), (False, False)], ids=["unique", "duplicates", "no state"]
+)
+def test_sync_targets_equal_their_queries(project, unique, has_state, seed):
     world = World(project, seed, unique)
     targets = [target for shape in INCREMENTAL + UNPROVABLE for target in targets_of(shape, unique, world.random)]
     world.declare(*targets)
-    unprovable = {shape.name for shape in UNPROVABLE}
+    unprovable = {"global_window", "crossed_windows", "recursive"}
+    if not has_state:
+        unprovable = {shape.name for shape in UNPROVABLE} - {"optional_key", "parent_join"}
+        for target in targets:
+            delta_state.forbid(project, target["table"])
     everything = list(world.sources)
     for step, changed in enumerate([everything, everything, world.random.sample(everything, 2)]):
         for name in changed:

@@ -75,7 +75,7 @@ def test_follow_publishes_what_arrives_until_it_is_stopped(project, source):
 
 
 def test_plan_says_what_run_will_do_and_writes_nothing(project, source):
-    top = {"table": "out.top", "sql": "FROM s ORDER BY v LIMIT 1"}
+    top = {"table": "out.top", "sql": "SELECT id, rank() OVER (ORDER BY v) AS place FROM s"}
     write_pipeline(project, {"s": "raw.s"}, {"table": "out.t", "sql": "SELECT id, sum(v) AS v FROM s GROUP BY id"}, top)
     before = files_of(project)
     first, _ = project.run("plan", "p.yaml", "--json").json["targets"]
@@ -86,17 +86,19 @@ def test_plan_says_what_run_will_do_and_writes_nothing(project, source):
     offset = source.head
     source.append((3, 30))
     before = files_of(project)
-    grouped, limited = project.run("plan", "p.yaml", "--json").json["targets"]
-    assert "to make it incremental: Drop it" in project.run("plan", "p.yaml").stdout
+    grouped, ranked = project.run("plan", "p.yaml", "--json").json["targets"]
+    text = project.run("plan", "p.yaml").stdout
+    assert "aggregate: added to each group's stored parts (2 rows stored)" in text
+    assert "to make it incremental: " in text
     assert files_of(project) == before
 
     (read,) = grouped["sources"]
     assert (read["read"], read["files"], read["scope"]) == ("changes", 1, ["id"])
     assert (read["from_snapshot_id"], read["to_snapshot_id"]) == (str(offset), str(source.head))
-    assert (limited["sources"][0]["read"], limited["sources"][0]["files"]) == ("whole", 2)
-    assert "LIMIT" in limited["reason"]
-    assert "QUALIFY" in limited["remedy"]
-    assert [target["strategy"] for target in run(project).values()] == [grouped["strategy"], limited["strategy"]]
+    assert (ranked["sources"][0]["read"], ranked["sources"][0]["files"]) == ("whole", 2)
+    assert "window" in ranked["reason"]
+    assert "Partition every window" in ranked["remedy"]
+    assert [target["strategy"] for target in run(project).values()] == [grouped["strategy"], ranked["strategy"]]
 
 
 def test_plan_goes_on_past_tables_that_earlier_pipelines_will_create(project, source):

@@ -1,10 +1,11 @@
-"""Each rule of incremental SQL, with the smallest history that goes wrong without it."""
+"""Each rule of scope, with the smallest history that goes wrong without it."""
 
 from datetime import UTC, datetime
 
 import pyarrow as pa
 import pytest
 
+from tests.support import delta_state
 from tests.support.pipelines import Source, refusal, run, run_one, tally, tuples, write_pipeline
 from tests.support.rows import assert_same_rows
 from tests.support.table_files import local
@@ -13,6 +14,7 @@ pytestmark = pytest.mark.no_cross_check
 
 
 def start(project, sources, sql, **target):
+    delta_state.forbid(project, "out.t")
     write_pipeline(
         project,
         {source.name.split(".")[1]: source.name for source in sources},
@@ -144,7 +146,10 @@ def test_the_null_supplying_side_of_a_join_is_no_scope(project):
         project, [videos, channels], "SELECT id, c.channel FROM videos v LEFT JOIN channels c ON v.channel = c.channel"
     )
     channels.append((7,))
-    assert_run(project, "recompute", [(1, 7)])
+    (target,) = project.run("plan", "p.yaml", "--json").json["targets"]
+    assert [source["name"] for source in target["sources"] if source.get("scope")] == ["videos"]
+    run(project)
+    assert tuples(project, "out.t") == [(1, 7)]
 
 
 def test_the_scope_of_an_expression_is_its_value(project):

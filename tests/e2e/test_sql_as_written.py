@@ -108,12 +108,12 @@ def test_verify_allows_for_the_order_of_addition_and_for_nothing_more(project):
         return {target["table"] for target in targets if target["missing"] + target["extra"] + target["different"]}
 
     verify(ROUNDED, None)
-    before = tuples(project, "out.sum")
+    before = tuples(project, "out.window")
     # The same rows in another order and in other files, which is no change.
     random.shuffle(rows)
     source.overwrite(*rows[:200]).append(*rows[200:400]).append(*rows[400:])
     run(project)
-    assert_same_rows(tuples(project, "out.sum"), before)
+    assert_same_rows(tuples(project, "out.window"), before)
     assert verify(ROUNDED, 0) == set()
 
     off = {
@@ -123,7 +123,7 @@ def test_verify_allows_for_the_order_of_addition_and_for_nothing_more(project):
     assert verify(off, 3) == {f"out.{name}" for name in ROUNDED}
     run(project, "--full")
     verify(ROUNDED, None)
-    assert sorted(tuples(project, "out.sum")) != sorted(before), "the order of addition made no difference"
+    assert sorted(tuples(project, "out.window")) != sorted(before), "the order of addition made no difference"
 
 
 def test_verify_misses_no_row_whose_value_could_round_either_way(project):

@@ -2,9 +2,17 @@
 
 from pathlib import Path
 
+import pyarrow as pa
+
 
 def state_of(target):
     return f"{target}__state"
+
+
+def forbid(project, target):
+    """Takes the name for another table, which leaves the target to go by scope."""
+    project.catalog.create_namespace_if_not_exists(target.split(".")[0])
+    project.catalog.create_table_if_not_exists(state_of(target), pa.schema([("other", pa.int64())]))
 
 
 def drop(project, name):

@@ -5,7 +5,7 @@
 #include <arrow/record_batch.h>
 #include <parquet/size_statistics.h>
 
-#include "data/parquet/flat_column.h"
+#include "data/parquet/cursors/flat_column.h"
 #include "exec/batch_ops.h"
 
 namespace floeline::data {

@@ -5,7 +5,7 @@
 #include <parquet/column_reader.h>
 #include <parquet/metadata.h>
 
-#include "data/parquet/column_cursor.h"
+#include "data/parquet/cursors/column_cursor.h"
 #include "io/storage.h"
 
 namespace floeline::data {

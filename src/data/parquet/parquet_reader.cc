@@ -6,9 +6,9 @@
 #include <parquet/arrow/schema.h>
 
 #include "base/text.h"
-#include "data/parquet/arrow_column.h"
 #include "data/parquet/arrow_io.h"
-#include "data/parquet/flat_column.h"
+#include "data/parquet/cursors/arrow_column.h"
+#include "data/parquet/cursors/flat_column.h"
 #include "data/parquet/parquet_batches.h"
 #include "data/parquet/row_group_plan.h"
 #include "exec/arrow_status.h"

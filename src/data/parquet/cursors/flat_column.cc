@@ -1,4 +1,4 @@
-#include "data/parquet/flat_column.h"
+#include "data/parquet/cursors/flat_column.h"
 
 #include <algorithm>
 #include <array>
@@ -12,7 +12,7 @@
 #include <parquet/exception.h>
 #include <parquet/size_statistics.h>
 
-#include "data/parquet/flat_values.h"
+#include "data/parquet/cursors/flat_values.h"
 
 namespace floeline::data {
 namespace {

@@ -6,7 +6,7 @@
 #include <parquet/arrow/schema.h>
 #include <parquet/column_reader.h>
 
-#include "data/parquet/column_cursor.h"
+#include "data/parquet/cursors/column_cursor.h"
 
 namespace floeline::data {
 

@@ -1,4 +1,4 @@
-#include "data/parquet/column_cursor.h"
+#include "data/parquet/cursors/column_cursor.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "data/parquet/arrow_column.h"
+#include "data/parquet/cursors/arrow_column.h"
 
 #include <algorithm>
 

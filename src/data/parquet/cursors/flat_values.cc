@@ -1,4 +1,4 @@
-#include "data/parquet/flat_values.h"
+#include "data/parquet/cursors/flat_values.h"
 
 #include <algorithm>
 #include <ranges>
