@@ -231,7 +231,7 @@ class History {
       for (const std::string& location : files_reached(world_.observer, table)) {
         world_.storage->open(location);
       }
-      if (table.name != kSource) {
+      if (table.name != kSource && !is_state(table.name)) {
         world_.model.check_current(table, *world_.outsider.find(kSource));
       }
     }
