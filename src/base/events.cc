@@ -17,9 +17,11 @@ void Events::emit(const Event& event) {
 }
 
 void Events::count_data_read(std::int64_t bytes) {
-  if ((data_bytes_read += bytes) > data_bytes_limit) {
-    throw Error(ErrorKind::Transient, "More was read than was planned");
+  if (data_bytes_read + bytes > data_bytes_limit) {
+    data_bytes_limit = -1;
+    throw Error(ErrorKind::Transient, "More would be read than was planned");
   }
+  data_bytes_read += bytes;
 }
 
 Traffic Events::traffic_since(const Traffic& earlier) const {

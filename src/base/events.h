@@ -60,7 +60,7 @@ class Events {
   std::atomic<std::int64_t> data_bytes_read = 0;
   /// Lowered by work that has a cheaper way to go on if it turns out to read more than this.
   std::atomic<std::int64_t> data_bytes_limit = INT64_MAX;
-  /// Adds to `data_bytes_read`, and throws Transient if that is then over the limit.
+  /// Before a read. If it would pass the limit, this throws Transient and puts the limit below what has been read.
   void count_data_read(std::int64_t bytes);
   TrafficCounts<std::atomic<std::int64_t>> traffic;
 

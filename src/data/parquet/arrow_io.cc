@@ -52,8 +52,8 @@ class Input final : public arrow::io::RandomAccessFile {
     ARROW_ASSIGN_OR_RAISE(length, available(offset, length));
     if (length > 0) {
       ARROW_RETURN_NOT_OK(as_status([&] {
-        file_->read_at(offset, std::span(static_cast<char*>(out), length));
         events_.count_data_read(length);
+        file_->read_at(offset, std::span(static_cast<char*>(out), length));
       }));
     }
     return length;
