@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "deltas/binding/binder.h"
+#include "deltas/binding/ties.h"
 #include "deltas/operators/partitioned.h"
 #include "sql/analysis/columns_read.h"
 #include "sql/analysis/scope.h"
@@ -67,9 +67,7 @@ void choose_key(const std::vector<Scope>& scopes, Verbatim& verbatim) {
 
 BoundQuery bind_as_written(Builder& builder, Json node,
                            const std::function<BoundQuery(const sql::RelationName&)>& scan) {
-  const bool is_ordered =
-      sql::contains(node, [](const Json& part) { return !modifier_of(part, "ORDER_MODIFIER").is_null(); });
-  BoundQuery bound{.order = is_ordered ? RowOrder::Stated : RowOrder::Natural};
+  BoundQuery bound{.is_ordered = true};
   break_ties(node, {});
   const auto texts = sql::selects_to_sql(builder.session(), std::vector<Json>(1, node));
   if (!texts) {

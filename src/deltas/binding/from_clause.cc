@@ -48,7 +48,7 @@ class FromBinder {
     From from{.items = {bound.query.rows},
               .conditions = std::move(bound.conditions),
               .names = {.outer = outer},
-              .order = bound.query.order};
+              .is_ordered = bound.query.is_ordered};
     from.names.add(sql::alias_of(table), bound.query, member(table, "column_name_alias"));
     return from;
   }
@@ -68,7 +68,7 @@ class FromBinder {
     from.names.add(sql::alias_of(table),
                    {.columns = builder_.compute(rows, std::vector<Json>(1, call)), .names = {"unnest"}},
                    member(table, "column_name_alias"));
-    return {.items = {rows}, .names = from.names, .order = std::max(from.order, RowOrder::Natural)};
+    return {.items = {rows}, .names = from.names, .is_ordered = true};
   }
 
   From bind_join(const Json& join, const Names* outer) {
@@ -83,7 +83,7 @@ class FromBinder {
     }
     From right = bind(join["right"], &left.names);
 
-    From from{.names = left.names, .order = std::max(left.order, right.order)};
+    From from{.names = left.names, .is_ordered = left.is_ordered || right.is_ordered};
     from.names.entries.append_range(right.names.entries);
     std::vector<Json> conditions = split_condition(resolver_.resolve(member(join, "condition"), from.names));
     const std::vector<Shared> shared = shared_columns(join, left.names, right.names);

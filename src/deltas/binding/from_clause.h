@@ -9,7 +9,7 @@ struct From {
   std::vector<OperatorPtr> items;
   std::vector<Json> conditions;
   Names names;
-  RowOrder order = RowOrder::None;
+  bool is_ordered = false;
 
   [[nodiscard]] Columns columns() const { return columns_side_by_side(items); }
   OperatorPtr join(Builder& builder, Resolver& resolver) &&;

@@ -4,22 +4,15 @@
 
 namespace floeline::deltas {
 
-/// What whoever reads some rows may rely on of their order.
-enum class RowOrder : std::uint8_t {
-  None,
-  /// That of a list, or of the branches of UNION ALL. SQL does not promise it, but DuckDB tends to keep it.
-  Natural,
-  /// That of an ORDER BY.
-  Stated,
-};
-
 /// A query's rows, and its result among their columns. A column may be in the result twice.
 struct BoundQuery {
   OperatorPtr rows;
   Columns columns;
   /// Empty for one that is known only by its expression.
   std::vector<std::string> names;
-  RowOrder order = RowOrder::None;
+  /// Whatever reads it may rely on the order of an ORDER BY, of a list, or of the branches of a UNION ALL. SQL promises
+  /// none of them, but DuckDB tends to keep them.
+  bool is_ordered = false;
 };
 
 /// The columns that an expression can name, in the order in which `*` gives them. Names match ignoring case.

@@ -60,7 +60,7 @@ class SelectBinder {
         purpose_(purpose),
         resolver_(binder),
         from_(bind_from(binder, resolver_, select["from_table"], outer)),
-        order_(from_.order) {}
+        is_ordered_(from_.is_ordered) {}
 
   Correlated bind() {
     const bool is_grouped = sql::is_grouped(select_);
@@ -94,9 +94,9 @@ class SelectBinder {
   [[nodiscard]] const Json& distinct_modifier() const { return modifier_of(select_, "DISTINCT_MODIFIER"); }
   [[nodiscard]] const Json& orders() const { return member(modifier_of(select_, "ORDER_MODIFIER"), "orders"); }
 
-  /// For a step whose result depends on the order in which rows reach it, or with false, merely may.
-  void require_no_order(bool follows_order = true) const {
-    if (order_ >= (follows_order ? RowOrder::Natural : RowOrder::Stated)) {
+  /// For a step whose result depends on the order in which rows reach it.
+  void require_no_order() const {
+    if (is_ordered_) {
       refuse("it relies on the order in which rows come");
     }
   }
@@ -237,11 +237,11 @@ class SelectBinder {
     const Grouping grouping = grouping_of(columns);
     const std::vector<Json> joined_calls = with_subqueries_joined(calls);
     const Aggregated aggregated = aggregate(builder_, rows_, grouping, joined_calls);
-    if (!aggregated.is_of_parts) {
-      require_no_order(std::ranges::any_of(calls, follows_row_order));
+    if (std::ranges::any_of(calls, follows_row_order)) {
+      require_no_order();
     }
     rows_ = aggregated.rows;
-    order_ = order_ == RowOrder::Stated ? order_ : RowOrder::None;
+    is_ordered_ = false;
     trees.append_range(calls);
     columns.append_range(aggregated.values);
     substitute(later_, trees, columns);
@@ -319,7 +319,9 @@ class SelectBinder {
     if (windows.empty()) {
       return;
     }
-    require_no_order(std::ranges::any_of(windows, follows_row_order));
+    if (std::ranges::any_of(windows, follows_row_order)) {
+      require_no_order();
+    }
     if (is_correlated()) {
       refuse("a correlated subquery has a window");
     }
@@ -341,8 +343,8 @@ class SelectBinder {
     const auto orders_end = orders_begin + std::ssize(later_["orders"]);
     BoundQuery& query = result_.query;
     query.columns = {columns.begin(), orders_begin};
-    order_ = sql::contains(later_, sql::is_unnest) ? std::max(order_, RowOrder::Natural) : order_;
-    query.order = orders().empty() ? order_ : RowOrder::Stated;
+    is_ordered_ |= sql::contains(later_, sql::is_unnest);
+    query.is_ordered = is_ordered_ || !orders().empty();
     std::vector<Expression> sort_keys;
     for (auto column = orders_begin; column != orders_end; ++column) {
       sort_keys.push_back(sort_key(*column, *directions_[sort_keys.size()]));
@@ -397,7 +399,7 @@ class SelectBinder {
   Resolver resolver_;
   const From from_;
   OperatorPtr rows_;
-  RowOrder order_;
+  bool is_ordered_;
   /// What grouping has worked out, and the columns that hold it.
   std::vector<Json> grouped_trees_;
   Columns grouped_columns_;

@@ -112,11 +112,10 @@ BoundQuery bind_set_operation(Binder& binder, const Json& node, const Names* out
     branches.push_back(binder.bind(*branch, outer));
   }
   const bool is_ordered = !modifier_of(node, "ORDER_MODIFIER").is_null();
-  const RowOrder own = type == "UNION" && has(node, "setop_all") ? RowOrder::Natural : RowOrder::None;
-  BoundQuery query{
-      .columns = common_columns(binder.builder, branches),
-      .names = branches[0].names,
-      .order = is_ordered ? RowOrder::Stated : std::max(own, std::ranges::max(branches, {}, &BoundQuery::order).order)};
+  const bool keeps_order = type == "UNION" && has(node, "setop_all");
+  BoundQuery query{.columns = common_columns(binder.builder, branches),
+                   .names = branches[0].names,
+                   .is_ordered = is_ordered || keeps_order};
   if (type != "UNION") {
     query.rows = compare_sides(binder.builder, node, branches, query.columns);
   } else {
@@ -124,7 +123,7 @@ BoundQuery bind_set_operation(Binder& binder, const Json& node, const Names* out
     query.rows = has(node, "setop_all") ? query.rows : distinct(binder.builder, query.rows, query.columns);
   }
   if (!modifier_of(node, "LIMIT_MODIFIER").is_null()) {
-    if (query.order != RowOrder::None && !is_ordered) {
+    if (keeps_order && !is_ordered) {
       refuse("its LIMIT relies on the order in which rows come");
     }
     binder.limit(query, node, order_of(node, query));

@@ -123,7 +123,7 @@ OrObstacle<StrategyPtr> by_deltas_or_scope(RunContext& run_context, const Target
   if (!deltas) {
     return by_scope(run_context, plan).transform_error([&](Obstacle obstacle) {
       const std::string& reason = deltas.error().reason;
-      obstacle.reason += reason.empty() ? "" : "; and it is not kept from deltas: " + reason;
+      obstacle.reason += reason.empty() ? "" : fmt::format(" (not kept from deltas: {})", reason);
       return obstacle;
     });
   }
