@@ -41,6 +41,14 @@ bool is_first_scan_of_source(const QueryTree& tree, const Operator& op) {
 
 }  // namespace
 
+std::int64_t allowance_for_changes(std::int64_t of_recompute) {
+  return of_recompute < kFewestBytesThatMatter ? INT64_MAX : of_recompute / 100 * kMostBeforeGivingUp;
+}
+
+std::string why_given_up(std::int64_t of_recompute) {
+  return fmt::format("the changes lie in too much of the {} that a recompute reads", format_bytes(of_recompute));
+}
+
 HasChanged reached_by(const QueryTree& tree, const std::function<bool(const sources::VersionedInput&)>& has_changes) {
   return spread_upwards(tree, [&](const Operator& op) {
     return op.source() == nullptr ? std::nullopt : std::optional(has_changes(op.source()->input));

@@ -33,6 +33,10 @@ class Costs {
   StateTable* state_;
 };
 
+/// The same allowance for a source's changes alone, where what follows them reads no more than a recompute does.
+std::int64_t allowance_for_changes(std::int64_t of_recompute);
+std::string why_given_up(std::int64_t of_recompute);
+
 /// Whether an operator may have a delta, if those sources have changes.
 HasChanged reached_by(const QueryTree& tree, const std::function<bool(const sources::VersionedInput&)>& has_changes);
 

@@ -49,18 +49,15 @@ std::vector<Operator*> inputs_first(const OperatorPtr& root) {
 }  // namespace
 
 QueryTree::QueryTree(sql::Session& session, const Definition& definition) {
-  bool has_arrivals = false;
   for (const sources::VersionedInput* input : definition.sources) {
     sources_.emplace_back(*input, definition.query.filter_on(input->relation(), input->schema()));
-    has_arrivals |= !input->arrival_columns().empty();
   }
   Json root = sql::without_layout(definition.query.tree()["node"]);
   if (sql::contains(root,
                     [](const Json& node) { return sql::class_of(node) == "COLLATE" || sql::has(node, "collation"); })) {
     refuse("it has a collation");
   }
-  // Over files and topics, first() and last() tend to follow the order of arrival.
-  chooses_among_values_ = choose_among_values(root, has_arrivals);
+  breaks_ties_ = choose_among_values(root);
   number_nodes(root);
   Json as_written = root;
   if (definition.has_stamps) {
@@ -81,7 +78,9 @@ QueryTree::QueryTree(sql::Session& session, const Definition& definition) {
   }
   number_operators();
   prune();
-  if (chooses_among_values_ || !binder.ties.empty()) {
+  breaks_ties_ |= binder.has_chosen_row ||
+                  std::ranges::any_of(operators_, [](const Operator* op) { return !op->tie_breakers().empty(); });
+  if (breaks_ties_ || !binder.ties.empty()) {
     break_ties(as_written, binder.ties);
     without_ties_ = std::make_unique<Json>(std::move(as_written));
   }
@@ -135,7 +134,7 @@ void QueryTree::check_types(sql::Session& session, const arrow::Schema& expected
   }
 }
 
-bool QueryTree::has_state() const { return std::ranges::any_of(operators_, &Operator::is_stored); }
+bool QueryTree::stores_rows() const { return std::ranges::any_of(operators_, &Operator::is_stored); }
 
 std::string QueryTree::shape() const {
   // Another release of DuckDB may give a removed row another value than it had when it was added.

@@ -29,9 +29,10 @@ class QueryTree {
   [[nodiscard]] const Operator& root() const { return *root_; }
   /// Each once, after its inputs.
   [[nodiscard]] const std::vector<const Operator*>& operators() const { return operators_; }
-  [[nodiscard]] bool has_state() const;
-  /// Whether it picks among values, where the query as it was written would give any of them.
-  [[nodiscard]] bool chooses_among_values() const { return chooses_among_values_; }
+  [[nodiscard]] bool stores_rows() const;
+  /// Whether it chooses among answers, where the query as it was written would give any of them. Its deltas then hold
+  /// only for a target that it has built itself.
+  [[nodiscard]] bool breaks_ties() const { return breaks_ties_; }
   /// Equal for trees whose state is interchangeable.
   [[nodiscard]] std::string shape() const;
 
@@ -49,7 +50,7 @@ class QueryTree {
   OperatorPtr root_;
   std::vector<const Operator*> operators_;
   std::vector<Expression> result_;
-  bool chooses_among_values_ = false;
+  bool breaks_ties_ = false;
   /// The query's syntax tree for without_ties(), or null.
   std::unique_ptr<Json> without_ties_;
 };

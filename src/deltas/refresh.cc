@@ -2,27 +2,10 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "deltas/read_limit.h"
 
 namespace floeline::deltas {
 namespace {
-
-/// Limits what is read from here on, for as long as it lives.
-class ReadLimit {
- public:
-  explicit ReadLimit(Events& events) : events_(events), start_(events.data_bytes_read) {}
-  ReadLimit(const ReadLimit&) = delete;
-  ReadLimit& operator=(const ReadLimit&) = delete;
-  ~ReadLimit() { set(INT64_MAX); }
-
-  [[nodiscard]] std::int64_t spent() const { return events_.data_bytes_read - start_; }
-  [[nodiscard]] bool is_passed() const { return events_.data_bytes_read > events_.data_bytes_limit; }
-  void set(std::int64_t bytes) { events_.data_bytes_limit = bytes == INT64_MAX ? bytes : start_ + bytes; }
-
- private:
-  Events& events_;
-  std::int64_t start_;
-};
 
 /// False if it has read too much.
 bool advance_all(const QueryTree& tree, const Costs& costs, Evaluator& evaluator, ReadLimit& limit) try {
@@ -42,7 +25,7 @@ bool advance_all(const QueryTree& tree, const Costs& costs, Evaluator& evaluator
   limit.set(INT64_MAX);
   return true;
 } catch (const Error& error) {
-  if (!limit.is_passed() || error.kind() == ErrorKind::Interrupted) {
+  if (!limit.has_caused(error)) {
     throw;
   }
   return false;
@@ -56,8 +39,7 @@ std::expected<ResultDelta, std::string> refresh(const QueryTree& tree, StateTabl
   Evaluator evaluator(reading.engine, session, state);
   ReadLimit limit(reading.context.events);
   if (!advance_all(tree, costs, evaluator, limit)) {
-    return std::unexpected(
-        fmt::format("the changes touch too much of the {} that the query reads", format_bytes(costs.of_recompute())));
+    return std::unexpected(why_given_up(costs.of_recompute()));
   }
   for (const Operator* op : tree.operators()) {
     if (op->is_stored) {

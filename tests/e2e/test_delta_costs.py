@@ -54,3 +54,19 @@ def test_a_small_clustered_change_reads_a_small_share(project):
 def test_a_change_of_half_the_rows_reads_little_more_than_a_full_run(project):
     _, share = refresh(project, ORDERS // 2)
     assert share < 1.5
+
+
+@pytest.mark.parametrize("aggregate", ["median(v)", "max(v)"], ids=["scope", "deltas"])
+def test_updates_in_every_page_read_little_more_than_a_full_run(project, aggregate):
+    def load(where, value):
+        rows = (
+            f"SELECT id, md5((id // 50)::VARCHAR || id % 2) AS k, {value} AS v FROM range(100000) t(id) WHERE {where}"
+        )
+        project.run("load", "raw.s", project.write("rows.parquet", pa.table(duckdb.sql(rows))), "--identifier", "id")
+
+    load("true", "hash(id) / 7")
+    write_pipeline(project, {"s": "raw.s"}, {"table": "out.t", "sql": f"SELECT k, {aggregate} AS v FROM s GROUP BY k"})
+    project.run("run", "p.yaml")
+    load("id % 997 = 0", "0 / 7")
+    some, full = (project.run("run", "p.yaml", "--json", *more).json["data_bytes_read"] for more in ([], ["--full"]))
+    assert some < 1.5 * full

@@ -54,6 +54,12 @@ LATEST = [
     "SELECT id FROM a QUALIFY row_number() OVER (PARTITION BY k ORDER BY n DESC) = 1",
     "SELECT id FROM (SELECT *, row_number() OVER (PARTITION BY k + 1 ORDER BY -n) AS place FROM a) WHERE place < 2",
     "SELECT a.id FROM a GROUP BY a.id, k QUALIFY 1 >= row_number() OVER (PARTITION BY k ORDER BY sum(n) DESC)",
+    "SELECT id FROM (SELECT id, row_number() OVER (PARTITION BY k ORDER BY n DESC) AS place FROM a) WHERE place IN (1)",
+    "SELECT id FROM a QUALIFY row_number() OVER (PARTITION BY k ORDER BY n DESC) = 1 AND count(*) OVER (PARTITION BY k) > 0",
+    "SELECT id FROM a QUALIFY lag(id) OVER (PARTITION BY k ORDER BY n DESC) IS NULL",
+    "SELECT DISTINCT first_value(id) OVER (PARTITION BY k ORDER BY n DESC) AS id FROM a",
+    """SELECT (SELECT id FROM a WHERE a.k = keys.k AND n < keys.k + 9 ORDER BY n DESC LIMIT 1) AS id
+       FROM (SELECT DISTINCT k FROM a) keys""",
     "SELECT DISTINCT ON (k) id FROM a ORDER BY k, n DESC",
     "SELECT arg_max(id, n) AS id FROM a GROUP BY k",
     "SELECT min_by(id, -n) AS id FROM a GROUP BY k",
@@ -89,6 +95,36 @@ def test_tied_rows_keep_their_numbers(project, a):
     a.sync((99, 1, 0), *tied)
     assert_refreshes_to(project, (11, 2), (12, 3))
     assert project.run("verify", "p.yaml", "--json").json["outcome"] == "equal"
+
+
+def test_a_tie_that_the_query_itself_broke_is_not_gone_on_from(project, a):
+    """`--where` runs it as it was written, and the operators would not know which row that chose."""
+    tied = [(key, 1, 5) for key in range(30, 10, -1)]
+    sql = "SELECT k, id FROM a QUALIFY lag(id) OVER (PARTITION BY k ORDER BY n) IS NULL"
+    start(project, sql, a.sync(*tied))
+    assert project.tables() == ["out.t", "raw.a"]
+    run_one(project, "--where", "k = 1")
+    a.sync(*tied[1:])
+    assert run_one(project)["strategy"] == "recompute"
+    assert tuples(project, "out.t") == [(1, 11)]
+
+
+def test_windows_of_two_orders_agree_on_identical_rows(project):
+    log = Source(project, "raw.log", "k", "n").append((1, 5), (1, 5))
+    window = "row_number() OVER (PARTITION BY k ORDER BY {})"
+    start(project, f"SELECT {window.format('n')} AS up, {window.format('n DESC')} AS down FROM log", log)
+    log.append((1, 5), (1, 0))
+    assert_refreshes_to(project, (1, 4), (2, 1), (3, 2), (4, 3))
+
+
+def test_first_and_last_over_files_pass_verify(project):
+    sql = "SELECT k, first(v) AS one, last(v) AS other, last(v ORDER BY _file) AS latest FROM f GROUP BY k"
+    write_pipeline(project, {"f": {"files": "in/*"}}, {"table": "out.t", "sql": sql})
+    for value in range(4):
+        project.write(f"in/{value}.csv", f"k,v\n1,{value}\n")
+        run_one(project)
+        assert tuples(project, "out.t")[0][3] == value
+        assert project.run("verify", "p.yaml", "--json").json["outcome"] == "equal"
 
 
 def test_the_picks_of_one_select_take_the_same_tied_row(project, a):

@@ -112,7 +112,9 @@ void add_operator_lines(const pipeline::TargetExplanation& target, std::vector<s
     lines.push_back("    not kept from deltas: " + printable(target.why_no_deltas, 300));
   }
   if (!target.operators.empty()) {
-    lines.push_back(fmt::format("    deltas, where a recompute reads {}:", format_bytes(target.recompute_bytes)));
+    lines.push_back(target.recompute_bytes == 0
+                        ? "    deltas:"
+                        : fmt::format("    deltas, where a recompute reads {}:", format_bytes(target.recompute_bytes)));
   }
   for (const deltas::OperatorExplanation& op : target.operators) {
     std::string line = fmt::format("{:{}}{}{}: {}", "", 6 + (2 * op.depth), op.name,

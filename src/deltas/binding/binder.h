@@ -22,9 +22,10 @@ struct Correlated {
   std::vector<Json> conditions;
   /// One of them is no equality.
   bool has_residual = false;
-  /// For an aggregate of all its rows. With a residual, the aggregate itself. Otherwise its rows are one for each key,
-  /// and this is its value once they are left-joined.
+  /// For an aggregate of all its rows, which are then one for each key: its value once they are left-joined.
   std::optional<Json> value;
+  /// With a residual: the aggregate that gives its value from the rows that an outer row matches.
+  std::optional<Expression> aggregate;
 };
 
 /// Turns a syntax tree into operators. It resolves names by DuckDB's rules, and refuses whatever it is not sure of.
@@ -52,6 +53,8 @@ class Binder {
   Builder builder;
   /// By the number of a query node.
   std::map<int, TieBreakers> ties;
+  /// Some subquery takes one of the rows that tie, and nothing stores which.
+  bool has_chosen_row = false;
 
  private:
   struct Cte {

@@ -218,8 +218,8 @@ Json Resolver::join_subquery(OperatorPtr& rows, const Json& node) {
   if (purpose_of(node) == Purpose::Existence) {
     return Builder::reference_to(mark_matches(builder_, rows, query.rows, subquery.conditions));
   }
-  if (subquery.value && subquery.has_residual) {
-    const Output value = builder_.typed(builder_.print(std::vector<Json>(1, *subquery.value)))[0];
+  if (subquery.aggregate) {
+    const Output value = builder_.typed({*subquery.aggregate})[0];
     add_subquery(builder_, {value.column, compose("(SELECT {}", value.value)}, rows, query.rows, subquery.conditions);
     return Builder::reference_to(value.column);
   }

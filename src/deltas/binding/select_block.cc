@@ -77,7 +77,7 @@ class SelectBinder {
     if (is_grouped) {
       group(items);
     }
-    if (!result_.value) {
+    if (!result_.value && !result_.aggregate) {
       filter_by(later_["having"]);
       bind_windows();
       filter_by(later_["qualify"]);
@@ -228,7 +228,7 @@ class SelectBinder {
     const bool is_global = trees.empty();
     const std::vector<Json> calls = collect(later_, sql::is_aggregate);
     if (result_.has_residual && is_global && is_just_value() && can_repeat(calls)) {
-      result_.value = later_["items"][0];
+      result_.aggregate = builder_.print(later_["items"].get<std::vector<Json>>())[0];
       return;
     }
     require_no_residual();
@@ -281,9 +281,8 @@ class SelectBinder {
 
   /// Whether the aggregates can be worked out for each outer row, before and after a change, with nothing stored.
   bool can_repeat(const std::vector<Json>& calls) {
-    return !calls.empty() && std::ranges::all_of(calls, [&](const Json& call) {
-      return is_within(builder_.columns_in(call), rows_->columns) && is_repeatable(builder_, call);
-    });
+    return !calls.empty() && is_within(builder_.columns_in(later_), rows_->columns) &&
+           std::ranges::all_of(calls, [&](const Json& call) { return is_repeatable(builder_, call); });
   }
 
   /// An outer row whose key has no group still gets a value: that of no rows, where a count is 0 and the rest are NULL.
@@ -325,8 +324,7 @@ class SelectBinder {
     if (is_correlated()) {
       refuse("a correlated subquery has a window");
     }
-    const std::vector<Json> joined = with_subqueries_joined(windows);
-    substitute(later_, windows, add_windows(builder_, rows_, joined));
+    substitute(later_, windows, add_windows(builder_, rows_, with_subqueries_joined(windows)));
     TieBreakers& ties = binder_.ties[select_["number"]];
     ties.window = rows_;
     ties.spellings = spell_columns(from_.names, grouped_trees_, grouped_columns_);
@@ -377,6 +375,15 @@ class SelectBinder {
   void limit(const Expression& order) {
     if (orders().empty()) {
       require_no_order();
+    }
+    const Columns& columns = result_.query.columns;
+    if (result_.has_residual && purpose_ == Purpose::Value && columns.size() == 1 && limit_of(select_, "limit") == 1 &&
+        !limit_of(select_, "offset")) {
+      result_.aggregate = {fmt::format("first({} ORDER BY {})", columns[0], strict_order(order, columns)),
+                           order.columns};
+      binder_.note_limit(select_, result_.query);
+      binder_.has_chosen_row = true;
+      return;
     }
     require_no_residual();
     if (keys_.empty()) {

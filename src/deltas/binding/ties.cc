@@ -40,6 +40,15 @@ void for_each_expression(Json& select, const std::function<void(Json&)>& visit) 
   }
 }
 
+bool depends_on_order(const Json& call) {
+  constexpr std::array kNames = {
+      "any_value", "arbitrary", "array_agg",  "first",     "first_value", "group_concat", "json_group_array",
+      "lag",       "last",      "last_value", "lead",      "list",        "listagg",      "json_group_object",
+      "nth_value", "ntile",     "row_number", "string_agg"};
+  return text_of(call, "start").ends_with("_ROWS") || text_of(call, "end").ends_with("_ROWS") ||
+         std::ranges::contains(kNames, text_of(call, "function_name"));
+}
+
 bool gives_rows_in_order(const Json& node) {
   return !modifier_of(node, "ORDER_MODIFIER").is_null() || sql::is_unnest(node) || has(node, "setop_all") ||
          type_of(node) == "EXPRESSION_LIST";
@@ -63,17 +72,32 @@ void order_by_result_columns(Json& node, std::size_t count) {
 }  // namespace
 
 bool follows_row_order(const Json& call) {
-  constexpr std::array kNames = {
-      "any_value", "arbitrary", "array_agg",  "first",     "first_value", "group_concat", "json_group_array",
-      "lag",       "last",      "last_value", "lead",      "list",        "listagg",      "json_group_object",
-      "nth_value", "ntile",     "row_number", "string_agg"};
   const bool has_own_order = has(member(call, "order_bys"), "orders") || has(call, "orders") || has(call, "arg_orders");
-  const bool counts_rows = text_of(call, "start").ends_with("_ROWS") || text_of(call, "end").ends_with("_ROWS");
-  return !has_own_order && (counts_rows || std::ranges::contains(kNames, text_of(call, "function_name")));
+  return !has_own_order && depends_on_order(call);
 }
 
-bool choose_among_values(Json& root, bool has_order) {
-  has_order |= sql::contains(root, [&](const Json& node) { return &node != &root && gives_rows_in_order(node); });
+bool takes_tie_breakers(const Json& window) {
+  constexpr std::array kWithoutFrame = {"WINDOW_ROW_NUMBER", "WINDOW_NTILE", "WINDOW_LAG", "WINDOW_LEAD"};
+  constexpr std::array kWithFrame = {"WINDOW_AGGREGATE", "WINDOW_FIRST_VALUE", "WINDOW_LAST_VALUE", "WINDOW_NTH_VALUE"};
+  const std::string_view type = type_of(window);
+  // A RANGE takes in all of a row's ties, so it would shrink. That cannot change its first value.
+  const auto ignores_ties = [&](const char* bound) {
+    return text_of(window, bound).starts_with("UNBOUNDED") || text_of(window, bound).ends_with("_ROWS");
+  };
+  const bool keeps_first_value =
+      type == "WINDOW_FIRST_VALUE" && text_of(window, "end") == "CURRENT_ROW_RANGE" && !has(window, "ignore_nulls");
+  const bool keeps_frame = std::ranges::contains(kWithFrame, type) && !has(window, "exclude_clause") &&
+                           ignores_ties("start") && (ignores_ties("end") || keeps_first_value);
+  const bool has_order = has(window, "orders") || (type == "WINDOW_ROW_NUMBER" && has(window, "partitions"));
+  return has_order && !has(window, "arg_orders") && depends_on_order(window) &&
+         (keeps_frame || std::ranges::contains(kWithoutFrame, type));
+}
+
+void add_tie_breaker(Json& window, Json expression) { window["orders"].push_back(ascending(std::move(expression))); }
+
+bool choose_among_values(Json& root) {
+  const bool has_order =
+      sql::contains(root, [&](const Json& node) { return &node != &root && gives_rows_in_order(node); });
   const auto is_chosen = [&](const Json& node) {
     return takes_one_row(node) && !(has_order && follows_row_order(node));
   };
@@ -159,8 +183,8 @@ void break_ties(Json& root, const std::map<int, TieBreakers>& ties) {
     // Each of the others is worked out from what the window partitions or orders by.
     for (const Column& column : breakers.window ? breakers.window->tie_breakers() : Columns()) {
       for_each_expression(node, [&](Json& window) {
-        if (class_of(window) == "WINDOW" && breakers.spellings.contains(column)) {
-          window["orders"].push_back(ascending(breakers.spellings.at(column)));
+        if (takes_tie_breakers(window) && breakers.spellings.contains(column)) {
+          add_tie_breaker(window, breakers.spellings.at(column));
         }
       });
     }

@@ -12,12 +12,16 @@
 namespace floeline::deltas {
 
 /// Makes any_value() the least value, and has first(), arg_max() and their like all take the same one of the rows that
-/// tie. Says whether it changed anything. If the statement's rows may come in an order, or `has_order` says that its
-/// sources' do, it leaves alone the calls that have none of their own.
-bool choose_among_values(Json& root, bool has_order);
+/// tie. Says whether it changed anything. If the statement's rows may come in an order, it leaves alone the calls that
+/// have none of their own.
+bool choose_among_values(Json& root);
 
 /// Whether the value of an aggregate or a window follows the order in which rows reach it.
 bool follows_row_order(const Json& call);
+
+/// Whether a window's values depend on the order of its ties, and more keys in its ORDER BY would only settle that.
+bool takes_tie_breakers(const Json& window);
+void add_tie_breaker(Json& window, Json expression);
 
 /// Gives each query node a "number".
 void number_nodes(Json& root);

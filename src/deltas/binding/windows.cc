@@ -14,12 +14,13 @@ namespace {
 
 using sql::text_of;
 
-/// Whether it gives the same values whichever way ties are ordered and sums are grouped.
+/// Whether it always gives the same values for the same rows, once its ties are broken.
 bool is_deterministic(const Json& window, const Output& output) {
   constexpr std::array kRanks = {"rank", "rank_dense", "dense_rank", "percent_rank", "cume_dist"};
   constexpr std::array kAggregates = {"count", "count_star", "sum", "avg", "min", "max"};
   const std::string_view name = text_of(window, "function_name");
-  if (std::ranges::contains(kRanks, name)) {
+  const bool has_ties_broken = takes_tie_breakers(window);
+  if (std::ranges::contains(kRanks, name) || (has_ties_broken && sql::type_of(window) != "WINDOW_AGGREGATE")) {
     return !sql::has(window, "arg_orders");
   }
   const bool counts_rows = text_of(window, "start").ends_with("_ROWS") || text_of(window, "end").ends_with("_ROWS");
@@ -27,7 +28,23 @@ bool is_deterministic(const Json& window, const Output& output) {
   const bool is_exact =
       std::ranges::all_of(output.value.columns, &Column::is_exact) &&
       (output.column.is_exact || (name == "avg" && sql::class_of(window["children"][0]) == "COLUMN_REF"));
-  return std::ranges::contains(kAggregates, name) && !counts_rows && is_exact;
+  return std::ranges::contains(kAggregates, name) && (has_ties_broken || !counts_rows) && is_exact;
+}
+
+/// Has the windows that need it go on to order their rows by one more column.
+std::optional<Partitioning::Ties> add_tie_breakers(Builder& builder, std::vector<Json>& windows) {
+  if (std::ranges::none_of(windows, takes_tie_breakers)) {
+    return std::nullopt;
+  }
+  const Column column = builder.new_column("BOOLEAN", /*is_exact=*/true);
+  std::set<Json> orders;
+  for (Json& window : windows) {
+    if (takes_tie_breakers(window)) {
+      orders.insert(Json::array({sql::member(window, "partitions"), sql::member(window, "orders")}));
+      add_tie_breaker(window, Builder::reference_to(column));
+    }
+  }
+  return Partitioning::Ties{.column = column, .numbers_copies = orders.size() > 1};
 }
 
 Column add_row_number(Builder& builder, OperatorPtr& rows, const Json& window) {
@@ -44,11 +61,12 @@ Column add_row_number(Builder& builder, OperatorPtr& rows, const Json& window) {
 
 }  // namespace
 
-Columns add_windows(Builder& builder, OperatorPtr& rows, const std::vector<Json>& windows) {
+Columns add_windows(Builder& builder, OperatorPtr& rows, std::vector<Json> windows) {
   if (windows.size() == 1 && sql::type_of(windows[0]) == "WINDOW_ROW_NUMBER" && !sql::has(windows[0], "arg_orders")) {
     return {add_row_number(builder, rows, windows[0])};
   }
   std::vector<Json> shared = windows.front().value("partitions", std::vector<Json>());
+  const std::optional<Partitioning::Ties> ties = add_tie_breakers(builder, windows);
   const std::vector<Output> outputs = builder.typed(builder.print(windows));
   bool are_deterministic = true;
   for (std::size_t i = 0; i < windows.size(); ++i) {
@@ -62,7 +80,8 @@ Columns add_windows(Builder& builder, OperatorPtr& rows, const std::vector<Json>
   rows = make_partitioned(rows, {.name = "window",
                                  .outputs = std::move(all),
                                  .key = concatenate({}, key),
-                                 .is_deterministic = are_deterministic});
+                                 .is_deterministic = are_deterministic,
+                                 .ties = ties});
   return columns_of(outputs);
 }
 

@@ -5,6 +5,6 @@
 namespace floeline::deltas {
 
 /// Gives `rows` a column for each window, whose names are resolved.
-Columns add_windows(Builder& builder, OperatorPtr& rows, const std::vector<Json>& windows);
+Columns add_windows(Builder& builder, OperatorPtr& rows, std::vector<Json> windows);
 
 }  // namespace floeline::deltas

@@ -62,7 +62,7 @@ class Limit final : public Operator {
 
  private:
   [[nodiscard]] const Columns& partition() const { return ranking_.partition; }
-  [[nodiscard]] std::string order() const { return ranking_.with_ties_broken(columns).sql; }
+  [[nodiscard]] std::string order() const { return total_order({ranking_.order}, columns).sql; }
 
   ColumnSet keep_with(ColumnSet others) {
     others.insert_range(partition());

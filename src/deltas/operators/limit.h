@@ -10,8 +10,6 @@ struct Ranking {
   /// A list for ORDER BY, which may be empty.
   Expression order;
 
-  /// Other `columns` break ties, in order.
-  [[nodiscard]] Expression with_ties_broken(const Columns& columns) const { return total_order({order}, columns); }
   /// The window that numbers rows by `keys`.
   [[nodiscard]] std::string row_number_by(const std::string& keys) const;
 };

@@ -14,14 +14,15 @@ class Partitioned final : public ByPartition {
   Partitioned(OperatorPtr input, Partitioning partitioning)
       : ByPartition(std::move(partitioning.name), columns_of(partitioning.outputs), partitioning.key),
         outputs_(std::move(partitioning.outputs)),
-        clauses_(std::move(partitioning.clauses)) {
+        clauses_(std::move(partitioning.clauses)),
+        ties_(std::move(partitioning.ties)) {
     add_input(std::move(input), std::move(partitioning.key));
     is_stored = !partitioning.is_deterministic;
     require_within(needed(), inputs[0]->columns);
   }
 
   std::string select(const std::vector<std::string>& input_rows) const override {
-    return fmt::format("SELECT {} FROM ({}) {}", select_list(outputs_), input_rows[0], clauses_.sql);
+    return fmt::format("SELECT {} FROM ({}) {}", select_list(outputs_), with_ties(input_rows[0]), clauses_.sql);
   }
 
   bool absorb(const Expression& condition) override { return push_condition_on(key(), inputs[0], condition); }
@@ -36,17 +37,33 @@ class Partitioned final : public ByPartition {
     return needed();
   }
 
+  Columns tie_breakers() const override { return ties_ ? inputs[0]->columns : Columns(); }
+
  private:
+  [[nodiscard]] std::string with_ties(const std::string& rows) const {
+    if (!ties_) {
+      return rows;
+    }
+    const std::string values = strict_order({.sql = "TRUE"}, tie_breakers());
+    return fmt::format("SELECT *, row({}{}) AS {} FROM ({})", values,
+                       ties_->numbers_copies ? fmt::format(", row_number() OVER (PARTITION BY {})", values) : "",
+                       ties_->column, rows);
+  }
+
   [[nodiscard]] ColumnSet needed() const {
     ColumnSet needed = clauses_.columns;
     for (const Output& output : outputs_) {
       needed.insert_range(output.value.columns);
+    }
+    if (ties_) {
+      needed.erase(ties_->column);
     }
     return needed;
   }
 
   std::vector<Output> outputs_;
   Expression clauses_;
+  std::optional<Partitioning::Ties> ties_;
 };
 
 class AsWritten final : public ByPartition {

@@ -6,12 +6,20 @@ namespace floeline::deltas {
 
 /// `SELECT outputs FROM input clauses`, whose rows with one value of `key` depend only on the input's rows with it.
 struct Partitioning {
+  /// A column that the operator makes for its windows to order ties by: a struct of all its input's.
+  struct Ties {
+    Column column;
+    /// Windows of different orders must also agree on the order of identical rows.
+    bool numbers_copies = false;
+  };
+
   std::string name;
   std::vector<Output> outputs;
   Expression clauses;
   Columns key;
   /// The same rows always give the same result, so the old one can be worked out again and need not be stored.
   bool is_deterministic = false;
+  std::optional<Ties> ties;
 };
 
 OperatorPtr make_partitioned(OperatorPtr input, Partitioning partitioning);

@@ -2,7 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/text.h"
 #include "deltas/operators/by_partition.h"
 #include "deltas/operators/select.h"
 #include "deltas/tree/evaluator.h"
@@ -45,7 +44,7 @@ class RowNumber final : public ByPartition {
         ranking_(std::move(ranking)),
         number_(std::move(number)) {
     add_input(input, key());
-    is_stored = true;
+    is_stored = key().empty() && ranking_.order.sql.empty();
   }
 
   std::string select(const std::vector<std::string>& input_rows) const override {
@@ -60,10 +59,8 @@ class RowNumber final : public ByPartition {
   }
 
   bool absorb(const Expression& condition) override {
-    const bool has_ranking = !key().empty() || !ranking_.order.sql.empty();
-    if (count_ == 0 && has_ranking && condition.tree && condition.columns == ColumnSet{number_}) {
+    if (count_ == 0 && !is_stored && condition.tree && condition.columns == ColumnSet{number_}) {
       count_ = upper_bound_of(*condition.tree);
-      is_stored = count_ == 0;
       inputs[0] = count_ == 0 ? inputs[0] : make_limit(inputs[0], ranking_, count_, inputs[0]->columns);
     }
     return push_condition_on(key(), inputs[0], condition);
@@ -81,15 +78,14 @@ class RowNumber final : public ByPartition {
     return count_ == 1 ? std::vector<Read>{} : ByPartition::reads(has_changed);
   }
 
-  Columns tie_breakers() const override { return count_ == 0 ? Columns{} : inputs[0]->columns; }
+  Columns tie_breakers() const override { return is_stored ? Columns() : inputs[0]->columns; }
   Description describe() const override { return count_ == 1 ? Description{} : ByPartition::describe(); }
 
  private:
   [[nodiscard]] std::vector<Output> outputs() const {
-    std::vector<std::string> keys = distinctions(tie_breakers());
-    keys.insert(keys.begin(), ranking_.with_ties_broken(tie_breakers()).sql);
     std::vector<Output> outputs = passing_on(columns);
-    outputs.back().value.sql = count_ == 1 ? "1::BIGINT" : ranking_.row_number_by(join(keys));
+    outputs.back().value.sql =
+        count_ == 1 ? "1::BIGINT" : ranking_.row_number_by(strict_order(ranking_.order, tie_breakers()));
     return outputs;
   }
 

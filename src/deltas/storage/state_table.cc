@@ -9,7 +9,7 @@
 #include "commit/publisher.h"
 #include "data/columns/arrow_types.h"
 #include "data/columns/conformed_rows.h"
-#include "deltas/storage/source_reader.h"
+#include "deltas/query_tree.h"
 #include "exec/batch_ops.h"
 #include "exec/reshape.h"
 #include "iceberg/types/schema_evolution.h"
@@ -66,9 +66,9 @@ std::int64_t layer_of(const iceberg::DataFile& file) {
 
 }  // namespace
 
-StateTable::StateTable(sources::ReadContext& reading, config::TableRef target, std::string shape,
+StateTable::StateTable(sources::ReadContext& reading, config::TableRef target, const QueryTree& tree,
                        const std::string& named)
-    : reading_(reading), name_(std::move(target)), shape_(std::move(shape)) {
+    : reading_(reading), name_(std::move(target)), shape_(tree.shape()) {
   name_.name.table += kStateSuffix;
   if (std::optional<iceberg::Table> found = reading.catalogs.of(name_).find(name_.name)) {
     if (found->metadata->property(kVersionProperty, "") != std::to_string(kFormatVersion)) {
@@ -78,7 +78,7 @@ StateTable::StateTable(sources::ReadContext& reading, config::TableRef target, s
     table_ = std::move(*found);
     exists_ = true;
   }
-  why_unusable_ = find_layers(named);
+  why_unusable_ = find_layers(tree, named);
   if (why_unusable_) {
     layers_.clear();
   }
@@ -92,10 +92,13 @@ std::vector<iceberg::LiveFile> StateTable::files_of(const iceberg::Table& table)
   return iceberg::plan_scan(reading_.context, table, table.metadata->head(), table.metadata->schema());
 }
 
-std::optional<std::string> StateTable::find_layers(const std::string& named) {
+std::optional<std::string> StateTable::find_layers(const QueryTree& tree, const std::string& named) {
   const Json json = parse_json(named.empty() ? "{}" : named);
   if (json.value("version", 0) != kFormatVersion || json.value("shape", "") != shape_) {
     return "it has no state yet for its deltas to go on from";
+  }
+  if (!tree.stores_rows()) {
+    return std::nullopt;
   }
   const std::string lost = fmt::format("its state in {} was lost or changed", name_.to_string());
   if (!has_shape()) {

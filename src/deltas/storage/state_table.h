@@ -13,6 +13,8 @@
 
 namespace floeline::deltas {
 
+class QueryTree;
+
 constexpr const char* kStateSuffix = "__state";
 
 class StateTable {
@@ -27,9 +29,9 @@ class StateTable {
     [[nodiscard]] std::int64_t bytes_to_read() const { return kept ? 0 : bytes; }
   };
 
-  /// `shape` is a fingerprint of the tree, and `named` what the target's snapshot says of its state. Throws Unsupported
-  /// if some other table has the name.
-  StateTable(sources::ReadContext& reading, config::TableRef target, std::string shape, const std::string& named);
+  /// `named` is what the target's snapshot says of its state. For a tree that stores no rows that is all the state
+  /// there is, and no table is made. Throws Unsupported if some other table has the name.
+  StateTable(sources::ReadContext& reading, config::TableRef target, const QueryTree& tree, const std::string& named);
   ~StateTable();
 
   /// Set if the named layers cannot be gone on from.
@@ -56,7 +58,7 @@ class StateTable {
     exec::RowSourcePtr rows;
   };
 
-  [[nodiscard]] std::optional<std::string> find_layers(const std::string& named);
+  [[nodiscard]] std::optional<std::string> find_layers(const QueryTree& tree, const std::string& named);
   [[nodiscard]] std::vector<iceberg::LiveFile> files_of(const iceberg::Table& table) const;
   [[nodiscard]] bool has_shape() const;
   [[nodiscard]] iceberg::Schema next_schema() const;

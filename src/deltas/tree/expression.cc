@@ -79,6 +79,12 @@ std::vector<std::string> distinctions(const Columns& columns) {
   return items;
 }
 
+std::string strict_order(const Expression& keys, const Columns& columns) {
+  std::vector<std::string> items = distinctions(columns);
+  items.insert(items.begin(), total_order({keys}, columns).sql);
+  return join(items);
+}
+
 std::string select_list(const Columns& columns) { return select_list(passing_on(columns)); }
 
 std::string select_list(const std::vector<Output>& outputs) {

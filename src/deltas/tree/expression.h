@@ -103,6 +103,8 @@ Expression list_of(const Columns& columns);
 Expression total_order(const std::vector<Expression>& keys, const Columns& columns);
 /// What tells apart those of the columns' values that SQL takes for equal, such as 0.0 and -0.0.
 std::vector<std::string> distinctions(const Columns& columns);
+/// As total_order(), followed by those. Only identical rows then tie.
+std::string strict_order(const Expression& keys, const Columns& columns);
 /// These two can follow SELECT, even if there are no columns.
 std::string select_list(const Columns& columns);
 std::string select_list(const std::vector<Output>& outputs);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "deltas/binding/binder.h"
 #include "deltas/costs.h"
 #include "pipeline/audits/waiting_plan.h"
@@ -21,22 +22,21 @@ bool suits_deltas(RunContext& run_context, const TargetPlan& plan) {
 }
 
 /// Scope needs no state, and its rule is that of the operators that can only run again. A source that is known to be
-/// unique needs nothing but its changes either way, and scope reads fewer of their columns.
+/// unique needs nothing but its changes either way, and scope reads fewer of their columns. In a join, though, scope
+/// would read the other sources whole.
 bool is_scope_as_good(RunContext& run_context, const TargetPlan& plan, const deltas::QueryTree& tree) {
   const auto reruns = [](const deltas::Operator* op) { return op->reruns_partitions() && !op->inputs.empty(); };
   const auto needs_state = [&](const deltas::Operator* op) { return op->is_stored && !reruns(op); };
   const std::vector<const VersionedInput*> inputs = plan.versioned_inputs();
-  if (tree.chooses_among_values() || std::ranges::any_of(tree.operators(), needs_state)) {
+  if (inputs.size() != 1 || tree.breaks_ties() || std::ranges::any_of(tree.operators(), needs_state)) {
     return false;
   }
   const bool has_reruns = std::ranges::any_of(tree.operators(), reruns);
-  if (!has_reruns && (inputs.size() != 1 || inputs[0]->unique_by().empty())) {
+  if (!has_reruns && inputs[0]->unique_by().empty()) {
     return false;
   }
-  return std::ranges::all_of(inputs, [&](const VersionedInput* input) {
-    const sql::Scope scope = sql::derive_scope(run_context.session(), plan.query(), input->relation());
-    return !scope.columns.empty() && (has_reruns || scope.row_by_row);
-  });
+  const sql::Scope scope = sql::derive_scope(run_context.session(), plan.query(), inputs[0]->relation());
+  return !scope.columns.empty() && (has_reruns || scope.row_by_row);
 }
 
 /// No change to any source would be worth keeping state for.
@@ -80,16 +80,16 @@ OrObstacle<DeltaPlanPtr> plan_deltas(RunContext& run_context, const TargetPlan& 
   if (always_recomputes(plan, *deltas->tree) || is_scope_as_good(run_context, plan, *deltas->tree)) {
     return std::unexpected(Obstacle{});
   }
-  if (deltas->tree->has_state()) {
+  if (deltas->tree->stores_rows() || deltas->tree->breaks_ties()) {
     deltas->state =
-        std::make_unique<deltas::StateTable>(run_context.reading(), plan.config().table, deltas->tree->shape(), named);
+        std::make_unique<deltas::StateTable>(run_context.reading(), plan.config().table, *deltas->tree, named);
   }
   return deltas;
 } catch (const Error& error) {
   if (!deltas::is_refusal(error)) {
     throw;
   }
-  return std::unexpected(Obstacle{std::string(error.message())});
+  return std::unexpected(Obstacle{std::string(split(error.message(), '\n').front())});
 }
 
 }  // namespace floeline::pipeline

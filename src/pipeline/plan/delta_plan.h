@@ -9,7 +9,7 @@ namespace floeline::pipeline {
 /// A `sync` target's query as operators, and their state.
 struct DeltaPlan {
   std::unique_ptr<deltas::QueryTree> tree;
-  /// Null if no operator is stored.
+  /// Null if the operators can go on from any right answer, with nothing stored.
   std::unique_ptr<deltas::StateTable> state;
 };
 

@@ -71,8 +71,9 @@ class ByRebuild final : public Strategy {
       }
       std::expected<Intent, std::string> intent = by_recompute()->changes(transformer);
       transformer.run_context().events().warn(
-          "{} is not kept from deltas until its query changes or --full is given. Its operators failed: {}",
-          transformer.plan().target.name(), first_line_of(error));
+          "{} is not kept from deltas until its query changes or --full is given. Its operators {}",
+          transformer.plan().target.name(),
+          sql::is_out_of_memory(error) ? "need a higher --memory-limit." : "failed: " + first_line_of(error));
       intent->delta_state = kWithoutDeltas;
       return intent;
     }

@@ -4,8 +4,11 @@
 
 #include "base/text.h"
 #include "data/columns/conformed_rows.h"
+#include "deltas/costs.h"
+#include "deltas/read_limit.h"
 #include "pipeline/strategies/changed_source.h"
 #include "pipeline/strategies/processing.h"
+#include "sql/analysis/columns_read.h"
 
 namespace floeline::pipeline {
 namespace {
@@ -169,6 +172,37 @@ struct ScopedInput {
   sql::Scope scope;
 };
 
+std::int64_t size_of_files(const iceberg::Snapshot* snapshot) {
+  const bool is_known = snapshot != nullptr && snapshot->summary.contains("total-files-size");
+  return is_known ? parse_integer(snapshot->summary.at("total-files-size")).value_or(0) : 0;
+}
+
+/// A pass may read its source's rows again, so changes that lie all over it would cost nearly two recomputes. This
+/// reads them, for the source to keep, or says why it has given up.
+std::optional<std::string> read_changes_unless_scattered(Transformer& transformer, const ScopedInput& changed) {
+  const TargetPlan& plan = transformer.plan();
+  const sources::VersionedInput& input = *changed.input;
+  if (!plan.mode->traits.owns_table || plan.config().processor || changed.scope.row_by_row ||
+      plan.versioned_inputs().size() != 1 || transformer.run_context().options.where) {
+    return std::nullopt;
+  }
+  const sources::SourceSize size = input.size(plan.query().filter_on(input.relation(), input.schema()),
+                                              sql::columns_read(plan.query(), input.schema()));
+  const std::int64_t of_source = std::ranges::fold_left(size.column_bytes, std::int64_t{0}, std::plus());
+  const std::int64_t of_recompute = of_source + size_of_files(plan.target.head());
+  deltas::ReadLimit limit(transformer.run_context().events());
+  limit.set(deltas::allowance_for_changes(of_recompute));
+  try {
+    const ChangedSource source(plan, input, changed.scope);
+    return std::nullopt;
+  } catch (const Error& error) {
+    if (!limit.has_caused(error)) {
+      throw;
+    }
+    return deltas::why_given_up(of_recompute);
+  }
+}
+
 class ByScope final : public Strategy {
  public:
   explicit ByScope(std::vector<ScopedInput> changed) : Strategy("scope"), changed_(std::move(changed)) {}
@@ -179,6 +213,9 @@ class ByScope final : public Strategy {
     const std::optional<std::string>& predicate = transformer.run_context().options.where;
     std::vector<ChangedSource> sources;
     std::int64_t expected_rows = predicate ? transformer.source_rows() : 0;
+    if (const auto reason = changed_.empty() ? std::nullopt : read_changes_unless_scattered(transformer, changed_[0])) {
+      return std::unexpected(*reason);
+    }
     for (const auto& [input, scope] : changed_) {
       if (const ChangedSource source(plan, *input, scope); source.changes().counts.total() > 0) {
         const bool is_narrow = source.after_images_suffice() && plan.versioned_inputs().size() == 1;
