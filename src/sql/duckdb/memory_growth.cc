@@ -28,7 +28,8 @@ MemoryGrowth::MemoryGrowth(const MemoryBudget& budget)
     : limit_bytes_(std::max(budget.limit_bytes(), kSmallestEnforcedLimit)), start_bytes_(resident_bytes()) {}
 
 bool MemoryGrowth::keep_within_limit() const {
-  if (resident_bytes() - start_bytes_ < limit_bytes_ - (limit_bytes_ / 5)) {
+  // What earlier queries have freed counts too, or a run of many would creep past the limit.
+  if (resident_bytes() < limit_bytes_ - (limit_bytes_ / 5)) {
     return true;
   }
   arrow::default_memory_pool()->ReleaseUnused();
