@@ -14,7 +14,7 @@ constexpr std::int64_t kFewestBytesThatMatter = 256 << 10;
 constexpr std::int64_t kMostInAll = 135;
 constexpr std::int64_t kMostBeforeGivingUp = 40;
 /// A changed row takes several times as long to process as it does in a recompute.
-constexpr std::int64_t kMostChanged = 30;
+constexpr std::int64_t kMostChanged = 15;
 
 HasChanged spread_upwards(const QueryTree& tree, const std::function<std::optional<bool>(const Operator&)>& known) {
   std::set<const Operator*> changed;

@@ -57,8 +57,11 @@ Correlated Binder::bind_correlated(const Json& node, const Names* outer, Purpose
     try {
       return {.query = as_written(node)};
     } catch (const Error& later) {
-      throw is_refusal(later) ? error : later;
+      if (!is_refusal(later)) {
+        throw;
+      }
     }
+    throw;
   }
 }
 

@@ -130,7 +130,7 @@ class Aggregate final : public Operator {
       }
     }
     outputs.push_back({is_lost, {.sql = join(losses, " OR ")}});
-    const std::string merged = fmt::format(
+    std::string merged = fmt::format(
         "FROM (SELECT {0} FROM (SELECT {1}, TRUE AS _is_stored FROM ({2}) UNION ALL SELECT {1}, FALSE FROM ({3})) {4}) "
         "WHERE {5}",
         select_list(outputs), select_list(with_weight(columns)), weighing(kNew, before.sql, columns), changes.sql,

@@ -112,6 +112,6 @@ class Scan final : public Operator {
 
 }  // namespace
 
-OperatorPtr make_scan(SourceReader& source, Columns columns) { return std::make_shared<Scan>(source, columns); }
+OperatorPtr make_scan(SourceReader& source, const Columns& columns) { return std::make_shared<Scan>(source, columns); }
 
 }  // namespace floeline::deltas

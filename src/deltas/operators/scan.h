@@ -5,6 +5,6 @@
 namespace floeline::deltas {
 
 /// One use of a source. `columns` has one for each of its own. It takes on any condition.
-OperatorPtr make_scan(SourceReader& source, Columns columns);
+OperatorPtr make_scan(SourceReader& source, const Columns& columns);
 
 }  // namespace floeline::deltas

@@ -100,7 +100,7 @@ std::optional<std::string> StateTable::find_layers(const QueryTree& tree, const 
   if (!tree.stores_rows()) {
     return std::nullopt;
   }
-  const std::string lost = fmt::format("its state in {} was lost or changed", name_.to_string());
+  std::string lost = fmt::format("its state in {} was lost or changed", name_.to_string());
   if (!has_shape()) {
     return lost;
   }

@@ -72,7 +72,7 @@ OrObstacle<DeltaPlanPtr> plan_deltas(RunContext& run_context, const TargetPlan& 
   }
   const std::string named = plan.previous && !has_failed ? plan.previous->delta_state : "";
   plan.bind_inputs(run_context);
-  const auto deltas = std::make_shared<DeltaPlan>(std::make_unique<deltas::QueryTree>(
+  auto deltas = std::make_shared<DeltaPlan>(std::make_unique<deltas::QueryTree>(
       run_context.session(), deltas::Definition{.query = plan.query(),
                                                 .sources = plan.versioned_inputs(),
                                                 .result_schema = plan.result_schema,

@@ -57,7 +57,8 @@ Json without_defaults(Json tree) {
   rewrite(tree, [](Json& node) {
     node.erase("query_location");
     for (auto child = node.begin(); child != node.end();) {
-      child = child->empty() || *child == "" || *child == false ? node.erase(child) : std::next(child);
+      const bool is_empty = child->is_string() ? child->get_ref<const std::string&>().empty() : child->empty();
+      child = is_empty || *child == false ? node.erase(child) : std::next(child);
     }
   });
   return tree;
