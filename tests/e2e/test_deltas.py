@@ -257,3 +257,11 @@ def test_a_column_that_is_dropped_and_added_again_has_no_old_values(project, a):
     run_one(project)
     a.table.delete("id = 1")
     assert_refreshes_to(project, (1, 0))
+
+
+def test_group_by_all_also_groups_by_the_columns_of_having_as_duckdb_does(project, a):
+    sql = "SELECT k % 2 AS odd, count(*) AS size FROM a GROUP BY ALL HAVING odd = 1"
+    start(project, sql, a.sync((1, 1, 0), (2, 3, 0)))
+    a.sync((1, 1, 0), (2, 3, 0), (3, 3, 0))
+    run_one(project)
+    assert sorted(tuples(project, "out.t")) == [(1, 1), (1, 2)]

@@ -193,6 +193,20 @@ class SelectBinder {
 
   [[nodiscard]] bool groups_by_all() const { return text_of(select_, "aggregate_handling") == "FORCE_AGGREGATES"; }
 
+  /// Under GROUP BY ALL, DuckDB also groups by each column that HAVING reads, even through the alias of an expression.
+  void require_plain_keys_in_having(const std::vector<Json>& groups) const {
+    const auto is_operand = [](const Json& node) {
+      return sql::is_aggregate(node) || class_of(node) == "COLUMN_REF" || class_of(node) == "SUBQUERY";
+    };
+    for (const Json& operand : collect(later_["having"], is_operand)) {
+      for (const Column& column : sql::is_aggregate(operand) ? ColumnSet() : resolver_.columns_read_by(operand)) {
+        if (!place_of(Builder::reference_to(column), groups)) {
+          refuse("it has GROUP BY ALL, and HAVING reads a column that is no key");
+        }
+      }
+    }
+  }
+
   Grouping grouping_of(const Columns& groups) {
     Grouping grouping{.keys = concatenate(concatenate({}, groups), keys_)};
     for (const Json& places : member(select_, "group_sets")) {
@@ -224,6 +238,9 @@ class SelectBinder {
     Aliases aliases = items.aliases();
     aliases.shadows = [&](const Json& column) { return !place_of(column, trees); };
     later_["having"] = resolver_.resolve(member(select_, "having"), from_.names, aliases);
+    if (groups_by_all()) {
+      require_plain_keys_in_having(trees);
+    }
 
     const bool is_global = trees.empty();
     const std::vector<Json> calls = collect(later_, sql::is_aggregate);
