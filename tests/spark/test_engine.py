@@ -70,7 +70,7 @@ def test_both_engines_follow_duckdb_in_turn(project, version, seed):
             database.register(name, project.catalog.load_table(f"raw.{name}").scan().to_arrow())
         for table, (sql, _) in QUERIES.items():
             assert_same_rows(project.rows(table), database.sql(sql).to_arrow_table().to_pylist(), table)
-    assert [target["strategy"] for target in strategies.values()] == ["incremental", "incremental", "recompute"]
+    assert [target["strategy"] for target in strategies.values()] == ["incremental"] * 3
     assert files_under(project, "*.rows") == files_under(project, "*.result") == []
 
 
