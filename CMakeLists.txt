@@ -30,6 +30,8 @@ include(cmake/unity.cmake)
 # Designated initialisers leave fields at their defaults on purpose, and in a batch every file counts as a header.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
   $<$<AND:$<BOOL:${CMAKE_UNITY_BUILD}>,$<CXX_COMPILER_ID:GNU>>:-Wno-subobject-linkage>)
+# Messages name their source file, and a package must not name the folder that it was built in.
+add_compile_options(-fmacro-prefix-map=${CMAKE_SOURCE_DIR}/=)
 
 option(FLOELINE_QUICK "Optimise only the HOT layers fully, which shortens the build. ./dev build sets it." OFF)
 option(FLOELINE_LTO "Optimise at link time too" OFF)
@@ -105,6 +107,9 @@ target_compile_definitions(floeline_observability PUBLIC FLOELINE_VERSION="${PRO
 add_executable(floeline_program src/cli/main.cc)
 set_target_properties(floeline_program PROPERTIES OUTPUT_NAME floeline)
 target_link_libraries(floeline_program PRIVATE floeline_cli)
+if(NOT FLOELINE_SANITIZE AND NOT SKBUILD)
+  include(cmake/startup.cmake)
+endif()
 
 # The program, and the Python package that it hands over to.
 add_custom_target(floeline)

@@ -24,6 +24,7 @@ VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["versi
 SYSROOT_GLIBC = 28
 # Low, since every run of the checks makes both packages.
 COMPRESSION_LEVEL = 3
+DUCKDB = "libduckdb.so"
 
 
 @dataclass(frozen=True)
@@ -39,21 +40,35 @@ class Packager:
             ["cmake", "--install", self.build, "--prefix", folder, *options], check=True, stdout=subprocess.DEVNULL
         )
 
-    def bundle(self, ours: list[Path], folder: Path, renamed: dict[str, str]) -> int:
+    @property
+    def trimmed(self) -> dict[str, Path]:
+        """The copies that scripts/startup.py made, which load sooner."""
+        return {path.name: path for path in (self.build / "lib/floeline").iterdir()}
+
+    def bundle(self, libraries: dict[str, Path], ours: list[Path], folder: Path, renamed: dict[str, str]) -> int:
         """Puts the libraries in `folder`, has `ours` load them there, and gives the oldest glibc that will do."""
         glibc = [
             elf.relocate(path, folder / renamed.get(name, name), self.prefix, "$ORIGIN", renamed)
-            for name, path in self.libraries.items()
+            for name, path in libraries.items()
         ]
         for binary in ours:
             search_path = f"$ORIGIN/{os.path.relpath(folder, binary.parent)}"
+            if binary.name == "floeline":
+                search_path = f"{search_path}/floeline:{search_path}"
             glibc.append(elf.relocate(binary, binary, self.prefix, search_path, renamed))
         return max(SYSROOT_GLIBC, *glibc)
 
     def archive(self) -> Path:
         folder = self.scratch / f"floeline-{VERSION}-linux-x86_64"
         self.install(folder)
-        self.bundle([folder / "bin/floeline", (folder / "lib/libfloeline.so").resolve()], folder / "lib", {})
+        # Users' C++ may call any part of Arrow, so its trimmed copy is the program's alone. DuckDB's serves both.
+        (folder / "lib/floeline" / DUCKDB).unlink()
+        ours = [
+            folder / "bin/floeline",
+            (folder / "lib/libfloeline.so").resolve(),
+            *(folder / "lib/floeline").iterdir(),
+        ]
+        self.bundle(self.libraries | {DUCKDB: self.trimmed[DUCKDB]}, ours, folder / "lib", {})
         shutil.copytree(self.prefix / "include/arrow", folder / "include/arrow")
         shutil.copytree(self.scratch / "third-party", folder / "third-party")
         shutil.copy(ROOT / "LICENSE", folder)
@@ -66,8 +81,10 @@ class Packager:
         folder = metadata.parent
         self.install(folder, "--component", "python")
         # The loader would take another wheel's library of the same name for ours, or ours for theirs.
-        renamed = {name: name.replace(".so", "-floeline.so", 1) for name in self.libraries}
-        glibc = self.bundle([folder / "floeline/_native.abi3.so"], folder / "floeline.libs", renamed)
+        module = folder / "floeline/_native.abi3.so"
+        libraries = elf.needed_by(module, self.libraries | self.trimmed)
+        renamed = {name: name.replace(".so", "-floeline.so", 1) for name in libraries}
+        glibc = self.bundle(libraries, [module], folder / "floeline.libs", renamed)
         shutil.copytree(self.scratch / "third-party", metadata / "licenses/third-party")
         tag = f"cp312-abi3-manylinux_2_{glibc}_x86_64"
         (metadata / "WHEEL").write_text(
@@ -106,7 +123,7 @@ def main() -> None:
     dist.mkdir(exist_ok=True)
     libraries = {
         name: path
-        for binary in ("bin/floeline", "libfloeline.so", "python/floeline/_native.abi3.so")
+        for binary in ("libfloeline.so", "python/floeline/_native.abi3.so")
         for name, path in elf.libraries_of(options.build / binary, prefix).items()
     }
     with tempfile.TemporaryDirectory(dir=options.build) as temporary, ThreadPoolExecutor() as pool:

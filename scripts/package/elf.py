@@ -5,10 +5,13 @@ import struct
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 SECTION = struct.Struct("<IIQQQQIIQQ")
 DYNAMIC_SYMBOLS = 11
-WEAK, UNIQUE = 2, 10
+SYMBOL = struct.Struct("<IBBH")
+GLOBAL, WEAK, UNIQUE = 1, 2, 10
+FUNCTION, HIDDEN = 2, 2
 
 # The libraries hold the toolchain's path, where they look for certificates, settings and plug-ins. Whoever could make
 # that path on another machine could plant code, so what is left of it becomes one that only root can make.
@@ -18,6 +21,36 @@ SYSTEM_PATHS = {
     b"/ssl/certs": b"/etc/ssl/certs",
 }
 NEUTRAL_PREFIX = b"/opt/floeline"
+
+
+class Symbol(NamedTuple):
+    name: str
+    offset: int
+    binding: int
+    kind: int
+    is_defined: bool
+
+    @property
+    def is_own_function(self) -> bool:
+        """Not a copy of an inline function or a template, which many libraries have."""
+        return self.kind == FUNCTION and self.binding == GLOBAL
+
+    def weaken(self, image: bytearray) -> None:
+        image[self.offset + 4] = WEAK << 4 | self.kind
+
+    def hide(self, image: bytearray) -> None:
+        image[self.offset + 5] = HIDDEN
+
+
+def dynamic_symbols(image: bytes | bytearray) -> Iterator[Symbol]:
+    (table,) = struct.unpack_from("<Q", image, 0x28)
+    entry_size, count = struct.unpack_from("<HH", image, 0x3A)
+    sections = [SECTION.unpack_from(image, table + index * entry_size) for index in range(count)]
+    for _, kind, _, _, start, size, link, _, _, symbol_size in sections:
+        for offset in range(start, start + size, symbol_size) if kind == DYNAMIC_SYMBOLS else ():
+            name, info, _, section = SYMBOL.unpack_from(image, offset)
+            name += sections[link][4]
+            yield Symbol(image[name : image.index(0, name)].decode(), offset, info >> 4, info & 0xF, section != 0)
 
 
 def output_of(*command: str | Path) -> str:
@@ -36,6 +69,18 @@ def libraries_of(binary: Path, prefix: Path) -> dict[str, Path]:
     if foreign:
         raise SystemExit(f"dev: {binary.name} loads {', '.join(foreign)} from outside the toolchain")
     return {name: path for name, path in libraries.items() if path.is_relative_to(prefix)}
+
+
+def needed_by(binary: Path, libraries: dict[str, Path]) -> dict[str, Path]:
+    """Those of the libraries that it loads, itself or through others."""
+    found: dict[str, Path] = {}
+    pending = [binary]
+    while pending:
+        for name in output_of("patchelf", "--print-needed", pending.pop()).split():
+            if name in libraries and name not in found:
+                found[name] = libraries[name]
+                pending.append(found[name])
+    return found
 
 
 def oldest_glibc(image: bytes) -> int:
@@ -59,18 +104,9 @@ def forget_prefix(image: bytearray, prefix: Path) -> None:
 def weaken_unique_symbols(image: bytearray) -> None:
     """The loader shares a unique symbol among all of a process's libraries, however privately they were loaded. Two
     copies of Arrow or of libstdc++ would then mix their state."""
-    for offset in _symbol_offsets(image):
-        if image[offset + 4] >> 4 == UNIQUE:
-            image[offset + 4] = WEAK << 4 | image[offset + 4] & 0xF
-
-
-def _symbol_offsets(image: bytearray) -> Iterator[int]:
-    (table,) = struct.unpack_from("<Q", image, 0x28)
-    entry_size, count = struct.unpack_from("<HH", image, 0x3A)
-    for index in range(count):
-        _, kind, _, _, start, size, _, _, _, symbol_size = SECTION.unpack_from(image, table + index * entry_size)
-        if kind == DYNAMIC_SYMBOLS:
-            yield from range(start, start + size, symbol_size)
+    for symbol in dynamic_symbols(image):
+        if symbol.binding == UNIQUE:
+            symbol.weaken(image)
 
 
 def relocate(source: Path, target: Path, prefix: Path, search_path: str, renamed: dict[str, str]) -> int:
