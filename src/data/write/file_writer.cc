@@ -1,6 +1,7 @@
 #include "data/write/file_writer.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include <arrow/array/array_binary.h>
 #include <arrow/record_batch.h>
@@ -62,6 +63,19 @@ bool is_climbing_key(const Leaf& leaf, const std::vector<exec::Batch>& sample) {
   return keys * kMostRowsPerKey >= kSampleRows;
 }
 
+/// Whether the column has only some thousands of values, by Chao's estimate from those that a full sample has once and
+/// twice. Their codes are quicker to compress than they are.
+bool has_few_values(std::span<const std::uint64_t> sorted_sample) {
+  constexpr std::int64_t kMostUnseen = 3 * kSampleRows;
+  std::int64_t once = 0;
+  std::int64_t twice = 0;
+  for (const auto copies : sorted_sample | std::views::chunk_by(std::equal_to())) {
+    once += copies.size() == 1 ? 1 : 0;
+    twice += copies.size() == 2 ? 1 : 0;
+  }
+  return std::ssize(sorted_sample) == kSampleRows && once * once < 2 * twice * kMostUnseen;
+}
+
 /// A dictionary pays for its hashing only where values repeat.
 bool suits_dictionary(const Leaf& leaf, const std::vector<exec::Batch>& sample) {
   // Java gives fixed-length columns no dictionary, and its readers have failed on those that have one.
@@ -80,8 +94,9 @@ bool suits_dictionary(const Leaf& leaf, const std::vector<exec::Batch>& sample) 
     }
   }
   std::ranges::sort(hashes);
+  const bool are_few = has_few_values(hashes);
   const std::size_t repeats = std::ranges::unique(hashes).size();
-  return repeats > 0 && repeats >= hashes.size() / 2 && !is_climbing_key(leaf, sample);
+  return repeats > 0 && (are_few || repeats >= hashes.size() / 2) && !is_climbing_key(leaf, sample);
 }
 
 /// A field for which the manifest records statistics.
