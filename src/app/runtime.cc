@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "config/spark_settings.h"
+#include "exec/memory_growth.h"
 #include "observability/emf.h"
 #include "observability/history.h"
 #include "observability/lineage.h"
@@ -16,13 +17,28 @@ std::string catalog_flags(const RuntimeOptions& options) {
          (options.catalog.empty() ? "" : " --catalog " + shell_word(options.catalog));
 }
 
+int thread_count(const RuntimeOptions& options, const MemoryBudget& memory) {
+  const bool is_enforced = memory.limit_bytes() >= MemoryBudget::kSmallestEnforcedLimit;
+  return options.threads && !is_enforced
+             ? *options.threads
+             : memory.affordable_threads(options.threads.value_or(ThreadPool::available_cores()));
+}
+
+/// How far the process may grow. The default limit is half of what there is, so work goes on until most of that is
+/// used.
+std::int64_t most_growth_bytes(const RuntimeOptions& options, const MemoryBudget& memory) {
+  const std::int64_t limit = std::max(memory.limit_bytes(), MemoryBudget::kSmallestEnforcedLimit);
+  return limit + (options.memory_limit_bytes ? limit / 5 : limit / 5 * 4);
+}
+
 }  // namespace
 
 Runtime::Runtime(const RuntimeOptions& options, observability::Stream& stream, const std::atomic<bool>& stop_requested,
                  std::unique_ptr<cluster::Scheduler> scheduler)
     : stream_(stream),
       memory_(options.memory_limit_bytes.value_or(MemoryBudget::default_limit_bytes())),
-      pool_(options.threads.value_or(memory_.affordable_threads(ThreadPool::available_cores()))),
+      memory_watch_(exec::watch_memory(memory_, most_growth_bytes(options, memory_))),
+      pool_(thread_count(options, memory_)),
       context_{.clock = clock_,
                .random = random_,
                .pool = pool_,
@@ -38,6 +54,10 @@ Runtime::Runtime(const RuntimeOptions& options, observability::Stream& stream, c
                    .observer = &stream,
                    .scheduler = scheduler_.get(),
                    .spark = scheduler_ ? config::configured_spark(options.config_file) : config::Spark{}} {
+  if (options.threads && std::cmp_less(pool_.threads(), *options.threads)) {
+    context_.events.warn("This uses {} threads, since {} would not fit in {}. Raise --memory-limit for more.",
+                         pool_.threads(), *options.threads, format_bytes(memory_.limit_bytes()));
+  }
   add(std::make_unique<observability::HistoryWriter>(environment_));
   if (auto lineage = observability::lineage_outlet(context_)) {
     add(std::move(lineage));

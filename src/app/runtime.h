@@ -1,5 +1,7 @@
 #pragma once
 
+#include <thread>
+
 #include "cluster/scheduler.h"
 #include "observability/http_server.h"
 #include "observability/stream.h"
@@ -44,6 +46,7 @@ class Runtime {
   SystemClock clock_;
   SystemRandom random_;
   MemoryBudget memory_;
+  std::jthread memory_watch_;
   ThreadPool pool_;
   Context context_;
   config::Catalogs catalogs_;

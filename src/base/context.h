@@ -43,6 +43,12 @@ struct Context {
     if (stop_requested.load(std::memory_order_relaxed)) {
       throw Error(ErrorKind::Interrupted, "Stopped by a signal").with_hint("Run it again to finish the work.");
     }
+    if (memory.is_exceeded()) {
+      throw Error(ErrorKind::Transient, "The work outgrew the memory limit")
+          .with_hint(
+              "Raise --memory-limit. Some things cannot spill: one record, the buffers of each column, and what a "
+              "processor holds.");
+    }
   }
 
   /// Waits, but throws as soon as it is asked to stop.

@@ -10,6 +10,9 @@ namespace floeline {
 /// DuckDB; and the batches and indexes of the tasks that are running.
 class MemoryBudget {
  public:
+  /// A smaller limit still makes rows spill. It is not enforced, since the batches in flight alone could exceed it.
+  static constexpr std::int64_t kSmallestEnforcedLimit = 512'000'000;
+
   explicit MemoryBudget(std::int64_t limit_bytes) : limit_bytes_(limit_bytes) {}
 
   /// Half of the container's or the machine's memory.
@@ -23,11 +26,16 @@ class MemoryBudget {
   /// How many of `cores` the limit can keep busy: a running task holds batches and a row group, which cannot spill.
   [[nodiscard]] int affordable_threads(int cores) const;
 
+  /// Whether the process is larger than it may be, by the last look at it.
+  [[nodiscard]] bool is_exceeded() const { return is_exceeded_.load(std::memory_order_relaxed); }
+  void set_exceeded(bool is_exceeded) { is_exceeded_ = is_exceeded; }
+
  private:
   friend class Reservation;
 
   std::int64_t limit_bytes_;
   std::atomic<std::int64_t> buffered_bytes_ = 0;
+  std::atomic<bool> is_exceeded_ = false;
 };
 
 /// A part of the buffers' share, returned on destruction. Thread-safe.

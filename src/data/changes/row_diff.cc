@@ -1,6 +1,7 @@
 #include "data/changes/row_diff.h"
 
 #include <algorithm>
+#include <array>
 
 #include <arrow/array/builder_binary.h>
 #include <arrow/record_batch.h>
@@ -10,7 +11,7 @@
 #include "exec/encoded_rows.h"
 #include "exec/exchange/batch_store.h"
 #include "exec/exchange/hash_exchange.h"
-#include "exec/exchange/key_index.h"
+#include "exec/exchange/key_set.h"
 #include "exec/exchange/row_marks.h"
 #include "exec/reshape.h"
 #include "exec/stage.h"
@@ -73,49 +74,92 @@ exec::RowNumbering send_stubs(const Context& context, const exec::RowSource& row
   return numbering;
 }
 
-/// The records left when identical removed and added rows have cancelled, in order of arrival.
-std::vector<Record> cancel(const std::vector<Record>& records, Ordinal first_added) {
-  exec::KeyIndex contents(records.size());
-  std::vector<std::uint32_t> content_of;
-  content_of.reserve(records.size());
-  std::vector<std::int64_t> balance(records.size());
-  const auto sign_of = [&](const Record& record) { return stub_of(record).ordinal >= first_added ? 1 : -1; };
-  for (const Record& record : records) {
-    content_of.push_back(contents.insert(stub_of(record).content.low, record.value.substr(0, sizeof(Fingerprint))));
-    balance[content_of.back()] += sign_of(record);
+/// Nets the rows of one bucket. It holds each distinct row once, since a table may have millions of copies of one.
+class BucketDiff {
+ public:
+  BucketDiff(const exec::HashExchange& stubs, std::size_t bucket, Ordinal first_added)
+      : stubs_(stubs), bucket_(bucket), first_added_(first_added), index_(stubs.mean_bucket_size()) {
+    exec::KeySet identifiers;
+    stubs_.for_each(bucket_, [&](const Record& record) {
+      const RowStub stub = stub_of(record);
+      const std::uint32_t number = index_.insert(stub.content.low, bytes_of(stub.content));
+      if (number == contents_.size()) {
+        contents_.push_back({.identifier = record.key.empty() ? 0 : identifiers.insert(record.hash, record.key)});
+      }
+      Content& content = contents_[number];
+      content.balance += sign_of(stub);
+      content.first = std::min(content.first, stub.ordinal);
+    });
   }
-  std::vector<Record> remaining;
-  for (std::size_t i = 0; i < records.size(); ++i) {
-    if (const int sign = sign_of(records[i]); balance[content_of[i]] * sign > 0) {
-      balance[content_of[i]] -= sign;
-      remaining.push_back(records[i]);
-    }
-  }
-  std::ranges::sort(remaining, {}, [](const Record& record) { return stub_of(record).ordinal; });
-  return remaining;
-}
 
-/// Marks as many removed as added rows of each identifier as updates, and returns the number of pairs.
-std::int64_t pair_up(const std::vector<Record>& remaining, Ordinal first_added, exec::RowMarks& is_update) {
-  constexpr std::size_t kNone = SIZE_MAX;
-  exec::KeyIndex keys(remaining.size());
-  // For each identifier, a stack of its removed rows that have no partner yet. Removed rows all come first.
-  std::vector<std::size_t> top(remaining.size(), kNone);
-  std::vector<std::size_t> below(remaining.size());
-  std::int64_t pairs = 0;
-  for (std::size_t i = 0; i < remaining.size(); ++i) {
-    std::size_t& unpaired = top[keys.insert(remaining[i].hash, remaining[i].key)];
-    if (const Ordinal ordinal = stub_of(remaining[i]).ordinal; ordinal < first_added) {
-      below[i] = std::exchange(unpaired, i);
-    } else if (unpaired != kNone) {
-      is_update.mark(ordinal);
-      is_update.mark(stub_of(remaining[unpaired]).ordinal);
-      unpaired = below[unpaired];
-      ++pairs;
+  /// Makes updates of as many removed as added rows of each identifier, and returns the number of pairs.
+  std::int64_t pair_up() {
+    std::vector<Content*> remaining;
+    for (Content& content : contents_) {
+      if (content.balance != 0) {
+        remaining.push_back(&content);
+      }
     }
+    std::ranges::sort(remaining, {}, [](const Content* content) { return content->first; });
+    // The removed and the added rows of each identifier, and then the pairs that each side has yet to fill.
+    std::vector<std::array<std::int64_t, 2>> sides(contents_.size());
+    for (const Content* content : remaining) {
+      sides[content->identifier][content->side()] += std::abs(content->balance);
+    }
+    std::int64_t pairs = 0;
+    for (auto& both : sides) {
+      both.fill(std::ranges::min(both));
+      pairs += both.front();
+    }
+    for (Content* content : remaining) {
+      std::int64_t& unfilled = sides[content->identifier][content->side()];
+      content->updates = std::min(std::abs(content->balance), unfilled);
+      unfilled -= content->updates;
+    }
+    return pairs;
   }
-  return pairs;
-}
+
+  /// Marks the rows that are left when identical removed and added rows have cancelled.
+  void mark(Verdicts& verdicts) {
+    std::int64_t removed = 0;
+    std::int64_t added = 0;
+    stubs_.for_each(bucket_, [&](const Record& record) {
+      const RowStub stub = stub_of(record);
+      Content& content = contents_[*index_.find(stub.content.low, bytes_of(stub.content))];
+      if (content.balance * sign_of(stub) <= 0) {
+        return;
+      }
+      content.balance -= sign_of(stub);
+      ++(sign_of(stub) > 0 ? added : removed);
+      verdicts.remains.mark(stub.ordinal);
+      verdicts.split_has_rows[stub.ordinal >> exec::kOrdinalRowBits].store(true, std::memory_order_relaxed);
+      if (content.updates-- > 0) {
+        verdicts.is_update.mark(stub.ordinal);
+      }
+    });
+    verdicts.added += added;
+    verdicts.removed += removed;
+  }
+
+ private:
+  struct Content {
+    std::uint32_t identifier = 0;
+    /// Added copies, less removed ones.
+    std::int64_t balance = 0;
+    std::int64_t updates = 0;
+    Ordinal first = INT64_MAX;
+
+    [[nodiscard]] std::size_t side() const { return balance > 0 ? 1 : 0; }
+  };
+
+  [[nodiscard]] int sign_of(const RowStub& stub) const { return stub.ordinal >= first_added_ ? 1 : -1; }
+
+  const exec::HashExchange& stubs_;
+  std::size_t bucket_;
+  Ordinal first_added_;
+  exec::KeySet index_;
+  std::vector<Content> contents_;
+};
 
 /// The rows of one side that did not cancel, with their change types.
 class RemainingRows final : public exec::RowSource {
@@ -190,18 +234,9 @@ RowDiff diff_rows(const Context& context, const exec::RowSourcePtr& before, cons
       context, exec::HashExchange::bucket_count_for(context, both->estimated_rows()));
   Verdicts verdicts(send_stubs(context, *both, identifier, *stubs));
   exec::run_stage(context, "Netting changes", stubs->bucket_count(), [&](std::size_t bucket) {
-    const exec::HashExchange::Bucket loaded = stubs->load(bucket);
-    const std::vector<Record> remaining = cancel(loaded.records, first_added);
-    std::int64_t added = 0;
-    for (const Record& record : remaining) {
-      const Ordinal ordinal = stub_of(record).ordinal;
-      verdicts.remains.mark(ordinal);
-      verdicts.split_has_rows[ordinal >> exec::kOrdinalRowBits].store(true, std::memory_order_relaxed);
-      added += ordinal >= first_added ? 1 : 0;
-    }
-    verdicts.added += added;
-    verdicts.removed += std::ssize(remaining) - added;
-    verdicts.updates += identifier.empty() ? 0 : pair_up(remaining, first_added, verdicts.is_update);
+    BucketDiff diff(*stubs, bucket, first_added);
+    verdicts.updates += identifier.empty() ? 0 : diff.pair_up();
+    diff.mark(verdicts);
   });
   stubs.reset();
 

@@ -9,7 +9,7 @@
 #include "data/merge/merge_probe.h"
 #include "exec/arrow_status.h"
 #include "exec/batch_ops.h"
-#include "exec/exchange/key_index.h"
+#include "exec/exchange/key_set.h"
 #include "exec/stage.h"
 
 namespace floeline::data {
@@ -25,7 +25,7 @@ struct Tally {
   std::vector<Ordinal> duplicates;
 };
 
-/// Resolves the keys of one bucket.
+/// Resolves the keys of one bucket. It holds each key once, since one key may have millions of changes.
 class BucketResolver {
  public:
   BucketResolver(const ChangeSet& changes, bool owns_rows, const exec::RowMarks& withheld, std::size_t bucket,
@@ -34,21 +34,20 @@ class BucketResolver {
         rules_(changes.rules()),
         owns_rows_(owns_rows),
         withheld_(withheld),
-        bucket_(changes.keys().load(bucket)),
-        index_(bucket_.records.size()),
+        bucket_(bucket),
+        index_(changes.keys().mean_bucket_size() * 9 / 8),
         resolution_(resolution),
         deletions_(deletions) {}
 
-  Tally by_identifier(const exec::HashExchange& candidates, std::size_t bucket) {
-    winners_.reserve(bucket_.records.size());
-    for (const Record& record : bucket_.records) {
+  Tally by_identifier(const exec::HashExchange& candidates) {
+    changes_.keys().for_each(bucket_, [&](const Record& record) {
       if (const std::uint32_t key = index_.insert(record.hash, record.key); key == winners_.size()) {
-        winners_.push_back({.record = &record});
+        hold(winners_.emplace_back(), record);
       } else {
         contest(winners_[key], record);
       }
-    }
-    candidates.for_each(bucket, [&](const Record& record) {
+    });
+    candidates.for_each(bucket_, [&](const Record& record) {
       const StoredStub stored(record, rules_);
       if (const auto key = index_.find(record.hash, record.key)) {
         settle(winners_[*key], stored);
@@ -63,46 +62,48 @@ class BucketResolver {
   }
 
   /// Each stored row cancels one equal row of the change set, while there are any.
-  Tally by_content(const exec::HashExchange& candidates, std::size_t bucket) {
-    std::vector<std::int64_t> wanted(bucket_.records.size());
-    std::vector<std::int64_t> held(bucket_.records.size());
-    for (const Record& record : bucket_.records) {
-      ++wanted[index_.insert(record.hash, record.key)];
-    }
-    candidates.for_each(bucket, [&](const Record& record) {
+  Tally by_content(const exec::HashExchange& candidates) {
+    struct Copies {
+      std::int64_t wanted = 0;
+      std::int64_t held = 0;
+    };
+    std::vector<Copies> copies;
+    changes_.keys().for_each(bucket_, [&](const Record& record) { ++entry_for(record, copies).wanted; });
+    candidates.for_each(bucket_, [&](const Record& record) {
       const StoredStub stored(record, rules_);
-      if (const auto key = index_.find(record.hash, record.key); key && held[*key] < wanted[*key]) {
-        ++held[*key];
+      if (const auto key = index_.find(record.hash, record.key); key && copies[*key].held < copies[*key].wanted) {
+        ++copies[*key].held;
       } else if (stored.head.is_owned) {
         remove(stored);
       }
     });
-    // In order of arrival, so that the same copies are chosen when the merge is repeated with some withheld.
-    std::ranges::sort(bucket_.records, {}, [&](const Record& record) { return ordinal_of(record); });
-    for (const Record& record : bucket_.records) {
-      if (held[*index_.find(record.hash, record.key)]-- > 0 || withheld_.is_marked(ordinal_of(record))) {
-        resolution_.unwritten.mark(ordinal_of(record));
+    std::vector<std::pair<Ordinal, std::uint32_t>> partly_held;
+    changes_.keys().for_each(bucket_, [&](const Record& record) {
+      const std::uint32_t key = *index_.find(record.hash, record.key);
+      if (const auto [wanted, held] = copies[key]; held == 0 || held == wanted) {
+        write_unless(held > 0, ordinal_of(record));
       } else {
-        ++tally_.written;
+        partly_held.emplace_back(ordinal_of(record), key);
       }
+    });
+    // In order of arrival, so that the same copies are chosen when the merge is repeated with some withheld.
+    std::ranges::sort(partly_held);
+    for (const auto& [ordinal, key] : partly_held) {
+      write_unless(copies[key].held-- > 0, ordinal);
     }
     return std::move(tally_);
   }
 
-  Tally as_difference(const exec::HashExchange& candidates, std::size_t bucket) {
-    std::vector<std::int64_t> to_remove(bucket_.records.size());
-    for (const Record& record : bucket_.records) {
+  Tally as_difference(const exec::HashExchange& candidates) {
+    std::vector<std::int64_t> to_remove;
+    changes_.keys().for_each(bucket_, [&](const Record& record) {
       const ChangeHead head = ChangeStub(record, rules_).head;
       if (head.is_delete) {
-        ++to_remove[index_.insert(record.hash, record.key)];
+        ++entry_for(record, to_remove);
       }
-      if (head.is_delete || withheld_.is_marked(head.ordinal)) {
-        resolution_.unwritten.mark(head.ordinal);
-      } else {
-        ++tally_.written;
-      }
-    }
-    candidates.for_each(bucket, [&](const Record& record) {
+      write_unless(head.is_delete, head.ordinal);
+    });
+    candidates.for_each(bucket_, [&](const Record& record) {
       if (const auto key = index_.find(record.hash, record.key); key && to_remove[*key]-- > 0) {
         remove(StoredStub(record, rules_));
       }
@@ -112,7 +113,8 @@ class BucketResolver {
 
  private:
   struct Winner {
-    const Record* record = nullptr;
+    /// A copy of the value of its record.
+    std::span<char> value;
     std::int64_t row_id = kNoRowId;
     bool is_duplicate = false;
     bool stored_row_stays = false;
@@ -121,8 +123,34 @@ class BucketResolver {
 
   [[nodiscard]] Ordinal ordinal_of(const Record& record) const { return ChangeStub(record, rules_).head.ordinal; }
 
+  [[nodiscard]] ChangeStub stub_of(const Winner& winner) const {
+    return {Record{.value = std::string_view(winner.value)}, rules_};
+  }
+
+  /// The entry at the number of the record's key.
+  template <typename Entry>
+  Entry& entry_for(const Record& record, std::vector<Entry>& entries) {
+    const std::uint32_t key = index_.insert(record.hash, record.key);
+    return key == entries.size() ? entries.emplace_back() : entries[key];
+  }
+
+  void write_unless(bool is_needless, Ordinal row) {
+    if (is_needless || withheld_.is_marked(row)) {
+      resolution_.unwritten.mark(row);
+    } else {
+      ++tally_.written;
+    }
+  }
+
+  void hold(Winner& winner, const Record& record) {
+    const std::size_t size = record.value.size();
+    winner.value = {size <= winner.value.size() ? winner.value.data() : static_cast<char*>(values_.allocate(size, 1)),
+                    size};
+    copy_bytes(record.value, winner.value.data());
+  }
+
   void contest(Winner& winner, const Record& record) {
-    const ChangeStub holder(*winner.record, rules_);
+    const ChangeStub holder = stub_of(winner);
     const ChangeStub challenger(record, rules_);
     const bool one_is_delete = holder.head.is_delete != challenger.head.is_delete;
     const bool some_is_delete = holder.head.is_delete || challenger.head.is_delete;
@@ -133,15 +161,15 @@ class BucketResolver {
       const bool prevails = rules_.deletes_yield && one_is_delete && !row.head.is_delete;
       return std::tuple(row.sequence, prevails, rules_.ties_by_content ? row.content : "", Ordinal{row.head.ordinal});
     };
-    const Record* loser = &record;
-    if (rank(challenger) > rank(holder)) {
-      std::swap(loser, winner.record);
+    const bool is_overtaken = rank(challenger) > rank(holder);
+    resolution_.unwritten.mark((is_overtaken ? holder : challenger).head.ordinal);
+    if (is_overtaken) {
+      hold(winner, record);
     }
-    resolution_.unwritten.mark(ordinal_of(*loser));
   }
 
   void settle(Winner& winner, const StoredStub& stored) {
-    const ChangeStub change(*winner.record, rules_);
+    const ChangeStub change = stub_of(winner);
     const bool is_outranked = rules_.sequence_binds_stored && stored.sequence > change.sequence;
     const bool is_unchanged = !change.head.is_delete && !change.content.empty() && change.content == stored.content;
     if (owns_rows_ && !stored.head.is_owned) {
@@ -156,7 +184,7 @@ class BucketResolver {
   }
 
   void conclude(const Winner& winner) {
-    const ChangeHead head = ChangeStub(*winner.record, rules_).head;
+    const ChangeHead head = stub_of(winner).head;
     if (winner.is_duplicate) {
       tally_.duplicates.push_back(head.ordinal);
     }
@@ -179,8 +207,9 @@ class BucketResolver {
   const MergeRules& rules_;
   bool owns_rows_;
   const exec::RowMarks& withheld_;
-  exec::HashExchange::Bucket bucket_;
-  exec::KeyIndex index_;
+  std::size_t bucket_;
+  exec::KeySet index_;
+  std::pmr::monotonic_buffer_resource values_;
   std::vector<Winner> winners_;
   Resolution& resolution_;
   PositionExchange::Writer deletions_;
@@ -236,9 +265,9 @@ Resolution resolve(const Context& context, const ChangeSet& changes, bool owns_r
   exec::run_stage(context, "Resolving", tallies.size(), [&](std::size_t bucket) {
     BucketResolver resolver(changes, owns_rows, withheld, bucket, resolution, deletions);
     const MergeRules& rules = changes.rules();
-    tallies[bucket] = !rules.identifier.empty() ? resolver.by_identifier(candidates, bucket)
-                      : rules.is_difference     ? resolver.as_difference(candidates, bucket)
-                                                : resolver.by_content(candidates, bucket);
+    tallies[bucket] = !rules.identifier.empty() ? resolver.by_identifier(candidates)
+                      : rules.is_difference     ? resolver.as_difference(candidates)
+                                                : resolver.by_content(candidates);
   });
   deletions.finish();
 

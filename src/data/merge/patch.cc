@@ -409,6 +409,12 @@ Patched fold_patches(const Context& context, const PatchInputs& inputs) {
   const auto new_entries = entries ? output_like(*entries) : nullptr;
   const auto incomplete = std::make_shared<exec::RowBuckets>(context, stored->schema(), bucket_count);
   exec::run_stage(context, "Patching", bucket_count, [&](std::size_t bucket) {
+    // Folding holds the rows, a copy of them, and their order.
+    if (events.bytes_in(bucket) > std::max(context.memory.limit_bytes(), MemoryBudget::kSmallestEnforcedLimit) / 5) {
+      throw Error(ErrorKind::Transient, "The patches for one identifier, {} of them, do not fit in memory",
+                  format_bytes(events.bytes_in(bucket)))
+          .with_hint("Raise --memory-limit, or give it fewer at a time.");
+    }
     const Batch arrived = events.whole(bucket);
     BucketFolder folder(inputs, arrived, stored->whole(bucket), entries ? entries->whole(bucket) : nullptr);
     folder.fold();

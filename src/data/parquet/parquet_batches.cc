@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <arrow/array/array_base.h>
 #include <arrow/record_batch.h>
 #include <parquet/size_statistics.h>
 
@@ -56,10 +57,11 @@ class MixedBatches final : public arrow::RecordBatchReader {
     const auto& stored = reader_.manifest().schema_fields;
     ARROW_ASSIGN_OR_RAISE(const std::vector<int> places, reader_.manifest().GetFieldIndices(leaves));
     for (const int place : places) {
-      std::unique_ptr<ColumnCursor>& flat = flat_.emplace_back();
-      if (const parquet::arrow::SchemaField& field = stored[place]; is_flat_column(footer, groups_, field)) {
+      const parquet::arrow::SchemaField& field = stored[place];
+      is_flat_.push_back(is_flat_column(footer, groups_, field));
+      if (is_flat_.back()) {
         auto pages = std::make_unique<PagesOfGroups>(file, groups_, field.column_index);
-        flat = open_flat_column(footer, groups_, field, std::move(pages), runs);
+        flat_.add(open_flat_column(footer, groups_, field, std::move(pages), runs));
         std::erase(leaves, field.column_index);
       }
     }
@@ -68,7 +70,7 @@ class MixedBatches final : public arrow::RecordBatchReader {
     }
     arrow::FieldVector fields;
     for (int other = 0; const int place : places) {
-      fields.push_back(flat_[fields.size()] ? stored[place].field : others_->schema()->field(other++));
+      fields.push_back(is_flat_[fields.size()] ? stored[place].field : others_->schema()->field(other++));
     }
     schema_ = arrow::schema(std::move(fields));
     return arrow::Status::OK();
@@ -77,20 +79,24 @@ class MixedBatches final : public arrow::RecordBatchReader {
   [[nodiscard]] exec::SchemaPtr schema() const override { return schema_; }
 
   arrow::Status ReadNext(exec::Batch* batch) override {
-    exec::Batch others;
     std::int64_t rows = std::min(unread_.end - unread_.begin, reader_.properties().batch_size());
     if (others_) {
-      ARROW_RETURN_NOT_OK(others_->ReadNext(&others));
-      rows = others ? others->num_rows() : 0;
+      if (!others_ahead_ || others_ahead_->num_rows() == 0) {
+        ARROW_RETURN_NOT_OK(others_->ReadNext(&others_ahead_));
+      }
+      rows = others_ahead_ ? others_ahead_->num_rows() : 0;
     }
     if (rows <= 0) {
       *batch = nullptr;
       return arrow::Status::OK();
     }
+    const std::vector<exec::Array> flat = flat_.read({{unread_.begin, unread_.begin + rows}});
+    rows = flat.empty() ? rows : flat.front()->length();
     std::vector<exec::Array> columns;
-    for (int other = 0; const std::unique_ptr<ColumnCursor>& flat : flat_) {
-      columns.push_back(flat ? flat->read({{unread_.begin, unread_.begin + rows}}) : others->column(other++));
+    for (int other = 0; const bool is_flat : is_flat_) {
+      columns.push_back(is_flat ? flat[columns.size() - other] : others_ahead_->column(other++)->Slice(0, rows));
     }
+    others_ahead_ = others_ ? others_ahead_->Slice(rows) : nullptr;
     unread_.begin += rows;
     *batch = arrow::RecordBatch::Make(schema_, rows, std::move(columns));
     return arrow::Status::OK();
@@ -101,9 +107,12 @@ class MixedBatches final : public arrow::RecordBatchReader {
   std::vector<int> groups_;
   RowRange unread_;
   exec::SchemaPtr schema_;
-  /// For each field, its decoder if it is flat. The other fields come from `others_`.
-  std::vector<std::unique_ptr<ColumnCursor>> flat_;
+  /// Whether each field comes from `flat_`, and not from `others_`.
+  std::vector<bool> is_flat_;
+  ColumnsInStep flat_;
   std::unique_ptr<arrow::RecordBatchReader> others_;
+  /// Decoded, and not yet given.
+  exec::Batch others_ahead_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <arrow/array/array_base.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/reader.h>
@@ -199,14 +200,14 @@ class ParquetFile final : public StoredFile {
     }
     RowGroupPlan& group = groups_[place];
     batches_.reset();
-    cursors_.clear();
+    cursors_ = {};
     unread_ = group.rows;
     sizer_ = BatchSizer(tuning_, *file_.footer, {&group.index, 1}, columns_);
     if (group.pages.empty() && !columns_.empty()) {
       batches_ = exec::unwrap(read_batches(*reader_, {group.index}, columns_), ErrorKind::Corrupt);
     }
     for (std::size_t field = 0; field < group.pages.size(); ++field) {
-      cursors_.push_back(open_cursor(group.index, field, std::move(group.pages[field])));
+      cursors_.add(open_cursor(group.index, field, std::move(group.pages[field])));
     }
   }
 
@@ -250,11 +251,17 @@ class ParquetFile final : public StoredFile {
       return rows;
     }
     const WantedRows wanted{range, rows.positions ? std::span(*rows.positions) : std::span<std::int64_t>()};
-    arrow::FieldVector types;
-    for (const std::unique_ptr<ColumnCursor>& cursor : cursors_) {
-      types.push_back(arrow::field("", rows.columns.emplace_back(cursor->read(wanted))->type()));
+    rows.columns = cursors_.read(wanted);
+    const WantedRows given = wanted.head(rows.columns.front()->length());
+    rows.length = given.range.end - given.range.begin;
+    if (rows.positions) {
+      rows.positions->resize(given.picks.size());
     }
-    sizer_.learn_from(arrow::RecordBatch::Make(arrow::schema(std::move(types)), wanted.size(), rows.columns));
+    arrow::FieldVector types;
+    for (const exec::Array& column : rows.columns) {
+      types.push_back(arrow::field("", column->type()));
+    }
+    sizer_.learn_from(arrow::RecordBatch::Make(arrow::schema(std::move(types)), given.size(), rows.columns));
     return rows;
   }
 
@@ -293,7 +300,7 @@ class ParquetFile final : public StoredFile {
   /// The row group in progress is read through either `batches_` or `cursors_`.
   std::span<RowRange> unread_;
   std::unique_ptr<arrow::RecordBatchReader> batches_;
-  std::vector<std::unique_ptr<ColumnCursor>> cursors_;
+  ColumnsInStep cursors_;
   BatchSizer sizer_;
 };
 

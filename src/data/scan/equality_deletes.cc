@@ -11,7 +11,7 @@
 #include "data/scan/position_exchange.h"
 #include "exec/encoded_rows.h"
 #include "exec/exchange/bloom_filter.h"
-#include "exec/exchange/key_index.h"
+#include "exec/exchange/key_set.h"
 #include "exec/stage.h"
 
 namespace floeline::data {
@@ -182,13 +182,13 @@ void probe_files(const Context& context, const FileReader& reader, std::span<con
 
 void match_bucket(const exec::HashExchange& keys, const exec::HashExchange& candidates, std::size_t bucket,
                   std::span<const iceberg::LiveFile> files, PositionExchange& deleted) {
-  const exec::HashExchange::Bucket deletes = keys.load(bucket);
-  exec::KeyIndex index(deletes.records.size());
-  std::vector<std::int64_t> newest(deletes.records.size());
-  for (const exec::Record& record : deletes.records) {
-    std::int64_t& sequence_number = newest[index.insert(record.hash, record.key)];
+  exec::KeySet index(keys.mean_bucket_size());
+  std::vector<std::int64_t> newest;
+  keys.for_each(bucket, [&](const exec::Record& record) {
+    const std::uint32_t key = index.insert(record.hash, record.key);
+    std::int64_t& sequence_number = key == newest.size() ? newest.emplace_back() : newest[key];
     sequence_number = std::max(sequence_number, load<std::int64_t>(record.value.data()));
-  }
+  });
   PositionExchange::Writer writer(deleted);
   candidates.for_each(bucket, [&](const exec::Record& record) {
     const auto row = load<RowAddress>(record.value.data());

@@ -156,7 +156,7 @@ std::string_view HashExchange::bytes_in(const Chunk& chunk, std::string& scratch
 
 HashExchange::Bucket HashExchange::load(std::size_t bucket) const {
   Bucket loaded;
-  loaded.records.reserve(record_count() / buckets_.size() * 9 / 8);
+  loaded.records.reserve(mean_bucket_size() * 9 / 8);
   for (const Chunk& chunk : buckets_[bucket]) {
     parse_records(bytes_in(chunk, loaded.read_back.emplace_back()),
                   [&](const Record& record) { loaded.records.push_back(record); });

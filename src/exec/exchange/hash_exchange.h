@@ -55,6 +55,7 @@ class HashExchange {
 
   [[nodiscard]] std::size_t bucket_count() const { return buckets_.size(); }
   [[nodiscard]] std::int64_t record_count() const;
+  [[nodiscard]] std::size_t mean_bucket_size() const { return record_count() / buckets_.size(); }
 
   /// Both give the records in no particular order, and may be called again. for_each() holds only a few at a time.
   [[nodiscard]] Bucket load(std::size_t bucket) const;

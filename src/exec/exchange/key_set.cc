@@ -1,5 +1,6 @@
 #include "exec/exchange/key_set.h"
 
+#include "base/bytes.h"
 #include "base/hash.h"
 
 namespace floeline::exec {
@@ -19,15 +20,19 @@ void visit_keys(const KeyIndex& index, const EncodedRows& rows, const Visit& vis
 
 }  // namespace
 
-void KeySet::add(const EncodedRows& rows) {
+std::uint32_t KeySet::insert(std::uint64_t hash, std::string_view key) {
   constexpr std::int64_t kIndexBytesPerKey = 48;
-  visit_keys(index_, rows, [&](std::int32_t /*row*/, std::uint64_t hash, std::string_view key) {
-    if (!index_.find(hash, key)) {
-      auto* copy = static_cast<char*>(key_bytes_.allocate(key.size() + 1, 1));
-      index_.insert(hash, {copy, key.copy(copy, key.size())});
-      memory_bytes_ += std::ssize(key) + kIndexBytesPerKey;
-    }
-  });
+  if (const auto number = index_.find(hash, key)) {
+    return *number;
+  }
+  auto* copy = static_cast<char*>(key_bytes_.allocate(key.size() + 1, 1));
+  copy_bytes(key, copy);
+  memory_bytes_ += std::ssize(key) + kIndexBytesPerKey;
+  return index_.insert(hash, {copy, key.size()});
+}
+
+void KeySet::add(const EncodedRows& rows) {
+  visit_keys(index_, rows, [&](std::int32_t /*row*/, std::uint64_t hash, std::string_view key) { insert(hash, key); });
 }
 
 std::vector<std::int32_t> KeySet::select(const EncodedRows& rows) const {

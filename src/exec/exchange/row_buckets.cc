@@ -34,6 +34,14 @@ void RowBuckets::scatter(const Batch& rows, std::span<const int> key) {
   }
 }
 
+std::int64_t RowBuckets::bytes_in(std::size_t bucket) const {
+  std::int64_t bytes = 0;
+  for (const StoredBatch& batch : buckets_[bucket]) {
+    bytes += batch.bytes;
+  }
+  return bytes;
+}
+
 Batch RowBuckets::whole(std::size_t bucket) const {
   std::vector<Batch> batches;
   for (const StoredBatch& stored : buckets_[bucket]) {

@@ -16,6 +16,7 @@ class RowBuckets final : public RowSource {
   /// One bucket as one batch, which may be empty.
   [[nodiscard]] Batch whole(std::size_t bucket) const;
   [[nodiscard]] std::int64_t bytes() const { return bytes_; }
+  [[nodiscard]] std::int64_t bytes_in(std::size_t bucket) const;
 
   [[nodiscard]] SchemaPtr schema() const override { return store_.schema(); }
   [[nodiscard]] std::int64_t estimated_rows() const override { return rows_; }

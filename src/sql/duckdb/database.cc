@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "exec/memory_growth.h"
 #include "sql/duckdb/column_builder.h"
-#include "sql/duckdb/memory_growth.h"
 #include "sql/duckdb/sum_functions.h"
 
 namespace floeline::sql {
@@ -195,12 +195,12 @@ void Database::cancel() noexcept {
 // DuckDB neither counts nor spills what some aggregates hold, such as max() of text, so the process's size is watched.
 std::jthread Database::watch() {
   has_outgrown_memory_ = false;
-  return std::jthread([this, growth = MemoryGrowth(context_.memory)](const std::stop_token& done) {
+  return std::jthread([this, growth = exec::MemoryGrowth(context_.memory.limit_bytes())](const std::stop_token& done) {
     std::mutex mutex;
     std::condition_variable_any never_notified;
     std::unique_lock lock(mutex);
     while (!never_notified.wait_for(lock, done, kStopPollInterval, [&] { return done.stop_requested(); })) {
-      has_outgrown_memory_ = has_outgrown_memory_ || !growth.keep_within_limit();
+      has_outgrown_memory_ = has_outgrown_memory_ || context_.memory.is_exceeded() || !growth.keep_within_limit();
       if (context_.stop_requested || has_outgrown_memory_) {
         duckdb_interrupt(connection_.get());
       }
@@ -215,11 +215,11 @@ void Database::check(Result& result) {
   }
   const duckdb_error_type type = duckdb_result_error_type(result.address());
   if (type == DUCKDB_ERROR_INTERRUPT) {
-    context_.throw_if_stopped();
     if (has_outgrown_memory_) {
       throw Error(ErrorKind::Transient, "The query outgrew the memory limit")
           .with_hint("Raise --memory-limit. Some work cannot spill, such as max() of text or string_agg() by group.");
     }
+    context_.throw_if_stopped();
   }
   if (type == DUCKDB_ERROR_OUT_OF_MEMORY) {
     // The rest of the message advises settings that are not the user's to change.

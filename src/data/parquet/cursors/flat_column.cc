@@ -24,6 +24,8 @@ using parquet::ParquetException;
 constexpr int kPieceRows = 1024;
 /// Keeps a column well within one array's 32-bit offsets, however its bytes are spread over the rows.
 constexpr std::int64_t kMostTextBytes = std::int64_t{1} << 30;
+/// A batch is sized from the average width of its row group. It ends early in a stretch of rows that are far wider.
+constexpr std::int64_t kMostUnexpectedBytes = std::int64_t{8} << 20;
 
 constexpr auto kAllPresent = [] {
   std::array<std::int16_t, kPieceRows> levels{};
@@ -77,15 +79,16 @@ class FlatColumn final : public ColumnCursor {
         values_(FlatValues::make(column.physical_type(), *type_)) {}
 
   exec::Array read(WantedRows rows) override {
-    const std::int64_t length = rows.size();
-    values_->start(length, static_cast<std::int64_t>(text_bytes_per_row_ * static_cast<double>(length)));
-    PARQUET_THROW_NOT_OK(validity_.Resize(length));
-    while (rows.size() > 0) {
+    const auto expected_bytes = static_cast<std::int64_t>(text_bytes_per_row_ * static_cast<double>(rows.size()));
+    values_->start(rows.size(), expected_bytes);
+    PARQUET_THROW_NOT_OK(validity_.Resize(rows.size()));
+    while (rows.size() > 0 && values_->text_bytes() <= expected_bytes + kMostUnexpectedBytes) {
       skip_to(rows.first());
       const std::int64_t start = position_;
       decode_piece(rows.range.end);
       append_piece(start, rows.drop_before(position_));
     }
+    const std::int64_t length = validity_.length();
     const std::int64_t nulls = length - arrow::internal::CountSetBits(validity_.data(), 0, length);
     arrow::BufferVector buffers(1);
     if (nulls > 0) {

@@ -98,6 +98,7 @@ class FlatTexts final : public FlatValues {
   }
 
   void append_all_latest() override { append_any(latest_.values()); }
+  [[nodiscard]] std::int64_t text_bytes() const override { return bytes_.length(); }
 
   void finish(arrow::BufferVector& buffers) override {
     const bool is_wasteful = bytes_.capacity() > 2 * bytes_.length();

@@ -32,6 +32,7 @@ class FlatValues {
   virtual void start(std::int64_t rows, std::int64_t text_bytes) = 0;
   virtual void append(Table table, std::span<const std::int32_t> codes) = 0;
   virtual void append_all_latest() = 0;
+  [[nodiscard]] virtual std::int64_t text_bytes() const { return 0; }
   /// Adds the array's buffers, which follow its validity.
   virtual void finish(arrow::BufferVector& buffers) = 0;
 };
