@@ -45,7 +45,8 @@ iceberg::Expression partition_filter(const Context& context, const iceberg::Tabl
 
 }  // namespace
 
-Upkeep::Upkeep(config::TableRef table, const MaintainCommand& command) : table_(std::move(table)), command_(command) {}
+Upkeep::Upkeep(config::TableRef table, const MaintainCommand& command)
+    : table_(std::move(table)), command_(command), verifies_indexes_(true) {}
 
 Upkeep::Upkeep(const config::Target& target, std::optional<config::Spark> spark)
     : table_(target.table), command_(command_of(target.maintenance.value())), spark_(std::move(spark)) {}
@@ -68,6 +69,8 @@ MaintenanceResult Upkeep::run_round(const pipeline::Environment& environment) {
   std::erase_if(options.steps, [&](Step step) {
     return period_ms(step) > 0 && last_done_ms_.contains(step) && now_ms - last_done_ms_.at(step) < period_ms(step);
   });
+  options.verifies_indexes = verifies_indexes_ && (!last_done_ms_.contains(Step::Index) ||
+                                                   now_ms - last_done_ms_.at(Step::Index) >= maintenance::kDayMs);
   MaintenanceResult result;
   try {
     catalog::Catalog& catalog = environment.catalogs.of(table_);
@@ -88,6 +91,9 @@ MaintenanceResult Upkeep::run_round(const pipeline::Environment& environment) {
     if (options.steps.contains(step) && (is_done || !result.error || result.error->kind() != ErrorKind::Transient)) {
       last_done_ms_[step] = now_ms;
     }
+  }
+  if (options.verifies_indexes && result.index) {
+    last_done_ms_[Step::Index] = now_ms;
   }
   last_round_ms_ = context.clock.now_ms();
   return result;

@@ -43,6 +43,8 @@ class Upkeep {
   config::TableRef table_;
   MaintainCommand command_;
   std::optional<config::Spark> spark_;
+  /// Not for a target, since every run would then read its index whole. Its writes find damage for themselves.
+  bool verifies_indexes_ = false;
   std::optional<std::int64_t> last_round_ms_;
   std::map<maintenance::Step, std::int64_t> last_done_ms_;
 };

@@ -98,7 +98,7 @@ std::optional<ErrorKind> run_pipelines(const Environment& given, const RunComman
   std::optional<sources::Streams> streams;
   if (follows_topics) {
     environment.session = &session.emplace(given.context);
-    environment.streams = &streams.emplace(given.context, true);
+    environment.streams = &streams.emplace(/*follows=*/true);
   }
   pipeline::RunOptions options = command.options;
   options.is_one_of_several = pipelines.size() > 1;

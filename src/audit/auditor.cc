@@ -94,9 +94,6 @@ engine::Tally Auditor::tally(const Audit& audit, const std::string& rows) const 
 }
 
 std::optional<Failure> Auditor::run(const Audit& audit, const Knowledge& knowledge) const {
-  if (audit.on_fail == OnFail::Quarantine || is_known_unique(audit, knowledge)) {
-    return std::nullopt;
-  }
   const bool passed_before =
       std::ranges::contains(knowledge.passed_before, fingerprint_of(audit)) && stays_passed(audit);
   const auto [count, sample] =
@@ -117,9 +114,14 @@ std::optional<Failure> Auditor::run(const Audit& audit, const Knowledge& knowled
   return failure;
 }
 
-std::vector<Failure> Auditor::examine(const Knowledge& knowledge) const {
+std::vector<Failure> Auditor::examine(const Knowledge& knowledge,
+                                      const std::function<bool(const Audit&)>& is_shown_to_pass) const {
   std::vector<Failure> failures;
   for (const Audit& audit : audits_) {
+    if (audit.on_fail == OnFail::Quarantine || is_known_unique(audit, knowledge) ||
+        naming(audit, [&] { return is_shown_to_pass(audit); })) {
+      continue;
+    }
     if (std::optional<Failure> failure = naming(audit, [&] { return run(audit, knowledge); })) {
       failures.push_back(std::move(*failure));
     }

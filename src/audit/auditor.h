@@ -12,6 +12,8 @@ struct Knowledge {
   std::span<const std::string> passed_before;
   /// Columns in which the rows are unique.
   std::span<const std::string> unique_by;
+  /// How many more rows it has than main, if that is known.
+  std::optional<std::int64_t> rows_gained;
 };
 
 struct Failure {
@@ -35,8 +37,11 @@ class Auditor {
   /// Throws Config for an audit that could never run, before any work is done for it.
   void validate() const;
 
-  /// Runs every audit except those that quarantine rows, and returns the failures.
-  [[nodiscard]] std::vector<Failure> examine(const Knowledge& knowledge) const;
+  /// Runs every audit except those that quarantine rows, and returns the failures. `is_shown_to_pass` is asked first.
+  [[nodiscard]] std::vector<Failure> examine(const Knowledge& knowledge,
+                                             const std::function<bool(const config::Audit&)>& is_shown_to_pass) const;
+  /// Whether every row of what is now bound as `target` passes.
+  [[nodiscard]] bool passes(const config::Audit& audit) const { return tally(audit, "target").rows == 0; }
 
   /// Prepares an audit that quarantines rows, for the engine to run on the rows to be written.
   [[nodiscard]] engine::RowAudit row_audit_for(const config::Audit& audit) const;

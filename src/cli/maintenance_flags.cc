@@ -10,12 +10,13 @@ void add_maintain(Flags& flags, app::MaintainCommand& maintain) {
       ->required()
       ->expected(1, -1)
       ->allow_extra_args();
-  flags.value("--only", "STEP,STEP", "Of compact, manifests, expire and orphans. By default, all", [&](Text text) {
-    options.steps.clear();
-    for (Text name : split(text, ',')) {
-      options.steps.insert(maintenance::parse_step(trim(name)));
-    }
-  });
+  flags.value("--only", "STEP,STEP", "Of compact, index, manifests, expire and orphans. By default, all",
+              [&](Text text) {
+                options.steps.clear();
+                for (Text name : split(text, ',')) {
+                  options.steps.insert(maintenance::parse_step(trim(name)));
+                }
+              });
   flags.value("--top", "N", "Compact this many of the worst partitions. By default, 1000", [&](Text text) {
     options.top = within(parse_integer(text), 1, INT64_MAX, "--top", text, "a number of partitions");
   });

@@ -39,6 +39,7 @@ class Cluster {
 
   [[nodiscard]] const Context& context() const { return context_; }
   [[nodiscard]] const config::Spark& settings() const { return settings_; }
+  data::IndexNotes& index_notes() { return index_notes_; }
   [[nodiscard]] std::size_t slots();
   /// The rows in one full task for each slot.
   [[nodiscard]] std::int64_t rows_at_once() { return static_cast<std::int64_t>(slots()) * settings_.rows_per_task; }
@@ -88,6 +89,7 @@ class Cluster {
   std::deque<Scratch> scratches_;
   Scratch* current_ = nullptr;
   std::atomic<bool> has_lost_rows_ = false;
+  data::IndexNotes index_notes_;
   std::set<std::string> warnings_;
   std::vector<std::pair<exec::RowSourcePtr, std::string>> bad_rows_;
 };

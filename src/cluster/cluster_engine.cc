@@ -33,6 +33,7 @@ class ClusterEngine final : public engine::Engine {
   [[nodiscard]] std::size_t parallelism() const override { return cluster_->slots(); }
   [[nodiscard]] bool checkpoints_tasks() const override { return true; }
   Engine& local() override { return local_; }
+  data::IndexNotes& index_notes() override { return cluster_->index_notes(); }
 
   exec::RowSourcePtr share(const exec::RowSourcePtr& rows) override {
     const Cluster::Scratch& space = cluster_->scratch();

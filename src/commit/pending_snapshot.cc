@@ -102,6 +102,12 @@ void PendingSnapshot::audit() {
   is_audited_ = true;
 }
 
+void PendingSnapshot::prepare_companions() {
+  if (is_waiting() && participant_.accompany && !run_.stops_on_branch) {
+    companions_ = participant_.accompany(participant_.table, *snapshot_);
+  }
+}
+
 /// Keeps this run's failed branch for inspection and removes earlier ones, so that repeated failures do not pile up.
 void PendingSnapshot::clear_earlier_failures() {
   std::vector<std::string> earlier = staging_branches();
@@ -161,6 +167,7 @@ catalog::TableCommit PendingSnapshot::final_commit() const {
     std::erase(finished, branch_);
   } else {
     move_main(commit);
+    commit.updates.append_range(companions_);
   }
   remove_branches(commit, finished);
   return commit;

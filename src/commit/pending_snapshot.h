@@ -15,6 +15,7 @@ class PendingSnapshot {
   /// Asks for a Proposal, builds its snapshot as a child of main, and commits that to the staging branch, if any.
   std::optional<std::string> stage();
   void audit();
+  void prepare_companions();
   std::optional<std::string> create_table();
 
   /// The commit that publishes the snapshot or marks it as staged, and removes the pipeline's other branches.
@@ -63,6 +64,8 @@ class PendingSnapshot {
   std::optional<Proposal> proposal_;
   std::optional<iceberg::Snapshot> snapshot_;
   bool is_audited_ = false;
+  /// From Participant::accompany.
+  std::vector<iceberg::Update> companions_;
   /// Every snapshot built so far. Any of them may have been published by a commit whose outcome was unknown.
   std::vector<iceberg::SnapshotId> snapshots_built_;
 };

@@ -21,6 +21,7 @@ Setback stage_and_audit(std::deque<PendingSnapshot>& pending) {
     }
     snapshot.audit();
   }
+  std::ranges::for_each(pending, &PendingSnapshot::prepare_companions);
   return std::nullopt;
 }
 
@@ -87,6 +88,11 @@ bool publish(const Context& context, const Run& run, std::span<Participant> part
       setback = commit_all(pending);
     }
     if (!setback) {
+      for (const Participant& participant : participants) {
+        if (participant.after_publishing && participant.published && !participant.branch) {
+          participant.after_publishing();
+        }
+      }
       return true;
     }
     // A conflict and an unknown outcome are both settled by reloading the table. If a commit lands late after all,

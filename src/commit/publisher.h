@@ -45,6 +45,12 @@ struct Participant {
   /// if it has one. Not called again while the rows stay the same.
   std::function<void(const iceberg::Table&, const iceberg::Snapshot&, const std::optional<std::string>& branch)> audit;
 
+  /// Optional. Called once every audit has passed, unless the run stops on its branch, and again on each retry. It
+  /// gives changes to properties that go in the commit that moves main, and that a rollback does not take back.
+  std::function<std::vector<iceberg::Update>(const iceberg::Table&, const iceberg::Snapshot&)> accompany;
+  /// Optional. Called once main has moved to the snapshot. It must not throw.
+  std::function<void()> after_publishing;
+
   /// Returns StagedRun::details. Required if the run stops on its branch, and called once its audits have passed.
   std::function<std::string()> staged_details;
 

@@ -11,10 +11,6 @@
 #include "data/merge/remap.h"
 #include "engine/row_audit.h"
 
-namespace floeline::data {
-class RowLocator;
-}
-
 namespace floeline::engine {
 
 /// A table in which to find the rows that have a change set's identifiers.
@@ -23,7 +19,6 @@ struct Lookup {
   iceberg::Schema schema;
   /// The columns of `schema` that hold the identifier.
   std::vector<int> key;
-  data::RowLocator* locator = nullptr;
 };
 
 /// Where to find what data::EarlierRows holds.
@@ -60,8 +55,7 @@ class Changes {
   virtual SideRows resolve_order(const data::OrderingOptions& options, const Lookups& lookups) = 0;
 
   /// Decides everything against a snapshot, and writes nothing. It may be called again, for another.
-  virtual void merge(const iceberg::Table& table, const iceberg::Snapshot* base, const data::Ownership& ownership,
-                     data::RowLocator* locator) = 0;
+  virtual void merge(const iceberg::Table& table, const iceberg::Snapshot* base, const data::Ownership& ownership) = 0;
   [[nodiscard]] virtual const data::ChangeCounts& counts() const = 0;
   /// As data::Merge::rows_to_write().
   [[nodiscard]] virtual exec::RowSourcePtr rows_to_write() const = 0;

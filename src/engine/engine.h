@@ -4,6 +4,7 @@
 
 #include "data/changes/row_diff.h"
 #include "data/columns/value_ranges.h"
+#include "data/index/index_notes.h"
 #include "engine/changes.h"
 #include "engine/checkpoint.h"
 #include "exec/processor.h"
@@ -59,6 +60,8 @@ class Engine {
   [[nodiscard]] virtual bool checkpoints_tasks() const = 0;
   /// The engine for the few rows that the driver must read itself.
   virtual Engine& local() = 0;
+  /// What its scans and merges have found amiss with tables' indexes.
+  virtual data::IndexNotes& index_notes() = 0;
   /// Rows made in this process, in a form that every stage can read.
   virtual exec::RowSourcePtr share(const exec::RowSourcePtr& rows) = 0;
 

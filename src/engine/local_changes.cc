@@ -15,9 +15,9 @@ constexpr int kSavedChangesVersion = 1;
 
 class LocalChanges final : public Changes {
  public:
-  LocalChanges(const Context& context, std::unique_ptr<data::ChangeSet> rows, Checkpoint* checkpoint,
-               std::vector<exec::Ordinal> withheld)
-      : context_(context), rows_(std::move(rows)), withheld_(std::move(withheld)) {
+  LocalChanges(const Context& context, data::IndexNotes& notes, std::unique_ptr<data::ChangeSet> rows,
+               Checkpoint* checkpoint, std::vector<exec::Ordinal> withheld)
+      : context_(context), notes_(notes), rows_(std::move(rows)), withheld_(std::move(withheld)) {
     if (checkpoint != nullptr) {
       checkpoint_ = std::make_unique<MergeCheckpoint>(context, *checkpoint, *rows_);
     }
@@ -54,12 +54,11 @@ class LocalChanges final : public Changes {
             .incomplete = ordered.patched->incomplete};
   }
 
-  void merge(const iceberg::Table& table, const iceberg::Snapshot* base, const data::Ownership& ownership,
-             data::RowLocator* locator) override {
+  void merge(const iceberg::Table& table, const iceberg::Snapshot* base, const data::Ownership& ownership) override {
     exec::RowMarks withheld(rows_->numbering());
     std::ranges::for_each(withheld_, [&](exec::Ordinal row) { withheld.mark(row); });
     merge_.reset();
-    merge_.emplace(context_, table, base, *rows_, ownership, withheld, locator);
+    merge_.emplace(context_, table, base, *rows_, ownership, withheld, &notes_);
   }
 
   [[nodiscard]] const data::ChangeCounts& counts() const override { return merge_->counts(); }
@@ -104,13 +103,14 @@ class LocalChanges final : public Changes {
     }
     const data::KeyLookup keys(context_, *rows_);
     const auto find = [&](const std::optional<Lookup>& in) {
-      return in ? keys.find(in->table, in->schema, in->key, in->locator) : nullptr;
+      return in ? keys.find(in->table, in->schema, in->key, notes_) : nullptr;
     };
     return {
         .tombstones = find(lookups.tombstones), .stored = find(lookups.stored), .sequences = find(lookups.sequences)};
   }
 
   const Context& context_;
+  data::IndexNotes& notes_;
   std::unique_ptr<data::ChangeSet> rows_;
   std::unique_ptr<MergeCheckpoint> checkpoint_;
   /// Rows that have been set aside, or that a tombstone outranks.
@@ -120,13 +120,14 @@ class LocalChanges final : public Changes {
 
 }  // namespace
 
-std::unique_ptr<Changes> local_changes(const Context& context, std::unique_ptr<data::ChangeSet> rows,
-                                       Checkpoint* checkpoint) {
-  return std::make_unique<LocalChanges>(context, std::move(rows), checkpoint, std::vector<exec::Ordinal>{});
+std::unique_ptr<Changes> local_changes(const Context& context, data::IndexNotes& notes,
+                                       std::unique_ptr<data::ChangeSet> rows, Checkpoint* checkpoint) {
+  return std::make_unique<LocalChanges>(context, notes, std::move(rows), checkpoint, std::vector<exec::Ordinal>{});
 }
 
-std::unique_ptr<Changes> restore_local_changes(const Context& context, const iceberg::Table& table,
-                                               const iceberg::Schema& schema, const std::string& location) try {
+std::unique_ptr<Changes> restore_local_changes(const Context& context, data::IndexNotes& notes,
+                                               const iceberg::Table& table, const iceberg::Schema& schema,
+                                               const std::string& location) try {
   constexpr std::int64_t kMaxBytes = std::int64_t{1} << 30;
   const iceberg::PartitionSpec& spec = table.metadata->spec();
   const Json json = parse_json(table.storage->read(location, kMaxBytes));
@@ -135,7 +136,7 @@ std::unique_ptr<Changes> restore_local_changes(const Context& context, const ice
   }
   auto rows = std::make_unique<data::ChangeSet>(context, schema, spec, json.at("rules"), json.at("row-count"));
   data::restore_rows(*rows, *table.storage, json.at("rows").get<data::SavedRows>());
-  return std::make_unique<LocalChanges>(context, std::move(rows), nullptr, json.at("withheld"));
+  return std::make_unique<LocalChanges>(context, notes, std::move(rows), nullptr, json.at("withheld"));
 } catch (const Json::exception& error) {
   throw Error(ErrorKind::Corrupt, "{} is damaged: {}", location, printable(error.what(), 200));
 } catch (const Error& error) {

@@ -57,10 +57,24 @@ exec::RowSourcePtr LocalEngine::scan(const iceberg::Table& table, const iceberg:
                                      const iceberg::Schema& schema, const iceberg::Expression& filter,
                                      const std::optional<KeyMatch>& match) {
   data::ScanOptions options{.filter = filter};
+  std::vector<data::WantedKeys> wanted;
   if (match) {
+    wanted.push_back({.keys = match->keys});
+    for (const int column : match->columns) {
+      wanted.back().fields.push_back(schema.fields[column]);
+    }
     options.test = data::test_for_keys(*match->keys, match->columns, context_.memory.task_bytes());
   }
-  return data::scan_table(context_, table, snapshot, schema, std::move(options));
+  if (options.test) {
+    const std::vector<iceberg::Field>& key = wanted.back().fields;
+    index_notes_.count(*table.metadata, key, {.keys = match->keys->estimated_rows()});
+    options.test->select = [this, table, key, select = std::move(options.test->select)](const exec::Batch& batch) {
+      std::vector<std::int32_t> found = select(batch);
+      index_notes_.count(*table.metadata, key, {.tested_rows = batch->num_rows(), .read_rows = std::ssize(found)});
+      return found;
+    };
+  }
+  return data::scan_table(context_, table, snapshot, schema, std::move(options), std::move(wanted), &index_notes_);
 }
 
 data::RowDiff LocalEngine::net_changes(const iceberg::Table& table, const iceberg::Snapshot* from,
@@ -92,7 +106,8 @@ std::vector<data::ValueRanges> LocalEngine::ranges(const exec::RowSourcePtr& row
 std::optional<data::Region> LocalEngine::region(const exec::RowSourcePtr& keys, std::vector<int> columns,
                                                 const data::MergeRules& /*rules*/) {
   const auto values = key_set_of(*keys, context_.memory.task_bytes() / 2);
-  return values ? std::optional(data::Region{.columns = std::move(columns), .values = values}) : std::nullopt;
+  return values ? std::optional(data::Region{.columns = std::move(columns), .keys = keys, .values = values})
+                : std::nullopt;
 }
 
 exec::RowSourcePtr LocalEngine::query(sql::Session& session, const std::string& select,
@@ -165,7 +180,7 @@ std::unique_ptr<Changes> LocalEngine::new_changes(const iceberg::Table& table, c
                                                   data::MergeRules rules, std::int64_t expected_rows,
                                                   Checkpoint* checkpoint) {
   iceberg::Schema columns = data::with_part_column(schema, rules.lacked_by_part.size());
-  return local_changes(context_,
+  return local_changes(context_, index_notes_,
                        std::make_unique<data::ChangeSet>(context_, std::move(columns), table.metadata->spec(),
                                                          std::move(rules), expected_rows),
                        checkpoint);
@@ -173,7 +188,7 @@ std::unique_ptr<Changes> LocalEngine::new_changes(const iceberg::Table& table, c
 
 std::unique_ptr<Changes> LocalEngine::restore_changes(const iceberg::Table& table, const iceberg::Schema& schema,
                                                       const std::string& location) {
-  return restore_local_changes(context_, table, schema, location);
+  return restore_local_changes(context_, index_notes_, table, schema, location);
 }
 
 }  // namespace floeline::engine

@@ -12,6 +12,7 @@ class LocalEngine final : public Engine {
   [[nodiscard]] std::size_t parallelism() const override { return context_.pool.threads(); }
   [[nodiscard]] bool checkpoints_tasks() const override { return false; }
   Engine& local() override { return *this; }
+  data::IndexNotes& index_notes() override { return index_notes_; }
   exec::RowSourcePtr share(const exec::RowSourcePtr& rows) override { return rows; }
 
   [[nodiscard]] std::optional<std::int64_t> records_per_batch() const override { return std::nullopt; }
@@ -50,6 +51,7 @@ class LocalEngine final : public Engine {
 
  private:
   const Context& context_;
+  data::IndexNotes index_notes_;
 };
 
 /// The rows' values, or null if they take more than `most_bytes`.

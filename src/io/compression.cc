@@ -110,17 +110,22 @@ std::string decompress_zlib(Codec codec, std::string_view bytes, std::int64_t ma
   }
 }
 
+// A thread keeps its contexts, since making one takes longer than a page of an index does.
 std::string compress_zstd(std::string_view bytes) {
+  thread_local const std::unique_ptr<ZSTD_CCtx, std::size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
+  ensure(context != nullptr, "zstd starts");
   std::string out(ZSTD_compressBound(bytes.size()), '\0');
-  const std::size_t size = ZSTD_compress(out.data(), out.size(), bytes.data(), bytes.size(), ZSTD_CLEVEL_DEFAULT);
+  const std::size_t size =
+      ZSTD_compressCCtx(context.get(), out.data(), out.size(), bytes.data(), bytes.size(), ZSTD_CLEVEL_DEFAULT);
   ensure(ZSTD_isError(size) == 0, "zstd compresses any bytes");
   out.resize(size);
   return out;
 }
 
 std::string decompress_zstd(std::string_view bytes, std::int64_t max_bytes) {
-  const std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
+  thread_local const std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
   ensure(context != nullptr, "zstd starts");
+  ZSTD_DCtx_reset(context.get(), ZSTD_reset_session_only);
   BoundedOutput output(bytes.size(), max_bytes);
   ZSTD_inBuffer in{bytes.data(), bytes.size(), 0};
   while (true) {

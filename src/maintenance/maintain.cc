@@ -24,6 +24,10 @@ void run_step(const Context& context, Subject& subject, const MaintenanceOptions
           context, subject,
           {.top = options.top, .filter = options.filter, .is_dry_run = options.is_dry_run, .cluster = options.cluster});
       break;
+    case Step::Index:
+      result.index =
+          update_indexes(context, subject, {.verifies = options.verifies_indexes, .is_dry_run = options.is_dry_run});
+      break;
     case Step::Manifests:
       iceberg::check_writable(*subject.table.metadata);
       result.manifests = rewrite_manifests(context, subject, manifest_options_of(options));
@@ -84,6 +88,7 @@ std::string_view MaintenanceResult::outcome() const {
     return "failed";
   }
   const bool did_work = changed_properties || (compaction && compaction->partitions > 0) ||
+                        (index && index->segments_added + index->segments_removed > 0) ||
                         (manifests && manifests->manifests_removed > 0) ||
                         (expiry && (expiry->snapshots > 0 || !expiry->refs.empty() || expiry->metadata_files > 0)) ||
                         (orphans && orphans->files > 0);
@@ -91,7 +96,7 @@ std::string_view MaintenanceResult::outcome() const {
 }
 
 std::optional<std::string> why_skipped(Step step, const iceberg::TableMetadata& metadata, bool is_managed) {
-  if (is_managed && step != Step::Manifests) {
+  if (is_managed && step != Step::Manifests && step != Step::Index) {
     return "left to the catalog's service, which manages it";
   }
   if ((step == Step::Compact || step == Step::Manifests) && metadata.format_version < 2) {

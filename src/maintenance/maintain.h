@@ -7,25 +7,28 @@
 #include "maintenance/compaction/compaction.h"
 #include "maintenance/expiry/expiry.h"
 #include "maintenance/expiry/orphans.h"
+#include "maintenance/indexes/indexes.h"
 #include "maintenance/manifests/manifests.h"
 
 namespace floeline::maintenance {
 
 /// The steps of maintenance, in the order in which they run.
-enum class Step : std::uint8_t { Compact, Manifests, Expire, Orphans };
+enum class Step : std::uint8_t { Compact, Index, Manifests, Expire, Orphans };
 
-constexpr std::array<std::string_view, 4> kStepNames = {"compact", "manifests", "expire", "orphans"};
+constexpr std::array<std::string_view, 5> kStepNames = {"compact", "index", "manifests", "expire", "orphans"};
 
 inline std::string_view to_string(Step step) { return kStepNames.at(std::to_underlying(step)); }
 /// Throws Usage for a name that is not in kStepNames.
 Step parse_step(std::string_view name);
 
 struct MaintenanceOptions {
-  std::set<Step> steps = {Step::Compact, Step::Manifests, Step::Expire, Step::Orphans};
+  std::set<Step> steps = {Step::Compact, Step::Index, Step::Manifests, Step::Expire, Step::Orphans};
   /// See CompactionOptions for these three.
   std::int64_t top = CompactionOptions().top;
   iceberg::Expression filter;
   cluster::Cluster* cluster = nullptr;
+  /// As IndexOptions::verifies.
+  bool verifies_indexes = false;
   /// See ManifestOptions for these two.
   std::optional<bool> manifest_per_partition;
   std::optional<std::vector<std::string>> stats_columns;
@@ -40,6 +43,7 @@ struct MaintenanceResult {
   bool changed_properties = false;
   /// Each result is set only if its step finished.
   std::optional<CompactionResult> compaction;
+  std::optional<IndexResult> index;
   std::optional<ManifestResult> manifests;
   std::optional<ExpiryResult> expiry;
   std::optional<OrphanResult> orphans;

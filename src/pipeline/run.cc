@@ -91,7 +91,7 @@ RunResult drain_streams(Environment environment, const config::Pipeline& pipelin
   std::optional<sql::Session> session;
   std::optional<sources::Streams> streams;
   environment.session = environment.session != nullptr ? environment.session : &session.emplace(context);
-  environment.streams = environment.streams != nullptr ? environment.streams : &streams.emplace(context);
+  environment.streams = environment.streams != nullptr ? environment.streams : &streams.emplace();
   const Traffic traffic_before = context.events.traffic_since();
   RunResult result = run_once(environment, pipeline, options);
   while (!result.error && !options.stage && environment.streams->is_behind(pipeline.name)) {

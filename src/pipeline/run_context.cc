@@ -24,18 +24,17 @@ RunContext::RunContext(const Environment& environment, const config::Pipeline& p
       pipeline(pipeline),
       run(std::move(run)),
       options(std::move(options)),
-      reading_{
-          .context = environment.context,
-          .catalogs = environment.catalogs,
-          .engine = *environment.engine,
-          .streams = environment.streams != nullptr ? *environment.streams : own_streams_.emplace(environment.context),
-          .pipeline = pipeline.name,
-          .run_id = this->run.id,
-          .time_ms = this->run.time_ms,
-          .is_full = this->options.full,
-          .is_preview = this->run.is_preview(),
-          .is_staging = this->options.stage,
-          .load_table = std::bind_front(load_source_table, std::cref(environment))} {}
+      reading_{.context = environment.context,
+               .catalogs = environment.catalogs,
+               .engine = *environment.engine,
+               .streams = environment.streams != nullptr ? *environment.streams : own_streams_.emplace(),
+               .pipeline = pipeline.name,
+               .run_id = this->run.id,
+               .time_ms = this->run.time_ms,
+               .is_full = this->options.full,
+               .is_preview = this->run.is_preview(),
+               .is_staging = this->options.stage,
+               .load_table = std::bind_front(load_source_table, std::cref(environment))} {}
 
 RunContext::RunContext(const Environment& environment, const config::Pipeline& pipeline, RunOptions options)
     : RunContext(environment, pipeline,

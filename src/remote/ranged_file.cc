@@ -8,8 +8,6 @@ namespace {
 
 using io::ByteRange;
 
-/// Reading through a gap of this size takes less time than another request.
-constexpr std::int64_t kLongestGapBytes = std::int64_t{256} << 10;
 constexpr std::int64_t kSmallestChunkBytes = std::int64_t{256} << 10;
 constexpr std::int64_t kLargestChunkBytes = std::int64_t{4} << 20;
 
@@ -29,14 +27,15 @@ struct Chunk {
 };
 
 /// `ranges` are in order and do not overlap.
-std::vector<Chunk> plan_chunks(const std::vector<ByteRange>& ranges, std::int64_t chunk_bytes) {
+std::vector<Chunk> plan_chunks(const std::vector<ByteRange>& ranges, std::int64_t chunk_bytes,
+                               std::int64_t longest_gap_bytes) {
   std::vector<Chunk> chunks;
   for (const ByteRange& range : ranges) {
     const std::int64_t pieces = (range.length + chunk_bytes - 1) / chunk_bytes;
     const std::int64_t piece_bytes = (range.length + pieces - 1) / pieces;
     for (std::int64_t done = 0; done < range.length; done += piece_bytes) {
       const ByteRange piece{range.offset + done, std::min(piece_bytes, range.length - done)};
-      if (chunks.empty() || piece.offset - end_of(chunks.back().range) > kLongestGapBytes ||
+      if (chunks.empty() || piece.offset - end_of(chunks.back().range) > longest_gap_bytes ||
           end_of(piece) - chunks.back().range.offset > chunk_bytes) {
         chunks.push_back({.range = piece, .turn = 1});
       }
@@ -140,7 +139,8 @@ class RangedFile final : public io::InputFile {
     std::vector<ByteRange> wanted;
     std::vector<Chunk> planned;
     const auto close_run = [&] {
-      std::ranges::move(plan_chunks(std::exchange(wanted, {}), chunk_bytes_), std::back_inserter(planned));
+      std::ranges::move(plan_chunks(std::exchange(wanted, {}), chunk_bytes_, source_.longest_gap_bytes),
+                        std::back_inserter(planned));
     };
     auto known = first_chunk_from(next);
     for (const ByteRange& range : ranges) {

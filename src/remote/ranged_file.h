@@ -14,6 +14,8 @@ struct RangeSource {
   /// Gives exactly the range. It is called from several threads, and should throw once `cancelled` is set.
   std::function<std::string(io::ByteRange range, const std::atomic<bool>& cancelled)> fetch;
   std::string etag;
+  /// Ranges this close are fetched together. By default, reading through the gap takes less time than a request.
+  std::int64_t longest_gap_bytes = std::int64_t{256} << 10;
 };
 
 /// Ranges that a reader says it will need are joined where they are close, cut into chunks, and prefetched in parallel

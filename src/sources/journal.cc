@@ -212,7 +212,7 @@ iceberg::FileChanges Journal::removals_from(const iceberg::Table& table) const {
   const std::unique_ptr<engine::Changes> none =
       reading_.engine.local().new_changes(table, next_schema_, {.compared = {0}}, 0, nullptr);
   none->finish();
-  none->merge(table, table.metadata->head(), removals_, nullptr);
+  none->merge(table, table.metadata->head(), removals_);
   return none->write();
 }
 
@@ -221,7 +221,7 @@ bool Journal::commit() {
     return has_committed_.value_or(true);
   }
   additions_->finish();
-  additions_->merge(table_, nullptr, {}, nullptr);
+  additions_->merge(table_, nullptr, {});
   const iceberg::FileChanges added = std::exchange(additions_, nullptr)->write();
   const auto propose = [&](const iceberg::Table& table) {
     commit::Proposal proposal{.files = removals_from(table),

@@ -3,25 +3,20 @@
 #include <algorithm>
 #include <ranges>
 
-#include "data/merge/row_locator.h"
-
 namespace floeline::sources {
-
-Streams::Streams(const Context& context, bool follows) : context_(context), follows_(follows) {}
-
-Streams::~Streams() = default;
 
 Feed& Streams::feed(const std::string& pipeline, const std::string& source,
                     const std::function<std::unique_ptr<Feed>()>& open) {
   auto& feeds = feeds_[pipeline];
-  return *(feeds.contains(source) ? feeds.at(source) : feeds.emplace(source, open()).first->second);
-}
-
-data::RowLocator* Streams::locator(const std::string& table) {
-  if (follows_ && !locators_.contains(table)) {
-    locators_.emplace(table, std::make_unique<data::RowLocator>(context_));
+  if (!feeds.contains(source)) {
+    feeds.emplace(source, open());
+    auto all = feeds_ | std::views::values | std::views::join | std::views::values;
+    const auto count = std::ranges::distance(all);
+    for (const std::unique_ptr<Feed>& feed : all) {
+      feed->share_memory_among(count);
+    }
   }
-  return follows_ ? locators_.at(table).get() : nullptr;
+  return *feeds.at(source);
 }
 
 bool Streams::is_behind(const std::string& pipeline) const {

@@ -1,14 +1,11 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <set>
-
-#include "base/context.h"
-
-namespace floeline::data {
-class RowLocator;
-}
+#include <string>
 
 namespace floeline::sources {
 
@@ -17,6 +14,8 @@ class Feed {
  public:
   virtual ~Feed() = default;
 
+  /// The process has this many feeds now, and they share its memory.
+  virtual void share_memory_among(std::int64_t feeds) = 0;
   /// Whether the last batch stopped short of where the stream ended at the first.
   [[nodiscard]] virtual bool is_behind() const = 0;
   /// Whether the next batch is neither full nor old enough.
@@ -24,20 +23,17 @@ class Feed {
   [[nodiscard]] virtual bool is_due() const = 0;
 };
 
-/// What a process keeps from one batch to the next: feeds and key indexes. Losing it costs only time.
+/// What a process keeps from one batch to the next. Losing it costs only time.
 class Streams {
  public:
   /// When it `follows`, a run publishes one batch.
-  explicit Streams(const Context& context, bool follows = false);
-  ~Streams();
+  explicit Streams(bool follows = false) : follows_(follows) {}
 
   [[nodiscard]] bool follows() const { return follows_; }
 
   /// The source's feed, which `open` makes on first use.
   Feed& feed(const std::string& pipeline, const std::string& source,
              const std::function<std::unique_ptr<Feed>()>& open);
-  /// Null unless it follows: a single batch would never earn back its index.
-  data::RowLocator* locator(const std::string& table);
 
   /// True once for each subject, so that a warning is not repeated with every batch.
   bool is_first_mention(const std::string& subject) { return mentioned_.insert(subject).second; }
@@ -49,11 +45,9 @@ class Streams {
   [[nodiscard]] bool has_due_batch() const;
 
  private:
-  const Context& context_;
   bool follows_;
   /// By pipeline and source.
   std::map<std::string, std::map<std::string, std::unique_ptr<Feed>>> feeds_;
-  std::map<std::string, std::unique_ptr<data::RowLocator>> locators_;
   std::set<std::string> mentioned_;
 };
 

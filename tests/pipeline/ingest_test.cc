@@ -137,7 +137,7 @@ class Mailroom {
 
  private:
   /// A follower has a key index; a single run has none.
-  void restart(bool follows) { streams_.emplace(world_.context, follows); }
+  void restart(bool follows) { streams_.emplace(follows); }
 
   RunResult try_batch() {
     if (!streams_->follows()) {

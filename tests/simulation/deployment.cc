@@ -51,7 +51,8 @@ iceberg::Properties Deployment::choose_properties() {
           {"write.parquet.compression-codec", "uncompressed"},
           {"write.avro.compression-codec", "uncompressed"},
           {"write.target-file-size-bytes", dice_.any_of({"300", "5000", "100000"})},
-          {"commit.manifest.min-count-to-merge", dice_.any_of({"2", "100"})}};
+          {"commit.manifest.min-count-to-merge", dice_.any_of({"2", "100"})},
+          {"floeline.index.min-rows", dice_.any_of({"0", "0", "0", "8", "1000"})}};
 }
 
 void Deployment::choose_setup() {

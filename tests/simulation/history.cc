@@ -115,8 +115,19 @@ class History {
     world_.as_outsider("source changes", kSource, [&] { world_.outsider.write(kSource, rows); });
   }
 
+  void harm_index(const std::string& table) {
+    using enum Outsider::Harm;
+    const Outsider::Harm harm = dice_.any_of({Lose, Corrupt, Corrupt, Truncate, Swap});
+    if (world_.outsider.harm_index(table, harm)) {
+      world_.tell(harm == Lose ? "segment lost" : "segment damaged", table);
+    }
+  }
+
   void intrude() {
     const std::string table = world_.any_table();
+    if (dice_.one_in(3)) {
+      harm_index(table);
+    }
     const int choice = dice_.between(0, 9);
     if (choice < 4) {
       world_.as_outsider("foreign compaction", table, [&] { world_.outsider.compact(table, /*skips_one_in=*/4); });
@@ -191,6 +202,9 @@ class History {
     }
     if (dice_.one_in(has_staged_ ? 2 : 5)) {
       intrude();
+    }
+    if (dice_.one_in(3)) {
+      harm_index(world_.any_table());
     }
     intrusions_left_ = dice_.between(0, 3);
     actors_.clear();

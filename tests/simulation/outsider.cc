@@ -8,6 +8,7 @@
 #include "commit/state.h"
 #include "data/changes/row_diff.h"
 #include "data/columns/arrow_types.h"
+#include "data/index/table_indexes.h"
 #include "data/merge/merge.h"
 #include "data/write/file_writer.h"
 #include "exec/batch_ops.h"
@@ -148,6 +149,28 @@ void Outsider::expire(const std::string& table, std::int64_t before_ms, bool dro
       storage_->remove(location);
     }
   }
+}
+
+bool Outsider::harm_index(const std::string& table, Harm harm) {
+  const std::optional<iceberg::Table> found = find(table);
+  std::vector<std::string> locations;
+  if (found) {
+    storage_->list(iceberg::join_location(found->metadata->location, data::kIndexFolder),
+                   [&](const io::ListedFile& file) { locations.push_back(file.location); });
+  }
+  if (locations.empty()) {
+    return false;
+  }
+  const auto any_location = [&] { return locations[context_.random.below(locations.size())]; };
+  const std::string victim = any_location();
+  std::string bytes = storage_->read(harm == Harm::Swap ? any_location() : victim, INT32_MAX);
+  if (const std::size_t place = context_.random.below(bytes.size()); harm == Harm::Corrupt) {
+    bytes[place] = static_cast<char>(bytes[place] ^ (1 << context_.random.below(8)));
+  } else if (harm == Harm::Truncate) {
+    bytes.resize(place + 1);
+  }
+  storage_->remove(victim);
+  return harm == Harm::Lose || storage_->write_if_absent(victim, bytes);
 }
 
 std::set<std::string> files_reached(const Context& context, const iceberg::Table& table) {

@@ -25,6 +25,10 @@ class Outsider {
   /// Removes the snapshots from before `before_ms` that no ref names, and deletes what only they reach.
   void expire(const std::string& table, std::int64_t before_ms, bool drops_tags);
 
+  enum class Harm : std::uint8_t { Lose, Corrupt, Truncate, Swap };
+  /// Harms a random segment of the table's indexes. Swapping gives it the bytes of another. False if there is none.
+  bool harm_index(const std::string& table, Harm harm);
+
   [[nodiscard]] std::optional<iceberg::Table> find(const std::string& table) const;
 
  private:

@@ -37,10 +37,26 @@ TEST(Simulation, EveryHistoryKeepsThePromises) {
   if (count < kHistoriesInCi || failures > 0) {
     return;
   }
-  for (const char* event :
-       {"crash", "reply lost", "late commit lands", "resumed", "compactions", "foreign compaction", "foreign expiry",
-        "foreign rollback", "foreign write", "run: published", "run: audit_failed", "publish: published",
-        "rollback: published", "run: sink_behind", "sink deletes", "on a cluster", "state rebuilt", "state used"}) {
+  for (const char* event : {"crash",
+                            "reply lost",
+                            "late commit lands",
+                            "resumed",
+                            "compactions",
+                            "foreign compaction",
+                            "foreign expiry",
+                            "foreign rollback",
+                            "foreign write",
+                            "run: published",
+                            "run: audit_failed",
+                            "publish: published",
+                            "rollback: published",
+                            "run: sink_behind",
+                            "sink deletes",
+                            "on a cluster",
+                            "state rebuilt",
+                            "state used",
+                            "segment lost",
+                            "segment damaged"}) {
     EXPECT_GT(tally[event], 0) << "No history reached: " << event;
     fmt::print("{:>9} {}\n", format_count(tally[event]), event);
   }

@@ -14,6 +14,14 @@ Json step_json(const maintenance::CompactionResult& result) {
           {"commits", result.commits}};
 }
 
+Json step_json(const maintenance::IndexResult& result) {
+  return {{"segments_removed", result.segments_removed},
+          {"segments_added", result.segments_added},
+          {"rows_indexed", result.rows_indexed},
+          {"bytes_removed", result.bytes_removed},
+          {"bytes_added", result.bytes_added}};
+}
+
 Json step_json(const maintenance::ManifestResult& result) {
   return {{"manifests_removed", result.manifests_removed},
           {"manifests_added", result.manifests_added},
@@ -58,6 +66,7 @@ std::string as_json(const maintenance::MaintenanceResult& result) {
     }
   };
   add(Step::Compact, result.compaction);
+  add(Step::Index, result.index);
   add(Step::Manifests, result.manifests);
   add(Step::Expire, result.expiry);
   add(Step::Orphans, result.orphans);
@@ -84,10 +93,19 @@ std::string as_json(const app::DoctorReport& report) {
                {"refs", diagnosis.refs},
                {"abandoned_refs", diagnosis.abandoned_refs},
                {"worst_partitions", Json::array()},
+               {"indexes", Json::array()},
                {"findings", Json::array()}};
   json.update(health_json(diagnosis.totals));
   for (const maintenance::PartitionHealth& partition : diagnosis.worst_partitions) {
     json["worst_partitions"].emplace_back(health_json(partition))["partition"] = partition.name;
+  }
+  for (const maintenance::IndexHealth& index : diagnosis.indexes) {
+    json["indexes"].push_back({{"columns", index.columns},
+                               {"segments", index.segments},
+                               {"bytes", index.bytes},
+                               {"covered_rows", index.covered_rows},
+                               {"uncovered_rows", index.uncovered_rows},
+                               {"uncovered_files", index.uncovered_files}});
   }
   for (const maintenance::Finding& finding : diagnosis.findings) {
     json["findings"].push_back(

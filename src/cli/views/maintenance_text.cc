@@ -20,6 +20,16 @@ std::string step_text(const maintenance::CompactionResult& result, bool /*is_dry
                      format_count(result.partitions, "partition"));
 }
 
+std::string step_text(const maintenance::IndexResult& result, bool is_dry_run) {
+  if (result.segments_added + result.segments_removed == 0) {
+    return kNothingToDo;
+  }
+  return fmt::format("{} and {} ({}) into {}{}", format_count(result.rows_indexed, "new row"),
+                     format_count(result.segments_removed, "segment"), format_bytes(result.bytes_removed),
+                     format_count(result.segments_added, "segment"),
+                     is_dry_run ? "" : fmt::format(" ({})", format_bytes(result.bytes_added)));
+}
+
 std::string step_text(const maintenance::ManifestResult& result, bool is_dry_run) {
   if (result.manifests_removed == 0) {
     return kNothingToDo;
@@ -95,6 +105,7 @@ std::string as_text(const maintenance::MaintenanceResult& result) {
     lines.emplace_back("  properties: set for the chosen statistics and manifests");
   }
   add(Step::Compact, result.compaction);
+  add(Step::Index, result.index);
   add(Step::Manifests, result.manifests);
   add(Step::Expire, result.expiry);
   add(Step::Orphans, result.orphans);
@@ -117,6 +128,12 @@ std::string as_text(const app::DoctorReport& report) {
       fmt::format("  metadata   {}, format v{}, {}, {}", format_bytes(diagnosis.metadata_json_bytes),
                   diagnosis.format_version, format_count(diagnosis.snapshots, "snapshot"),
                   format_count(diagnosis.refs, "ref"))};
+  for (const maintenance::IndexHealth& index : diagnosis.indexes) {
+    lines.push_back(fmt::format("  index      on {}: {}, {}, covering {} of {}", printable(join(index.columns)),
+                                format_count(index.segments, "segment"), format_bytes(index.bytes),
+                                format_count(index.covered_rows),
+                                format_count(index.covered_rows + index.uncovered_rows, "row")));
+  }
   if (!diagnosis.worst_partitions.empty()) {
     add_worst_partitions(diagnosis.worst_partitions, lines);
   }

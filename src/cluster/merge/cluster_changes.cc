@@ -93,8 +93,7 @@ class ClusterChanges final : public engine::Changes {
     return gained;
   }
 
-  void merge(const iceberg::Table& table, const iceberg::Snapshot* base, const data::Ownership& ownership,
-             data::RowLocator* /*locator*/) override {
+  void merge(const iceberg::Table& table, const iceberg::Snapshot* base, const data::Ownership& ownership) override {
     cluster_.return_to(scratch_);
     if (!probed_) {
       shard_owned_keys(ownership);
@@ -155,7 +154,7 @@ class ClusterChanges final : public engine::Changes {
     if (table.metadata->format_version != change.table.metadata->format_version) {
       return std::nullopt;
     }
-    merge(table, table.metadata->head(), data::Ownership(probed_->ownership), nullptr);
+    merge(table, table.metadata->head(), data::Ownership(probed_->ownership));
     return counts_ == before ? std::optional(write_with({})) : std::nullopt;
   }
 
@@ -253,6 +252,16 @@ class ClusterChanges final : public engine::Changes {
     }
   }
 
+  /// The driver searches indexes, but only for so few keys that its memory does not show it.
+  std::vector<data::WantedKeys> keys_for_driver(const data::Ownership& ownership) {
+    constexpr std::int64_t kMostKeys = 65'536;
+    if (!ownership.is_empty() || rules_.identifier.empty() || row_count() > kMostKeys) {
+      return {};
+    }
+    return {{.fields = data::identifier_fields(schema_, rules_),
+             .keys = exec::select_columns(added_.rows.all(), rules_.identifier)}};
+  }
+
   Probed probe(const iceberg::Table& table, const iceberg::Snapshot* base, const data::Ownership& ownership) {
     Probed probed{table,
                   base,
@@ -264,6 +273,8 @@ class ClusterChanges final : public engine::Changes {
     if (filter.op != iceberg::Expression::Op::False) {
       probed.files = iceberg::plan_scan(cluster_.context(), table, base, schema_, filter);
     }
+    const std::vector<data::FoundRows> found = data::narrow_by_indexes(
+        cluster_.context(), table, schema_, keys_for_driver(ownership), filter, probed.files, &cluster_.index_notes());
     if (probed.files.empty()) {
       return probed;
     }
@@ -284,10 +295,11 @@ class ClusterChanges final : public engine::Changes {
         terms["regions"].back()["keys"] = region.keys->task_spec();
       }
     }
-    const std::vector<std::size_t> starts = cluster_.divide(weights_of(probed.files));
+    const std::vector<std::size_t> starts = cluster_.divide(weights_of(probed.files, found));
     const auto describe = [&](std::size_t i) {
       Json task = terms;
       task.update({{"first-file", starts[i]},
+                   {"found", json_of_found(found, starts[i], starts[i + 1])},
                    {"files", iceberg::json_of(std::span(probed.files).subspan(starts[i], starts[i + 1] - starts[i]))}});
       return task;
     };

@@ -7,6 +7,7 @@
 #include <arrow/record_batch.h>
 
 #include "cluster/stages/queries.h"
+#include "cluster/stages/scans.h"
 #include "cluster/stages/shuffle.h"
 #include "cluster/tasks/task_specs.h"
 #include "data/merge/key_lookup.h"
@@ -199,7 +200,8 @@ Json probe_task(TaskContext& task_context, const Json& task) {
   const Context& context = task_context.context();
   const iceberg::Schema schema = task.at("schema");
   const data::TableScan stored(context, task_context.table(task.at("table")), schema,
-                               iceberg::live_files_from_json(task.at("files")), {.filter = task.at("filter")});
+                               iceberg::live_files_from_json(task.at("files")),
+                               {.filter = task.at("filter"), .found = found_from_json(task.at("found"))});
   data::Ownership ownership{.whole_table = task.at("owns-table")};
   for (const Json& region : task.at("regions")) {
     ownership.regions.push_back({.columns = region.at("columns"),

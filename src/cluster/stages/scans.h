@@ -2,6 +2,7 @@
 
 #include "cluster/cluster.h"
 #include "data/changes/net_changes.h"
+#include "data/index/narrowing.h"
 #include "iceberg/planning/scan_plan.h"
 
 // Tables as rows for tasks. The driver plans them from metadata, and a split is a bundle of whole files.
@@ -23,7 +24,12 @@ exec::RowSourcePtr plan_scan(Cluster& cluster, const iceberg::Table& table, cons
 data::ChangedRows plan_changed_rows(Cluster& cluster, const iceberg::Table& table,
                                     std::span<const iceberg::ChangedFile> changed, const iceberg::Schema& schema);
 
-/// The rows of each file.
-std::vector<std::int64_t> weights_of(std::span<const iceberg::LiveFile> files);
+/// The rows to decode in each file.
+std::vector<std::int64_t> weights_of(std::span<const iceberg::LiveFile> files,
+                                     std::span<const data::FoundRows> found = {});
+
+/// What the driver found in indexes for the files from `begin` up to `end`. The task reads the keys for itself.
+Json json_of_found(std::span<const data::FoundRows> found, std::size_t begin, std::size_t end);
+std::vector<data::FoundRows> found_from_json(const Json& json);
 
 }  // namespace floeline::cluster

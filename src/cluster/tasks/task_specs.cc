@@ -2,6 +2,7 @@
 
 #include <arrow/record_batch.h>
 
+#include "cluster/stages/scans.h"
 #include "data/changes/net_changes.h"
 #include "data/columns/conformed_rows.h"
 #include "data/columns/intervals.h"
@@ -72,7 +73,7 @@ class QueryRows final : public exec::RowSource {
 };
 
 exec::RowSourcePtr open_scan(TaskContext& task_context, const Json& spec) {
-  data::ScanOptions options{.filter = spec.at("filter")};
+  data::ScanOptions options{.filter = spec.at("filter"), .found = found_from_json(spec.at("found"))};
   if (spec.contains("match")) {
     const std::vector<int> columns = spec.at("match").at("columns");
     options.test = {

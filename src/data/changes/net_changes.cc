@@ -38,32 +38,64 @@ std::vector<std::shared_ptr<const PositionSet>> deleted_at(
   return positions;
 }
 
-void add_pieces(const iceberg::DataFile& file, const std::shared_ptr<const PositionSet>& deleted_here,
-                const std::shared_ptr<const PositionSet>& deleted_there, bool is_added, std::vector<Piece>& pieces) {
+/// Takes out of both ends the position deletes that a file has at both, and gives them. They may be many, and matter
+/// only at the positions where the others differ.
+iceberg::DeleteFiles take_lasting_deletes(iceberg::ChangedFile& changed) {
+  iceberg::DeleteFiles lasting;
+  if (changed.deletes_before && changed.deletes_after) {
+    const auto identity = [](const auto& file) { return file->identity(); };
+    std::ranges::copy_if(*changed.deletes_before, std::back_inserter(lasting), [&](const auto& file) {
+      return file->content == iceberg::FileContent::PositionDeletes &&
+             std::ranges::contains(*changed.deletes_after, file->identity(), identity);
+    });
+    const auto lasts = [&](const auto& file) { return std::ranges::contains(lasting, file->identity(), identity); };
+    std::erase_if(*changed.deletes_before, lasts);
+    std::erase_if(*changed.deletes_after, lasts);
+  }
+  return lasting;
+}
+
+/// The rows of a file that are live at one end and not at the other, if there are any.
+std::optional<Piece> piece_of(const iceberg::DataFile& file, const std::shared_ptr<const PositionSet>& deleted_here,
+                              const std::shared_ptr<const PositionSet>& deleted_there,
+                              const std::function<PositionSet(const PositionSet&)>& lasting_among) {
   if (!deleted_here) {
-    return;
+    return std::nullopt;
   }
   if (!deleted_there) {
     const std::int64_t live = std::max<std::int64_t>(0, file.record_count - deleted_here->size());
-    pieces.push_back({.file = file, .rows = {.except = deleted_here}, .row_count = live, .is_added = is_added});
-    return;
+    return Piece{.file = file, .rows = {.except = deleted_here}, .row_count = live};
   }
-  auto live_only_here = std::make_shared<PositionSet>(*deleted_there);
-  *live_only_here -= *deleted_here;
-  if (!live_only_here->empty()) {
-    pieces.push_back(
-        {.file = file, .rows = {.only = live_only_here}, .row_count = live_only_here->size(), .is_added = is_added});
+  auto only = std::make_shared<PositionSet>(*deleted_there);
+  *only -= *deleted_here;
+  if (!only->empty()) {
+    *only -= lasting_among(*only);
   }
+  return only->empty() ? std::nullopt
+                       : std::optional(Piece{.file = file, .rows = {.only = only}, .row_count = only->size()});
 }
 
 /// All of `changed` must come from comparing the same two snapshots.
 void plan_pieces(const Context& context, const iceberg::Table& table, const FileReader& reader,
-                 std::span<const iceberg::ChangedFile> changed, std::vector<Piece>& pieces) {
+                 std::vector<iceberg::ChangedFile> changed, std::vector<Piece>& pieces) {
+  std::vector<iceberg::DeleteFiles> lasting;
+  std::ranges::transform(changed, std::back_inserter(lasting), take_lasting_deletes);
   const auto before = deleted_at(context, table, reader, changed, &iceberg::ChangedFile::deletes_before);
   const auto after = deleted_at(context, table, reader, changed, &iceberg::ChangedFile::deletes_after);
-  for (std::size_t i = 0; i < changed.size(); ++i) {
-    add_pieces(changed[i].file, before[i], after[i], false, pieces);
-    add_pieces(changed[i].file, after[i], before[i], true, pieces);
+  const PositionDeleteReader delete_reader(context, table);
+  std::vector<std::array<std::optional<Piece>, 2>> sides(changed.size());
+  context.pool.for_each(changed.size(), [&](std::size_t i) {
+    const iceberg::DataFile& file = changed[i].file;
+    const auto lasting_among = [&](const PositionSet& wanted) { return delete_reader.read(file, lasting[i], &wanted); };
+    sides[i] = {piece_of(file, before[i], after[i], lasting_among), piece_of(file, after[i], before[i], lasting_among)};
+  });
+  for (auto& [removed, added] : sides) {
+    if (removed) {
+      pieces.push_back(std::move(*removed));
+    }
+    if (added) {
+      pieces.emplace_back(std::move(*added)).is_added = true;
+    }
   }
 }
 

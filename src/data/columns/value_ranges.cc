@@ -6,7 +6,9 @@
 #include <arrow/array/array_binary.h>
 
 #include "base/json/json_optional.h"
+#include "data/columns/arrow_types.h"
 #include "data/columns/extremes.h"
+#include "iceberg/planning/plan_json.h"
 
 namespace floeline::data {
 namespace {
@@ -16,6 +18,8 @@ using iceberg::TypeId;
 using Op = Expression::Op;
 
 constexpr std::size_t kMostRanges = 64;
+constexpr std::int64_t kMostListedValues = 16'384;
+constexpr std::size_t kLongestListedText = 256;
 
 std::int64_t margin_in_units(TypeId type, std::int64_t seconds) {
   switch (type) {
@@ -70,11 +74,42 @@ void ValueRanges::add(const arrow::Array& values) {
     default:
       has_others_ |= values.null_count() < values.length();
   }
+  list(values);
+}
+
+void ValueRanges::list(const arrow::Array& values) {
+  if (has_others_ || (listed_ && std::ssize(*listed_) + values.length() > kMostListedValues)) {
+    listed_.reset();
+  }
+  for (std::int64_t row = 0; listed_ && row < values.length(); ++row) {
+    if (values.IsNull(row)) {
+      continue;
+    }
+    if (const auto* text = std::get_if<std::string>(&listed_->emplace_back(value_at(values, row)));
+        text != nullptr && text->size() > kLongestListedText) {
+      listed_.reset();
+    }
+  }
+}
+
+Expression ValueRanges::among_listed(iceberg::FieldId field) const {
+  std::vector<iceberg::Value> values = listed_.value();
+  std::ranges::sort(values);
+  values.erase(std::ranges::unique(values).begin(), values.end());
+  if (values.size() <= kMostRanges && integers_.size() + (texts_ ? texts_->size() : 0) == values.size()) {
+    return {};
+  }
+  return {.op = Op::In, .field_id = field, .values = std::make_shared<std::vector<iceberg::Value>>(std::move(values))};
 }
 
 void ValueRanges::add(const ValueRanges& other) {
   has_null_ |= other.has_null_;
   has_others_ |= other.has_others_;
+  if (listed_ && other.listed_ && std::ssize(*listed_) + std::ssize(*other.listed_) <= kMostListedValues) {
+    listed_->append_range(*other.listed_);
+  } else {
+    listed_.reset();
+  }
   for (const auto& [group, range] : other.integers_) {
     add_range(range);
   }
@@ -92,8 +127,13 @@ Json ValueRanges::to_json() const {
   for (const auto& [group, range] : integers_) {
     integers.push_back({range.least, range.greatest});
   }
+  Json listed = listed_ ? Json::array() : Json();
+  if (listed_) {
+    std::ranges::transform(*listed_, std::back_inserter(listed), iceberg::untyped_json);
+  }
   return {{"type", type_},        {"has-null", has_null_},       {"has-others", has_others_},
-          {"integers", integers}, {"text", json_or_null(text_)}, {"texts", json_or_null(texts_)}};
+          {"integers", integers}, {"text", json_or_null(text_)}, {"texts", json_or_null(texts_)},
+          {"listed", listed}};
 }
 
 ValueRanges ValueRanges::from_json(const Json& json) {
@@ -105,6 +145,11 @@ ValueRanges ValueRanges::from_json(const Json& json) {
   }
   ranges.text_ = optional_from<std::pair<std::string, std::string>>(json.at("text"));
   ranges.texts_ = optional_from<std::set<std::string, std::less<>>>(json.at("texts"));
+  if (const Json listed = json.value("listed", Json()); listed.is_null()) {
+    ranges.listed_.reset();
+  } else {
+    std::ranges::transform(listed, std::back_inserter(*ranges.listed_), iceberg::value_from_untyped_json);
+  }
   return ranges;
 }
 
@@ -155,9 +200,6 @@ Expression ValueRanges::covering(iceberg::FieldId field, std::int64_t margin_sec
     return {};
   }
   std::vector<Expression> choices;
-  if (has_null_) {
-    choices.push_back({.op = Op::IsNull, .field_id = field});
-  }
   // An equality also prunes by bucket partitions and Bloom filters, which a range cannot.
   if (texts_) {
     for (const std::string& text : *texts_) {
@@ -174,7 +216,10 @@ Expression ValueRanges::covering(iceberg::FieldId field, std::int64_t margin_sec
                           : Expression::all_of({bound(Op::GtEq, field, range.least - margin, type_),
                                                 bound(Op::LtEq, field, range.greatest + margin, type_)}));
   }
-  return Expression::any_of(std::move(choices));
+  // The list goes first, since it takes only a binary search to rule most pages out.
+  return Expression::any_of({has_null_ ? Expression{.op = Op::IsNull, .field_id = field} : Expression{.op = Op::False},
+                             Expression::all_of({listed_ && margin == 0 ? among_listed(field) : Expression{},
+                                                 Expression::any_of(std::move(choices))})});
 }
 
 }  // namespace floeline::data

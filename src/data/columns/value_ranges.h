@@ -10,6 +10,7 @@ namespace floeline::data {
 
 /// A few ranges that cover the values seen in a column, for skipping the files that hold none of them.
 /// Numbers and times get several, so that one late row does not widen the range of a recent batch to years.
+/// Up to some thousands of values are also listed, so that scattered keys skip the pages between them.
 class ValueRanges {
  public:
   explicit ValueRanges(iceberg::TypeId type) : type_(type) {}
@@ -29,6 +30,8 @@ class ValueRanges {
     std::int64_t greatest;
   };
 
+  void list(const arrow::Array& values);
+  [[nodiscard]] iceberg::Expression among_listed(iceberg::FieldId field) const;
   void add_range(Range range);
   void add_texts(const arrow::BinaryArray& texts);
   void add_text(std::string_view text);
@@ -43,6 +46,8 @@ class ValueRanges {
   std::optional<std::set<std::string, std::less<>>> texts_{std::in_place};
   /// Whether any value had a type for which no range is kept. The filter then passes everything.
   bool has_others_ = false;
+  /// The values that are not NULL, in no order and perhaps repeated, until they are too many.
+  std::optional<std::vector<iceberg::Value>> listed_{std::in_place};
 };
 
 }  // namespace floeline::data

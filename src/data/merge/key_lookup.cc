@@ -2,12 +2,13 @@
 
 #include <arrow/record_batch.h>
 
+#include "data/merge/merge.h"
 #include "exec/batch_ops.h"
 #include "exec/stage.h"
 
 namespace floeline::data {
 
-KeyLookup::KeyLookup(const Context& context, const ChangeSet& changes) : context_(context) {
+KeyLookup::KeyLookup(const Context& context, const ChangeSet& changes) : context_(context), changes_(changes) {
   for (const iceberg::Field& field : changes.identifier_fields()) {
     ranges_.emplace_back(field.type.id);
   }
@@ -20,14 +21,11 @@ KeyLookup::KeyLookup(const Context& context, const ChangeSet& changes) : context
     for (std::size_t i = 0; i < columns.size(); ++i) {
       ranges_[i].add(*columns[i]);
     }
-    if (changes.row_count() <= RowLocator::kMostKeys) {
-      std::ranges::copy(keys.hashes(), std::back_inserter(hashes_));
-    }
   });
 }
 
 std::shared_ptr<exec::RowBuckets> KeyLookup::find(const iceberg::Table& table, const iceberg::Schema& schema,
-                                                  const std::vector<int>& key, RowLocator* locator) const {
+                                                  const std::vector<int>& key, IndexNotes& notes) const {
   std::vector<iceberg::Field> key_fields;
   std::vector<iceberg::Expression> terms;
   for (std::size_t i = 0; i < key.size(); ++i) {
@@ -41,9 +39,8 @@ std::shared_ptr<exec::RowBuckets> KeyLookup::find(const iceberg::Table& table, c
                       .test = RowTest{.columns = key, .select = select}};
   std::vector<iceberg::LiveFile> files =
       iceberg::plan_scan(context_, table, table.metadata->head(), schema, options.filter);
-  if (locator != nullptr && !hashes_.empty()) {
-    options.only = locator->narrow(table, key_fields, hashes_, files);
-  }
+  const WantedKeys wanted{.fields = key_fields, .keys = identifiers_of(changes_)};
+  options.found = narrow_by_indexes(context_, table, schema, {&wanted, 1}, options.filter, files, &notes);
   const TableScan scan(context_, table, schema, std::move(files), std::move(options));
   auto found = std::make_shared<exec::RowBuckets>(context_, scan.schema(), 1);
   exec::run_stage(context_, "Reading stored rows", scan.split_count(), [&](std::size_t split) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "data/merge/merge_resolve.h"
-#include "data/merge/row_locator.h"
 #include "data/scan/table_scan.h"
 #include "data/write/write_log.h"
 
@@ -10,9 +9,9 @@ namespace floeline::data {
 /// The merge of a change set into one snapshot of its table. The constructor decides everything but writes nothing.
 class Merge {
  public:
-  /// `base` is null for a table with no snapshot. `changes` must outlive this. The optional locator only saves reading.
+  /// `base` is null for a table with no snapshot. `changes` must outlive this. `notes` may be null.
   Merge(const Context& context, iceberg::Table table, const iceberg::Snapshot* base, const ChangeSet& changes,
-        const Ownership& ownership, const exec::RowMarks& withheld, RowLocator* locator = nullptr);
+        const Ownership& ownership, const exec::RowMarks& withheld, IndexNotes* notes = nullptr);
 
   [[nodiscard]] const ChangeCounts& counts() const { return resolution_.counts; }
 
@@ -23,7 +22,7 @@ class Merge {
   [[nodiscard]] iceberg::FileChanges write(WriteLog* log = nullptr) const;
 
  private:
-  Resolution decide(const Ownership& ownership, const exec::RowMarks& withheld);
+  Resolution decide(const Ownership& ownership, const exec::RowMarks& withheld, IndexNotes* notes);
 
   const Context& context_;
   iceberg::Table table_;
@@ -32,5 +31,8 @@ class Merge {
   PositionExchange deletions_;
   Resolution resolution_;
 };
+
+/// The identifier's columns of every row of the change set, which must outlive the result.
+exec::RowSourcePtr identifiers_of(const ChangeSet& changes);
 
 }  // namespace floeline::data

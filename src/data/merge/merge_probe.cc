@@ -105,7 +105,8 @@ class Prober {
     }
   }
 
-  void probe_split(std::size_t split, exec::HashExchange& candidates, PositionExchange& deletions) const {
+  /// Returns the number of rows that it tested.
+  std::int64_t probe_split(std::size_t split, exec::HashExchange& candidates, PositionExchange& deletions) const {
     Output output{.file = terms_.first_file + stored_.split(split).file,
                   .candidates = exec::HashExchange::Writer(candidates),
                   .deletions = PositionExchange::Writer(deletions)};
@@ -116,8 +117,10 @@ class Prober {
                 : stored_.read(split, whole_.fields, /*in_small_batches=*/true);
     while (const Batch batch = stream()) {
       context_.throw_if_stopped();
+      output.tested_rows += narrows ? 0 : batch->num_rows();
       send(batch, whole_, output);
     }
+    return output.tested_rows;
   }
 
  private:
@@ -125,6 +128,7 @@ class Prober {
     std::size_t file;
     exec::HashExchange::Writer candidates;
     PositionExchange::Writer deletions;
+    std::int64_t tested_rows = 0;
   };
 
   /// Returns the positions of the rows to compare whole. Rows that the discriminating column shows to differ are sent
@@ -136,6 +140,7 @@ class Prober {
     exec::BatchStream stream = stored_.read(split, brief_ ? brief_->fields : fields, /*in_small_batches=*/true);
     while (const Batch batch = stream()) {
       context_.throw_if_stopped();
+      output.tested_rows += batch->num_rows();
       Batch rows = exec::keep(batch, of_interest(batch));
       if (brief_) {
         const std::vector<std::int32_t> doubtful =
@@ -212,6 +217,11 @@ class Prober {
 
 }  // namespace
 
+bool probes_by_identifier(const MergeRules& rules, const Ownership& ownership) {
+  // If the regions' columns are all in the identifier, a stored row that a change matches lies in a region already.
+  return !rules.appends() && (ownership.regions.empty() || !regions_follow_identifier(rules, ownership));
+}
+
 iceberg::Expression probe_filter(const MergeRules& rules, const iceberg::Expression& identifier_filter,
                                  const Ownership& ownership) {
   if (ownership.whole_table) {
@@ -221,35 +231,38 @@ iceberg::Expression probe_filter(const MergeRules& rules, const iceberg::Express
   for (const Region& region : ownership.regions) {
     choices.push_back(region.bounds);
   }
-  // If the regions' columns are all in the identifier, a stored row that a change matches lies in a region already.
-  if (!rules.appends() && (choices.empty() || !regions_follow_identifier(rules, ownership))) {
+  if (probes_by_identifier(rules, ownership)) {
     choices.push_back(iceberg::Expression::all_of({identifier_filter, ownership.matched_within}));
   }
   return iceberg::Expression::any_of(std::move(choices));
 }
 
-void probe(const Context& context, const TableScan& stored, const ProbeTerms& terms, exec::HashExchange& candidates,
-           PositionExchange& deletions) {
+std::int64_t probe(const Context& context, const TableScan& stored, const ProbeTerms& terms,
+                   exec::HashExchange& candidates, PositionExchange& deletions) {
   const Prober prober(context, stored, terms);
+  std::atomic<std::int64_t> tested_rows = 0;
   exec::run_stage(context, "Probing the table", stored.split_count(),
-                  [&](std::size_t split) { prober.probe_split(split, candidates, deletions); });
+                  [&](std::size_t split) { tested_rows += prober.probe_split(split, candidates, deletions); });
+  return tested_rows;
 }
 
-void probe(const Context& context, const TableScan& stored, bool has_row_ids, const ChangeSet& changes,
-           const Ownership& ownership, const DiscriminatingColumn* discriminating, exec::HashExchange& candidates,
-           PositionExchange& deletions) {
+std::int64_t probe(const Context& context, const TableScan& stored, bool has_row_ids, const ChangeSet& changes,
+                   const Ownership& ownership, const DiscriminatingColumn* discriminating,
+                   exec::HashExchange& candidates, PositionExchange& deletions) {
+  std::int64_t tested_rows = 0;
   if (stored.split_count() > 0) {
-    probe(context, stored,
-          {.schema = changes.schema(),
-           .rules = changes.rules(),
-           .fingerprint_seed = changes.fingerprint_seed(),
-           .keys = exec::BloomFilter(context, changes.keys()),
-           .ownership = ownership,
-           .has_row_ids = has_row_ids,
-           .discriminating = discriminating},
-          candidates, deletions);
+    tested_rows = probe(context, stored,
+                        {.schema = changes.schema(),
+                         .rules = changes.rules(),
+                         .fingerprint_seed = changes.fingerprint_seed(),
+                         .keys = exec::BloomFilter(context, changes.keys()),
+                         .ownership = ownership,
+                         .has_row_ids = has_row_ids,
+                         .discriminating = discriminating},
+                        candidates, deletions);
   }
   candidates.finish();
+  return tested_rows;
 }
 
 }  // namespace floeline::data

@@ -22,6 +22,9 @@ struct StoredHead {
 
 using StoredStub = RowStub<StoredHead>;
 
+/// Whether stored rows outside the regions may be matched too.
+bool probes_by_identifier(const MergeRules& rules, const Ownership& ownership);
+
 /// A filter that passes every stored row that the merge may replace or delete.
 iceberg::Expression probe_filter(const MergeRules& rules, const iceberg::Expression& identifier_filter,
                                  const Ownership& ownership);
@@ -41,13 +44,14 @@ struct ProbeTerms {
 };
 
 /// The Probe stage. It reads only the columns that the rules need, and sends to `candidates` the stored rows whose keys
-/// pass a Bloom filter of the change set's. Owned rows that do not pass go straight to `deletions`.
-void probe(const Context& context, const TableScan& stored, const ProbeTerms& terms, exec::HashExchange& candidates,
-           PositionExchange& deletions);
+/// pass a Bloom filter of the change set's. Owned rows that do not pass go straight to `deletions`. It returns
+/// the number of rows that it tested.
+std::int64_t probe(const Context& context, const TableScan& stored, const ProbeTerms& terms,
+                   exec::HashExchange& candidates, PositionExchange& deletions);
 
 /// Runs the Probe stage for a change set in this process, and then finishes `candidates`.
-void probe(const Context& context, const TableScan& stored, bool has_row_ids, const ChangeSet& changes,
-           const Ownership& ownership, const DiscriminatingColumn* discriminating, exec::HashExchange& candidates,
-           PositionExchange& deletions);
+std::int64_t probe(const Context& context, const TableScan& stored, bool has_row_ids, const ChangeSet& changes,
+                   const Ownership& ownership, const DiscriminatingColumn* discriminating,
+                   exec::HashExchange& candidates, PositionExchange& deletions);
 
 }  // namespace floeline::data

@@ -231,13 +231,35 @@ class RowRemover {
  private:
   using PositionsByFile = std::vector<std::pair<std::size_t, iceberg::PositionSet>>;
 
+  /// The earlier position deletes that a file's new ones replace. In format v2 far larger ones stay, so that a few
+  /// deletes do not cost as much as all before them, and a data file still has only a few delete files.
+  [[nodiscard]] iceberg::DeleteFiles deletes_to_absorb(const iceberg::LiveFile& live, std::int64_t count) const {
+    constexpr std::int64_t kGrowth = 8;
+    constexpr std::int64_t kAlwaysAbsorbed = 4096;
+    iceberg::DeleteFiles earlier = live.deletes;
+    std::erase_if(earlier, [](const auto& file) { return file->content != iceberg::FileContent::PositionDeletes; });
+    std::ranges::stable_sort(earlier, {}, [](const auto& file) { return file->record_count; });
+    std::size_t absorbed = 0;
+    for (std::size_t i = 0; i < earlier.size(); ++i) {
+      absorbed = earlier[i]->record_count <= std::max(kAlwaysAbsorbed, count * kGrowth) ? i + 1 : absorbed;
+      count += std::min(earlier[i]->record_count, live.file.record_count);
+    }
+    const bool may_be_emptied = count >= live.file.record_count;
+    if (merges_on_read_ && table_.metadata->format_version < 3 && !may_be_emptied) {
+      earlier.resize(absorbed);
+    }
+    return earlier;
+  }
+
   [[nodiscard]] FileChanges remove(PositionsByFile& positions) const {
     FileChanges files;
     PositionDeleteWriter delete_writer(context_, table_);
     for (auto& [index, deleted] : positions) {
       context_.throw_if_stopped();
       const iceberg::LiveFile& live = stored_.files()[index];
-      deleted |= merges_on_read_ ? stored_.deleted().by_position(index) : *stored_.deleted().of(index);
+      const iceberg::DeleteFiles absorbed = deletes_to_absorb(live, deleted.size());
+      deleted |= merges_on_read_ ? stored_.deleted().position_deletes().read(live.file, absorbed)
+                                 : *stored_.deleted().of(index);
       const bool is_emptied = deleted.size() == live.file.record_count &&
                               deleted.count_between(0, live.file.record_count) == deleted.size();
       if (merges_on_read_ && !is_emptied) {
@@ -248,8 +270,8 @@ class RowRemover {
           append(files.added, rewrite(live.file, std::move(deleted)));
         }
       }
-      for (const auto& earlier : live.deletes) {
-        if (earlier->content == iceberg::FileContent::PositionDeletes && earlier->sole_data_file() == live.file.path) {
+      for (const auto& earlier : absorbed) {
+        if (earlier->sole_data_file() == live.file.path) {
           files.removed.push_back(*earlier);
         }
       }

@@ -8,7 +8,7 @@ namespace floeline::data {
 /// The rows of a table whose values in some columns are in a set.
 struct Region {
   std::vector<int> columns;
-  /// The set of values, in the columns' types. A value may come more than once.
+  /// The set of values, in the columns' types. A value may come more than once. Indexes are searched for them.
   exec::RowSourcePtr keys;
   /// `keys` as a set in memory. Null on a cluster's driver, and in a Probe task whose Bloom filter holds them instead.
   std::shared_ptr<const exec::KeySet> values;

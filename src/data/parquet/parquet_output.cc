@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "data/columns/exact_number.h"
 #include "data/parquet/arrow_io.h"
+#include "data/parquet/page_size.h"
 #include "data/parquet/parquet_errors.h"
 #include "data/parquet/parquet_levels.h"
 #include "exec/arrow_status.h"
@@ -117,7 +118,7 @@ std::shared_ptr<parquet::WriterProperties> writer_properties(const Settings& set
       ->enable_page_checksum()
       ->set_size_statistics_level(parquet::SizeStatisticsLevel::ColumnChunk)
       ->data_pagesize(settings.positive("page-size-bytes", std::int64_t{1} << 20))
-      ->max_rows_per_page(settings.positive("page-row-limit", 20'000))
+      ->max_rows_per_page(settings.positive("page-row-limit", kRowsPerDataPage))
       ->dictionary_pagesize_limit(settings.positive("dict-size-bytes", std::int64_t{2} << 20));
   set_compression(builder, settings);
 

@@ -16,17 +16,21 @@ std::shared_ptr<const iceberg::PositionSet> DeletedRows::of(std::size_t file) co
   const std::scoped_lock lock(shared.mutex);
   auto positions = shared.positions.lock();
   if (!positions) {
-    iceberg::PositionSet all = by_position(file);
-    if (const auto found = by_equality_.find(file); found != by_equality_.end()) {
-      all |= found->second;
-    }
-    shared.positions = positions = std::make_shared<const iceberg::PositionSet>(std::move(all));
+    shared.positions = positions = std::make_shared<const iceberg::PositionSet>(read(file, nullptr));
   }
   return positions;
 }
 
-iceberg::PositionSet DeletedRows::by_position(std::size_t file) const {
-  return position_deletes_.read(files_[file].file, files_[file].deletes);
+iceberg::PositionSet DeletedRows::among(std::size_t file, const iceberg::PositionSet& wanted) const {
+  return read(file, &wanted);
+}
+
+iceberg::PositionSet DeletedRows::read(std::size_t file, const iceberg::PositionSet* wanted) const {
+  iceberg::PositionSet all = position_deletes_.read(files_[file].file, files_[file].deletes, wanted);
+  if (const auto found = by_equality_.find(file); found != by_equality_.end()) {
+    all |= found->second;
+  }
+  return all;
 }
 
 }  // namespace floeline::data

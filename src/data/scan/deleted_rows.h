@@ -15,10 +15,14 @@ class DeletedRows {
   /// Every deleted position of `files[file]`. The splits of a file that are open together share one copy.
   [[nodiscard]] std::shared_ptr<const iceberg::PositionSet> of(std::size_t file) const;
 
-  /// The positions removed by position deletes and deletion vectors only, which a new delete file must include.
-  [[nodiscard]] iceberg::PositionSet by_position(std::size_t file) const;
+  /// At least those of them that are in `wanted`. For a few, only some pages of a large delete file are read.
+  [[nodiscard]] iceberg::PositionSet among(std::size_t file, const iceberg::PositionSet& wanted) const;
+
+  [[nodiscard]] const PositionDeleteReader& position_deletes() const { return position_deletes_; }
 
  private:
+  [[nodiscard]] iceberg::PositionSet read(std::size_t file, const iceberg::PositionSet* wanted) const;
+
   struct Shared {
     std::mutex mutex;
     std::weak_ptr<const iceberg::PositionSet> positions;

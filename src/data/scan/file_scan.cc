@@ -22,7 +22,7 @@ void FileScan::add_splits(const iceberg::DataFile& file, std::int64_t estimated_
   constexpr std::int64_t kMostParts = 1024;
   constexpr std::size_t kFewSplits = 32;
   constexpr std::int64_t kFiner = 16;
-  const std::size_t index = splits_.empty() ? 0 : splits_.back().file + 1;
+  const std::size_t index = next_file();
   // The first files are cut finer, so that a small table too has work for every thread.
   const bool is_early = splits_.size() < kFewSplits && !file.split_offsets.empty();
   const std::int64_t split_bytes = std::max<std::int64_t>(context_.tuning.split_bytes / (is_early ? kFiner : 1), 1);
@@ -33,6 +33,11 @@ void FileScan::add_splits(const iceberg::DataFile& file, std::int64_t estimated_
   for (int part = 0; part < parts; ++part) {
     splits_.push_back({.file = index, .part = part, .part_count = static_cast<int>(parts)});
   }
+  estimated_rows_ += estimated_rows;
+}
+
+void FileScan::add_whole_split(std::int64_t estimated_rows) {
+  splits_.push_back({.file = next_file()});
   estimated_rows_ += estimated_rows;
 }
 
@@ -51,23 +56,28 @@ exec::BatchStream FileScan::open(std::size_t split, std::span<const int> columns
   return read_passing_rows(context_, *this, split, *test_, columns);
 }
 
-void FileScan::open_later_files(std::size_t split) const {
+void FileScan::open_later_files(std::size_t split, std::span<const iceberg::Field> columns) const {
   const std::size_t threads = context_.pool.threads();
   io::look_ahead(*storage_, threads, split, splits_.size(), [&](std::size_t next) {
     return splits_[next].part == 0 ? deletes_location(splits_[next].file) : nullptr;
   });
-  io::look_ahead(*storage_, threads, split, splits_.size(),
-                 [&](std::size_t next) { return &data_file(splits_[next].file).path; });
+  io::look_ahead(*storage_, threads, split, splits_.size(), [&](std::size_t next) {
+    return must_open(splits_[next].file, columns) ? &data_file(splits_[next].file).path : nullptr;
+  });
+}
+
+exec::BatchStream FileScan::read_file(std::size_t file, std::vector<iceberg::Field> columns, RowSelection rows) const {
+  return reader_.read(data_file(file), std::move(columns), std::move(rows));
 }
 
 exec::BatchStream FileScan::read(std::size_t split, std::vector<iceberg::Field> columns, bool in_small_batches) const {
-  open_later_files(split);
+  open_later_files(split, columns);
   const auto [file, part, part_count] = splits_[split];
   RowSelection rows = selection(file);
   rows.part = part;
   rows.part_count = part_count;
   rows.in_small_batches = in_small_batches;
-  return reader_.read(data_file(file), std::move(columns), std::move(rows));
+  return read_file(file, std::move(columns), std::move(rows));
 }
 
 exec::BatchStream FileScan::reread(std::size_t split, std::vector<iceberg::Field> columns,
@@ -76,11 +86,11 @@ exec::BatchStream FileScan::reread(std::size_t split, std::vector<iceberg::Field
     return exec::stream_of(nullptr);
   }
   const auto [file, part, part_count] = splits_[split];
-  return reader_.read(data_file(file), std::move(columns),
-                      {.part = part,
-                       .part_count = part_count,
-                       .only = std::make_shared<iceberg::PositionSet>(std::move(positions)),
-                       .in_small_batches = in_small_batches});
+  return read_file(file, std::move(columns),
+                   {.part = part,
+                    .part_count = part_count,
+                    .only = std::make_shared<iceberg::PositionSet>(std::move(positions)),
+                    .in_small_batches = in_small_batches});
 }
 
 }  // namespace floeline::data

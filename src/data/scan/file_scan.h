@@ -44,14 +44,23 @@ class FileScan : public exec::RowSource {
 
   /// Divides a file into splits. The subclass calls it once for each file, in order.
   void add_splits(const iceberg::DataFile& file, std::int64_t estimated_rows);
+  /// In its place, for a file that is to be one split.
+  void add_whole_split(std::int64_t estimated_rows);
 
   [[nodiscard]] virtual const iceberg::DataFile& data_file(std::size_t file) const = 0;
   [[nodiscard]] virtual RowSelection selection(std::size_t file) const = 0;
   /// The delete file that selection() will open, if any.
   [[nodiscard]] virtual const std::string* deletes_location(std::size_t /*file*/) const { return nullptr; }
+  /// A subclass that knows some values without reading the file overrides these two.
+  [[nodiscard]] virtual exec::BatchStream read_file(std::size_t file, std::vector<iceberg::Field> columns,
+                                                    RowSelection rows) const;
+  [[nodiscard]] virtual bool must_open(std::size_t /*file*/, std::span<const iceberg::Field> /*columns*/) const {
+    return true;
+  }
 
  private:
-  void open_later_files(std::size_t split) const;
+  [[nodiscard]] std::size_t next_file() const { return splits_.empty() ? 0 : splits_.back().file + 1; }
+  void open_later_files(std::size_t split, std::span<const iceberg::Field> columns) const;
 
   const Context& context_;
   std::shared_ptr<io::Storage> storage_;

@@ -36,9 +36,9 @@ struct SharedDeletes {
 };
 
 /// Calls `visit` for each batch of a position-delete file.
-void scan(const FileReader& reader, const DataFile& file, std::vector<Field> columns,
+void scan(const FileReader& reader, const DataFile& file, std::vector<Field> columns, iceberg::Expression filter,
           const std::function<void(const exec::Batch&)>& visit) {
-  exec::BatchStream stream = reader.read(file, std::move(columns));
+  exec::BatchStream stream = reader.read(file, std::move(columns), {.filter = std::move(filter)});
   try {
     while (const exec::Batch batch = stream()) {
       for (const exec::Array& column : batch->columns()) {
@@ -55,7 +55,7 @@ void scan(const FileReader& reader, const DataFile& file, std::vector<Field> col
 
 std::unordered_map<std::string, PositionSet> read_by_data_file(const FileReader& reader, const DataFile& file) {
   std::unordered_map<std::string, PositionSet> sets;
-  scan(reader, file, delete_columns(), [&](const exec::Batch& batch) {
+  scan(reader, file, delete_columns(), {}, [&](const exec::Batch& batch) {
     const auto& paths = static_cast<const arrow::BinaryArray&>(*batch->column(0));
     const auto positions = exec::int64_values(batch->column(1));
     for (std::int64_t begin = 0, end = 0; begin < paths.length(); begin = end) {
@@ -66,6 +66,17 @@ std::unordered_map<std::string, PositionSet> read_by_data_file(const FileReader&
     }
   });
   return sets;
+}
+
+/// Skips the pages of a delete file that have none of `wanted`, if most have none.
+iceberg::Expression pages_with(const PositionSet* wanted, const DataFile& deletes) {
+  constexpr std::int64_t kFewestRowsPerPosition = 1024;
+  if (wanted == nullptr || wanted->size() > deletes.record_count / kFewestRowsPerPosition) {
+    return {};
+  }
+  return {.op = iceberg::Expression::Op::In,
+          .field_id = iceberg::kDeletePositionId,
+          .values = std::make_shared<std::vector<iceberg::Value>>(std::from_range, wanted->between(0, INT64_MAX))};
 }
 
 iceberg::ColumnStats stats_of(const Field& column, std::int64_t rows, std::int64_t size_bytes,
@@ -125,7 +136,8 @@ PositionDeleteReader::PositionDeleteReader(const Context& context, iceberg::Tabl
 
 PositionDeleteReader::~PositionDeleteReader() = default;
 
-PositionSet PositionDeleteReader::read(const DataFile& data_file, const iceberg::DeleteFiles& deletes) const {
+PositionSet PositionDeleteReader::read(const DataFile& data_file, const iceberg::DeleteFiles& deletes,
+                                       const PositionSet* wanted) const {
   PositionSet positions;
   for (const auto& file : deletes) {
     const std::optional<std::string> sole = file->sole_data_file();
@@ -136,7 +148,7 @@ PositionSet PositionDeleteReader::read(const DataFile& data_file, const iceberg:
       positions |= iceberg::read_deletion_vector(*state_->table.storage, *file);
       state_->context.events.data_bytes_read += file->content_size_bytes.value_or(0);
     } else if (sole) {
-      scan(state_->reader, *file, {delete_columns()[1]},
+      scan(state_->reader, *file, {delete_columns()[1]}, pages_with(wanted, *file),
            [&](const exec::Batch& batch) { positions.add(exec::int64_values(batch->column(0))); });
     } else {
       state_->add_shared(*file, data_file.path, positions);

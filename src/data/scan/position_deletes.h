@@ -20,9 +20,10 @@ class PositionDeleteReader {
   PositionDeleteReader(const Context& context, iceberg::Table table);
   ~PositionDeleteReader();
 
-  /// The positions that `deletes` remove from `data_file`. Equality deletes among them are passed over.
-  [[nodiscard]] iceberg::PositionSet read(const iceberg::DataFile& data_file,
-                                          const iceberg::DeleteFiles& deletes) const;
+  /// The positions that `deletes` remove from `data_file`. Equality deletes among them are passed over. Given
+  /// `wanted`, it may leave out any that are not in that.
+  [[nodiscard]] iceberg::PositionSet read(const iceberg::DataFile& data_file, const iceberg::DeleteFiles& deletes,
+                                          const iceberg::PositionSet* wanted = nullptr) const;
 
  private:
   struct State;
@@ -35,7 +36,7 @@ class PositionDeleteWriter {
   PositionDeleteWriter(const Context& context, iceberg::Table table);
   ~PositionDeleteWriter();
 
-  /// `deleted` must not be empty, and must include the file's earlier position deletes.
+  /// `deleted` must not be empty. In a vector it must include the file's earlier position deletes.
   void add(const iceberg::DataFile& data_file, const iceberg::PositionSet& deleted);
   std::vector<iceberg::DataFile> finish();
 

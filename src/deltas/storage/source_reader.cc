@@ -40,7 +40,7 @@ exec::RowSourcePtr SourceReader::look_up(engine::Engine& engine, const std::vect
                                          const iceberg::Expression& filter, const Keys& keys,
                                          std::vector<int> key_columns) {
   if (!is_read_once()) {
-    const Lookup lookup = lookup_of(engine, keys, input.schema(), std::move(key_columns));
+    const engine::ScanTerms lookup = lookup_of(engine, keys, input.schema(), std::move(key_columns));
     return exec::select_columns(input.whole(iceberg::Expression::all_of({filter, lookup.filter}), lookup.match),
                                 columns);
   }

@@ -137,7 +137,7 @@ exec::RowSourcePtr StateTable::read(engine::Engine& engine, const Operator& op, 
   for (Layer& layer : layers_[op.number] | std::views::drop(first)) {
     const bool is_read_whole = layer.rows <= kRowsReadWhole;
     if (!layer.kept) {
-      const Lookup lookup = is_read_whole ? Lookup{} : lookup_of(engine, keys, schema, places);
+      const engine::ScanTerms lookup = is_read_whole ? engine::ScanTerms{} : lookup_of(engine, keys, schema, places);
       const iceberg::Expression filter = iceberg::Expression::all_of(
           {{.op = iceberg::Expression::Op::Eq, .field_id = schema.fields.back().id, .value = layer.id}, lookup.filter});
       parts.push_back(
@@ -222,7 +222,7 @@ iceberg::FileChanges StateTable::write(engine::Engine& engine, const iceberg::Sc
       engine.new_changes(table_, schema, {}, rows->estimated_rows(), nullptr);
   changes->add(data::conformed_rows(rows, schema.fields, name_.to_string()));
   changes->finish();
-  changes->merge(table_, nullptr, {}, nullptr);
+  changes->merge(table_, nullptr, {});
   return changes->write();
 }
 

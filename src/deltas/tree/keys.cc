@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include <arrow/type.h>
-
-#include "data/columns/conformed_rows.h"
 #include "exec/reshape.h"
 
 namespace floeline::deltas {
@@ -27,26 +24,10 @@ Keys Keys::within(const Columns& all) const {
       [&](const Column& column) { return std::ranges::contains(all, column) ? std::optional(column) : std::nullopt; });
 }
 
-Lookup lookup_of(engine::Engine& engine, const Keys& keys, const iceberg::Schema& schema, std::vector<int> places) {
-  if (keys.empty()) {
-    return {};
-  }
-  std::vector<iceberg::Field> fields;
-  std::vector<iceberg::TypeId> types;
-  for (int i = 0; i < std::ssize(places); ++i) {
-    const iceberg::Field& stored = schema.fields[places[i]];
-    fields.push_back({.id = stored.id, .name = keys.values->schema()->field(i)->name(), .type = stored.type});
-    fields.back().required = !keys.nulls_match;
-    types.push_back(stored.type.id);
-  }
-  // A value that the column cannot hold is in none of its rows.
-  const exec::RowSourcePtr values = data::conformed_rows(keys.values, fields, "The keys", data::Misfits::AreLeftOut);
-  std::vector<iceberg::Expression> terms;
-  for (std::size_t i = 0; const data::ValueRanges& ranges : engine.ranges(values, types)) {
-    terms.push_back(ranges.covering(fields[i++].id));
-  }
-  return {.filter = iceberg::Expression::all_of(std::move(terms)),
-          .match = engine::KeyMatch{.keys = values, .columns = std::move(places)}};
+engine::ScanTerms lookup_of(engine::Engine& engine, const Keys& keys, const iceberg::Schema& schema,
+                            std::vector<int> places) {
+  return keys.empty() ? engine::ScanTerms{}
+                      : engine::terms_for_keys(engine, keys.values, schema, std::move(places), keys.nulls_match);
 }
 
 Keys KeptRows::keys(const std::vector<Match>& matches) const {

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "deltas/tree/expression.h"
-#include "engine/engine.h"
+#include "engine/keyed_scan.h"
 
 namespace floeline::deltas {
 
@@ -20,14 +20,9 @@ struct Keys {
   [[nodiscard]] Keys within(const Columns& all) const;
 };
 
-/// What a scan is told of keys.
-struct Lookup {
-  iceberg::Expression filter;
-  std::optional<engine::KeyMatch> match;
-};
-
 /// `places` says where each of the keys' columns is in `schema`.
-Lookup lookup_of(engine::Engine& engine, const Keys& keys, const iceberg::Schema& schema, std::vector<int> places);
+engine::ScanTerms lookup_of(engine::Engine& engine, const Keys& keys, const iceberg::Schema& schema,
+                            std::vector<int> places);
 
 /// Rows that have been worked out, and can be read as often as needed.
 struct KeptRows {

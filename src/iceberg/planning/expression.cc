@@ -63,6 +63,15 @@ bool comparison_might_match(Op op, const Value& value, const ColumnRange& range)
                                    is_nan(range.lower) || is_nan(range.upper));
 }
 
+bool list_might_match(const std::vector<Value>& values, const ColumnRange& range) {
+  if (!range.may_hold_others || compare_bound(range.lower, range.upper) > 0) {
+    return range.may_hold_others;
+  }
+  const auto first =
+      std::ranges::partition_point(values, [&](const Value& value) { return compare_bound(range.lower, value) > 0; });
+  return first != values.end() && !bounds_rule_out(Op::Eq, *first, range);
+}
+
 // Projects one comparison of a source column onto one partition field.
 class Projection {
  public:
@@ -161,6 +170,8 @@ class Matcher {
         return range(filter.field_id).may_hold_null;
       case Op::NotNull:
         return range(filter.field_id).may_hold_others || range(filter.field_id).may_hold_nan;
+      case Op::In:
+        return list_might_match(*filter.values, range(filter.field_id));
       default:
         return comparison_might_match(filter.op, filter.value, range(filter.field_id));
     }
@@ -197,6 +208,10 @@ bool might_match(const Expression& filter, const std::function<ColumnRange(Field
 Expression project_to_partitions(const Expression& filter, const PartitionSpec& spec, const Schema& schema) {
   if (filter.op == Op::True || filter.op == Op::False) {
     return filter;
+  }
+  // A list that long reaches nearly every partition in its range, and its range comes with it.
+  if (filter.op == Op::In) {
+    return {};
   }
   std::vector<Expression> parts;
   if (filter.op == Op::And || filter.op == Op::Or) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 
 #include "iceberg/metadata/partition.h"
 
@@ -10,13 +11,15 @@ namespace floeline::iceberg {
 /// out a part of an AND is always safe. As in SQL, NULL passes no comparison; as in DuckDB, NaN is equal to itself and
 /// above every number, and -0.0 equals 0.0.
 struct Expression {
-  enum class Op : std::uint8_t { True, False, And, Or, IsNull, NotNull, Lt, LtEq, Gt, GtEq, Eq, NotEq };
+  enum class Op : std::uint8_t { True, False, And, Or, IsNull, NotNull, Lt, LtEq, Gt, GtEq, Eq, NotEq, In };
 
   Op op = Op::True;
   FieldId field_id = 0;
   /// The literal that a comparison tests against. It has the field's type, and is never NULL.
   Value value;
   std::vector<Expression> children;
+  /// The literals of In, in order. None is a float. They are shared, since a filter is copied for every file.
+  std::shared_ptr<const std::vector<Value>> values;
 
   /// Build an AND or an OR, simplifying away children that are True or False.
   static Expression all_of(std::vector<Expression> children);

@@ -1,5 +1,6 @@
 #include "iceberg/planning/plan_json.h"
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "base/json/json_optional.h"
@@ -85,11 +86,19 @@ void from_json(const Json& json, Schema& schema) {
 
 void to_json(Json& json, const Expression& filter) {
   json = Json::array({filter.op, filter.field_id, untyped_json(filter.value), filter.children});
+  if (filter.values) {
+    std::ranges::transform(*filter.values, std::back_inserter(json.emplace_back(Json::array())), untyped_json);
+  }
 }
 
 void from_json(const Json& json, Expression& filter) {
   filter = {
       .op = json.at(0), .field_id = json.at(1), .value = value_from_untyped_json(json.at(2)), .children = json.at(3)};
+  if (filter.op == Expression::Op::In) {
+    auto values = std::make_shared<std::vector<Value>>();
+    std::ranges::transform(json.at(4), std::back_inserter(*values), value_from_untyped_json);
+    filter.values = std::move(values);
+  }
 }
 
 Json json_of(std::span<const LiveFile> files) {

@@ -123,7 +123,8 @@ class JobWriter {
     const bool has_equality = std::ranges::any_of(
         live.deletes, [](const auto& file) { return file->content == iceberg::FileContent::EqualityDeletes; });
     trace_->deleted_by_position[input] =
-        has_equality ? std::make_shared<PositionSet>(shared_.deleted.by_position(job_.begin + input)) : reading.dropped;
+        has_equality ? std::make_shared<PositionSet>(shared_.deleted.position_deletes().read(live.file, live.deletes))
+                     : reading.dropped;
     if (reading.dropped->count_between(0, live.file.record_count) == live.file.record_count) {
       return;
     }

@@ -33,6 +33,7 @@ class Examination {
                   .snapshots = std::ssize(metadata_.snapshots),
                   .refs = std::ssize(metadata_.refs)};
     examine_files(ranked_partitions);
+    examine_indexes();
     examine_manifests();
     examine_history();
     return std::move(diagnosis_);
@@ -104,6 +105,37 @@ class Examination {
          {&Health::data_files, &Health::small_files, &Health::data_bytes, &Health::rows, &Health::delete_files,
           &Health::dangling_delete_files, &Health::deletes, &Health::files_saved}) {
       sum.*count = iceberg::checked_sum(sum.*count, partition.*count);
+    }
+  }
+
+  void examine_indexes() {
+    constexpr std::size_t kNotableSegments = 12;
+    const IndexSurvey survey = survey_indexes(context_, table_, metadata_.head(), metadata_.schema());
+    for (const SurveyedIndex& index : survey.indexes) {
+      IndexHealth health{.columns = index.key.names(),
+                         .segments = std::ssize(index.segments),
+                         .uncovered_rows = index.uncovered_rows(),
+                         .uncovered_files = std::ssize(index.uncovered)};
+      for (const SurveyedSegment& surveyed : index.segments) {
+        health.bytes += surveyed.segment->listed().bytes;
+        health.covered_rows += surveyed.live_rows;
+      }
+      const std::string name = printable(join(health.columns));
+      if (health.uncovered_rows > data::IndexSettings(metadata_).least_rows()) {
+        report("index_behind",
+               fmt::format("No index on {} covers {} in {}", name, format_count(health.uncovered_rows, "row"),
+                           format_count(health.uncovered_files, "file")),
+               Step::Index);
+      } else if (index.segments.size() > kNotableSegments) {
+        report("index_segments",
+               fmt::format("A lookup by {} searches {}", name, format_count(health.segments, "segment")), Step::Index);
+      }
+      diagnosis_.indexes.push_back(std::move(health));
+    }
+    if (!survey.unreadable.empty()) {
+      report("index_damaged",
+             fmt::format("Indexes have {} missing or damaged", format_count(std::ssize(survey.unreadable), "segment")),
+             Step::Index);
     }
   }
 

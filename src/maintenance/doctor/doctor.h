@@ -15,6 +15,16 @@ struct Finding {
   std::string advice;
 };
 
+struct IndexHealth {
+  std::vector<std::string> columns;
+  std::int64_t segments = 0;
+  std::int64_t bytes = 0;
+  /// Of the live data files, with their deleted rows.
+  std::int64_t covered_rows = 0;
+  std::int64_t uncovered_rows = 0;
+  std::int64_t uncovered_files = 0;
+};
+
 struct Diagnosis {
   std::string table;
   int format_version = 2;
@@ -25,6 +35,7 @@ struct Diagnosis {
   std::vector<PartitionHealth> worst_partitions;
   /// As many partitions as were asked for, healthy or not, the worst first.
   std::vector<PartitionHealth> ranked_partitions;
+  std::vector<IndexHealth> indexes;
   std::int64_t manifests = 0;
   std::int64_t manifest_bytes = 0;
   /// The size of the table's metadata as JSON, without spaces or compression.
@@ -36,7 +47,8 @@ struct Diagnosis {
   std::vector<Finding> findings;
 };
 
-/// The health of a table, from its metadata alone. `is_managed` says whether its catalog's service maintains it.
+/// The health of a table, from its metadata and its indexes' footers. `is_managed` says whether its catalog's service
+/// maintains it.
 Diagnosis diagnose(const Context& context, const iceberg::Table& table, bool is_managed,
                    std::size_t ranked_partitions = 0);
 

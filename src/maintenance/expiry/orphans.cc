@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "commit/state.h"
+#include "data/index/table_indexes.h"
 #include "exec/stage.h"
 #include "iceberg/metadata/metadata_json.h"
 #include "maintenance/expiry/old_metadata.h"
@@ -83,6 +84,9 @@ class OrphanSearch {
     for (const iceberg::MetadataLogEntry& entry : metadata().metadata_log) {
       add_reached(entry.location);
     }
+    for (const data::ListedSegment& segment : data::list_segments(metadata())) {
+      add_reached(segment.location(metadata()));
+    }
     reachable_.visit_metadata_files(subject_.table);
     reachable_.visit_content_files(subject_.table);
   }
@@ -100,6 +104,9 @@ class OrphanSearch {
     std::string_view path = relative(file);
     if (path.contains("_delta_log/") || path.contains(".hoodie/")) {
       throw other_table(file.location);
+    }
+    if (path.starts_with(data::kIndexFolder)) {
+      return !path.ends_with('/');
     }
     if (path.starts_with(kOwnFolder)) {
       path.remove_prefix(kOwnFolder.size());

@@ -12,6 +12,7 @@
 #include "data/columns/row_text.h"
 #include "exec/reshape.h"
 #include "iceberg/metadata/metadata_json.h"
+#include "pipeline/audits/audit_shortcuts.h"
 #include "pipeline/definition/dependencies.h"
 #include "pipeline/observer.h"
 #include "pipeline/run_context.h"
@@ -55,7 +56,11 @@ std::vector<AuditInput> versions_for_audits(RunContext& run_context) {
   std::vector<AuditInput> inputs;
   for (const sources::SourcePtr& source : run_context.pipeline.sources) {
     if (const std::optional<sources::Version> version = source->version(run_context.reading())) {
-      inputs.push_back({.name = {.name = source->name}, .rows = version->rows(), .address = version->address});
+      inputs.push_back({.name = {.name = source->name},
+                        .rows = version->rows(),
+                        .address = version->address,
+                        .table = version->table,
+                        .snapshot = version->snapshot});
     }
   }
   return inputs;
@@ -99,13 +104,25 @@ TargetAudits::TargetAudits(const Environment& environment, sql::Session& session
       sources_.push_back(
           {.name = audit::referenced_relation(*rule),
            .rows = environment.engine->scan(table, table.metadata->head(), table.metadata->schema(), {}, std::nullopt),
-           .address = rule->table});
+           .address = rule->table,
+           .table = table,
+           .snapshot = table.metadata->head()});
     } catch (const Error& error) {
       throw error.at(audit.place);
     }
   }
   bind(inputs_for(target.table(), nullptr, "", ""), no_rows(target.schema().fields));
   auditor_.validate();
+}
+
+std::vector<std::string> TargetAudits::fingerprints() const {
+  std::vector<std::string> fingerprints = auditor_.fingerprints();
+  for (const config::Audit& audit : target_.config().audits) {
+    if (std::optional<std::string> record = record_of_passing(audit, sources_)) {
+      fingerprints.push_back(std::move(*record));
+    }
+  }
+  return fingerprints;
 }
 
 /// `place` is the table's name or a metadata file, and `ref` the staged snapshot's branch there.
@@ -168,9 +185,30 @@ std::vector<engine::RowAudit> TargetAudits::row_audits() const {
   return row_audits;
 }
 
+/// A table that only one of the audits reads is bound to just the rows that `rows` refer to.
+void TargetAudits::narrow_references(std::span<const engine::RowAudit> audits, const exec::RowSourcePtr& rows) const {
+  for (const config::Audit& audit : target_.config().audits) {
+    const auto* rule = std::get_if<config::ReferencesAudit>(&audit.rule);
+    if (rule == nullptr || audit.on_fail != config::OnFail::Quarantine) {
+      continue;
+    }
+    const sql::RelationName name = audit::referenced_relation(*rule);
+    const auto reads_it = [&](const engine::RowAudit& one) {
+      return std::ranges::any_of(sql::Query(session_, one.select).relations(), std::bind_front(same_name, name));
+    };
+    if (std::ranges::count_if(audits, reads_it) == 1) {
+      if (auto referenced = referenced_rows_for(*environment_.engine, *rule, sources_, target_.schema(), rows)) {
+        session_.bind(name, std::move(referenced));
+      }
+    }
+  }
+}
+
 bool TargetAudits::quarantine_failing(engine::Changes& changes, engine::BadRows& set_aside) const {
   const TimedStage stage(environment_.context.events, "Auditing");
-  const std::vector<engine::Tally> failing = changes.quarantine_failing(session_, row_audits(), set_aside);
+  const std::vector<engine::RowAudit> audits = row_audits();
+  narrow_references(audits, changes.rows_to_write());
+  const std::vector<engine::Tally> failing = changes.quarantine_failing(session_, audits, set_aside);
   for (auto next = failing.begin(); const config::Audit& audit : target_.config().audits) {
     if (audit.on_fail == config::OnFail::Quarantine) {
       report(audit, next->rows, next->sample);
@@ -184,9 +222,23 @@ void TargetAudits::examine(const iceberg::Table& table, const Snapshot& staged,
                            const std::optional<std::string>& branch, const exec::RowSourcePtr& written,
                            const audit::Knowledge& knowledge) const {
   const TimedStage stage(environment_.context.events, "Auditing");
-  bind(inputs_for(table, &staged, "", ""),
-       exec::first_columns(written, static_cast<int>(target_.schema().fields.size())));
-  std::vector<audit::Failure> failures = auditor_.examine(knowledge);
+  const std::vector<AuditInput> whole = inputs_for(table, &staged, "", "");
+  const AuditShortcuts shortcuts{
+      .environment = environment_,
+      .session = session_,
+      .auditor = auditor_,
+      .knowledge = knowledge,
+      .inputs = sources_,
+      .table = table,
+      .staged = staged,
+      .schema = target_.schema(),
+      .written = exec::first_columns(written, static_cast<int>(target_.schema().fields.size()))};
+  bind(whole, shortcuts.written);
+  std::vector<audit::Failure> failures = auditor_.examine(knowledge, [&](const config::Audit& audit) {
+    const bool passes = shortcuts.show_that_it_passes(audit);
+    bind(whole, shortcuts.written);
+    return passes;
+  });
   for (const config::Audit& audit : target_.config().audits) {
     if (const auto failure = std::ranges::find(failures, &audit, &audit::Failure::audit); failure != failures.end()) {
       report(audit, failure->rows, failure->sample);

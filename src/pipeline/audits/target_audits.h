@@ -12,6 +12,9 @@ struct AuditInput {
   sql::RelationName name;
   exec::RowSourcePtr rows;
   std::string address;
+  /// Set for a source or a referenced table.
+  iceberg::Table table;
+  const iceberg::Snapshot* snapshot = nullptr;
 };
 
 class RunContext;
@@ -30,7 +33,8 @@ class TargetAudits {
   TargetAudits(const Environment& environment, sql::Session& session, const TargetTable& target,
                std::vector<AuditInput> sources);
 
-  [[nodiscard]] std::vector<std::string> fingerprints() const { return auditor_.fingerprints(); }
+  /// What the state records once they have passed, so that the next run need not look at every row.
+  [[nodiscard]] std::vector<std::string> fingerprints() const;
 
   /// Binds the relations that they read, apart from the rows that they test.
   [[nodiscard]] std::vector<engine::RowAudit> row_audits() const;
@@ -44,6 +48,7 @@ class TargetAudits {
  private:
   [[nodiscard]] std::vector<AuditInput> inputs_for(const iceberg::Table& table, const iceberg::Snapshot* staged,
                                                    const std::string& place, const std::string& ref) const;
+  void narrow_references(std::span<const engine::RowAudit> audits, const exec::RowSourcePtr& rows) const;
   void report(const config::Audit& audit, std::int64_t failing_rows, const exec::Batch& sample) const;
   void bind(std::span<const AuditInput> inputs, const exec::RowSourcePtr& written) const;
   [[nodiscard]] std::string write_for_inspection(const iceberg::Table& table, const iceberg::Snapshot& staged) const;

@@ -82,7 +82,7 @@ class Recomputed {
     transformer.add_result(select, *changes_);
     changes_->finish();
     // Merging into nothing leaves the rows that win on their sequence value.
-    changes_->merge(transformer.plan().target.table(), nullptr, {}, nullptr);
+    changes_->merge(transformer.plan().target.table(), nullptr, {});
   }
 
   [[nodiscard]] exec::RowSourcePtr rows() const { return changes_->rows_to_write(); }

@@ -202,7 +202,7 @@ std::optional<Maintenance> maintenance_of(const Node& node) {
   if (const Node* only = node.find("only")) {
     maintenance.only = some_names_of(*only);
     for (const Node& step : items_of(*only)) {
-      choice_of(step, {"compact", "manifests", "expire", "orphans"});
+      choice_of(step, {"compact", "index", "manifests", "expire", "orphans"});
     }
   }
   if (const Node* top = node.find("top")) {

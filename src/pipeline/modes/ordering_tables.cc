@@ -38,8 +38,7 @@ OrderingTables::OrderingTables(const Environment& environment, const RunIdentity
     lookups.sequences = lookup_in(*sequences_, data::sequence_columns(target.schema(), rules_));
   }
   if (has_folded_) {
-    lookups.stored = {intent.widened ? intent.widened->table() : target.table(), target.schema(), target.identifier(),
-                      intent.widened ? nullptr : locator_for(environment, target)};
+    lookups.stored = {intent.widened ? intent.widened->table() : target.table(), target.schema(), target.identifier()};
   }
 
   const engine::SideRows gained = intent.changes->resolve_order(terms, lookups);
@@ -111,7 +110,7 @@ std::optional<engine::Lookup> OrderingTables::lookup_in(const SideTable& side,
     return std::nullopt;
   }
   return engine::Lookup{side.table.table(), schema_of(side, std::move(fields)),
-                        exec::leading_columns(rules_.identifier.size()), locator_for(environment_, side.table)};
+                        exec::leading_columns(rules_.identifier.size())};
 }
 
 void OrderingTables::write(SideTable& side, const exec::RowSourcePtr& rows, bool has_sequence) {

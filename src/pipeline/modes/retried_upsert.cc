@@ -79,9 +79,8 @@ class RetriedUpsert final : public engine::Changes {
   engine::SideRows resolve_order(const data::OrderingOptions& terms, const engine::Lookups& lookups) override {
     return all().resolve_order(terms, lookups);
   }
-  void merge(const iceberg::Table& table, const iceberg::Snapshot* base, const data::Ownership& ownership,
-             data::RowLocator* locator) override {
-    all().merge(table, base, ownership, locator);
+  void merge(const iceberg::Table& table, const iceberg::Snapshot* base, const data::Ownership& ownership) override {
+    all().merge(table, base, ownership);
   }
   [[nodiscard]] const data::ChangeCounts& counts() const override { return all().counts(); }
   [[nodiscard]] exec::RowSourcePtr rows_to_write() const override { return all().rows_to_write(); }

@@ -6,6 +6,7 @@
 #include "config/columns.h"
 #include "data/merge/remap.h"
 #include "iceberg/types/schema_difference.h"
+#include "maintenance/indexes/indexes.h"
 #include "pipeline/audits/target_audits.h"
 #include "pipeline/audits/waiting_rows.h"
 #include "pipeline/publish/side_table.h"
@@ -42,10 +43,6 @@ void refuse_rows_kept_in_old_types(const TargetTable& target, std::int64_t kept_
 }
 
 }  // namespace
-
-data::RowLocator* locator_for(const Environment& environment, const TargetTable& target) {
-  return environment.streams == nullptr ? nullptr : environment.streams->locator(target.name());
-}
 
 TargetResult unchanged(const TargetTable& target) {
   return {.table = target.name(), .snapshot_id = id_of(target.head())};
@@ -117,8 +114,7 @@ Publication::~Publication() = default;
 
 void Publication::merge_into(const iceberg::Table& table) {
   const iceberg::Table& base = intent_.widened ? intent_.widened->table() : table;
-  intent_.changes->merge(base, base.metadata->head(), intent_.ownership,
-                         intent_.widened ? nullptr : locator_for(environment_, target_));
+  intent_.changes->merge(base, base.metadata->head(), intent_.ownership);
   merged_into_ = table.metadata.get();
 }
 
@@ -177,10 +173,15 @@ void Publication::add_participants(std::vector<commit::Participant>& participant
   };
   participant.propose = [this](const iceberg::Table& table) { return propose(table); };
   participant.staged_details = [this] { return staged_details(); };
+  // A cluster's driver is sized for metadata, and not for the keys of all that its tasks wrote.
+  maintenance::keep_indexes_with(environment_.context, environment_.engine->index_notes(),
+                                 /*indexes_any_size=*/environment_.cluster == nullptr, participant);
   if (audits_ != nullptr) {
     participant.audit = [this](const iceberg::Table& table, const iceberg::Snapshot& staged, const auto& branch) {
       audits_->examine(table, staged, branch, intent_.changes->rows_to_write(),
-                       {.passed_before = audits_passed_before_, .unique_by = unique_by_});
+                       {.passed_before = audits_passed_before_,
+                        .unique_by = unique_by_,
+                        .rows_gained = counts().inserted - counts().deleted});
     };
   }
 }

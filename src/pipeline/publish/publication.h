@@ -8,9 +8,6 @@ namespace floeline::pipeline {
 
 class TargetAudits;
 
-/// The key index that the process keeps for the table, or null.
-data::RowLocator* locator_for(const Environment& environment, const TargetTable& target);
-
 /// For a target that the run leaves as it is.
 TargetResult unchanged(const TargetTable& target);
 

@@ -60,7 +60,7 @@ WidenedTable::WidenedTable(const Environment& environment, const TargetTable& ta
   const auto changes = environment.engine->new_changes(table_, target.schema(), {}, rows->estimated_rows(), nullptr);
   changes->add(rows);
   changes->finish();
-  changes->merge(table_, nullptr, {}, nullptr);
+  changes->merge(table_, nullptr, {});
   files_ = changes->write().added;
 
   const auto with_files = std::make_shared<iceberg::TableMetadata>(*draft);

@@ -17,7 +17,14 @@ constexpr std::size_t kMostEarlyOpens = 128;
 /// Holds a random id, which tells our own write from another writer's with the same bytes.
 constexpr const char* kWriterHeader = "x-amz-meta-floeline-write";
 
-bool is_read_from_its_end(std::string_view key) { return key.ends_with(".parquet") || key.ends_with(".puffin"); }
+/// A lookup wants thousands of small pages of an index. Through wider gaps it would fetch most of a large segment.
+constexpr std::int64_t kLongestGapInIndexBytes = std::int64_t{16} << 10;
+
+bool is_index(std::string_view key) { return key.ends_with(".index"); }
+
+bool is_read_from_its_end(std::string_view key) {
+  return key.ends_with(".parquet") || key.ends_with(".puffin") || is_index(key);
+}
 
 std::int64_t opening_bytes(std::string_view key) {
   return is_read_from_its_end(key) ? kOpeningTailBytes : kOpeningHeadBytes;
@@ -85,11 +92,15 @@ std::shared_ptr<io::InputFile> open_object(const std::shared_ptr<S3Client>& clie
     }
     return std::move(reply.body);
   };
-  return ranged_file(client->transfers(), {.size_bytes = held.object_bytes,
-                                           .held_offset = held.offset,
-                                           .held = std::move(first.body),
-                                           .fetch = std::move(fetch),
-                                           .etag = bare_etag(header_of(first, "etag"))});
+  RangeSource source{.size_bytes = held.object_bytes,
+                     .held_offset = held.offset,
+                     .held = std::move(first.body),
+                     .fetch = std::move(fetch),
+                     .etag = bare_etag(header_of(first, "etag"))};
+  if (is_index(object.key)) {
+    source.longest_gap_bytes = kLongestGapInIndexBytes;
+  }
+  return ranged_file(client->transfers(), std::move(source));
 }
 
 Error odd_listing(const S3Object& folder) {

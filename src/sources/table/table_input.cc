@@ -6,6 +6,7 @@
 #include "data/columns/arrow_types.h"
 #include "iceberg/planning/change_plan.h"
 #include "iceberg/planning/scan_size.h"
+#include "maintenance/indexes/indexes.h"
 #include "sources/table/pins.h"
 
 namespace floeline::sources {
@@ -187,6 +188,10 @@ class TableInput final : public VersionedInput {
     if (needs_old_snapshot()) {
       remove_old_pins(reading_, owner(target), reader_);
     }
+    const config::TableRef& name = reader_.source().settings.table;
+    maintenance::report_to_table(reading_.context,
+                                 {.catalog = &reading_.catalogs.of(name), .name = name.name, .table = table()},
+                                 reading_.engine.index_notes().take(*table().metadata));
   }
 
  private:

@@ -43,7 +43,7 @@ void Fetcher::run(const std::stop_token& stop) {
   try {
     consumer_.seek(terms_.from);
     while (!stop.stop_requested()) {
-      batch_.is_full = bytes_ >= room_bytes_;
+      batch_.is_full = bytes_ >= std::min(room_bytes_, most_bytes_.load());
       const bool is_at_goal = has_reached(batch_.end, terms_.goal);
       std::unique_lock lock(mutex_);
       if (is_wanted_ && (batch_.is_full || is_at_goal) && room_bytes_ > 0) {

@@ -35,6 +35,7 @@ class Fetcher {
   std::optional<RecordBatch> take(std::chrono::milliseconds wait);
   /// From now on, records are decoded as they arrive. Null stops that.
   void decode_with(std::shared_ptr<const formats::RecordLayout> layout);
+  void shrink_batches_to(std::int64_t bytes) { most_bytes_ = bytes; }
 
   /// Whether take() would neither wait nor gain by waiting.
   [[nodiscard]] bool is_resting() const { return is_resting_; }
@@ -61,6 +62,7 @@ class Fetcher {
   std::optional<RecordBatch> ready_;
   std::optional<Error> failure_;
   std::shared_ptr<const formats::RecordLayout> layout_;
+  std::atomic<std::int64_t> most_bytes_ = INT64_MAX;
   std::atomic<bool> is_resting_ = false;
   std::atomic<std::int64_t> progress_ = 0;
   std::jthread thread_;

@@ -196,6 +196,18 @@ TopicBacklog TopicFeed::backlog(const TopicOffset& offset) {
   return backlog;
 }
 
+std::int64_t TopicFeed::batch_bytes() const {
+  // Two batches are held at once, each both as records and as rows.
+  return std::min(config_.commit_bytes, context_.memory.buffer_bytes() / 4 / feeds_);
+}
+
+void TopicFeed::share_memory_among(std::int64_t feeds) {
+  feeds_ = feeds;
+  if (fetcher_) {
+    fetcher_->shrink_batches_to(batch_bytes());
+  }
+}
+
 void TopicFeed::begin(const TopicOffset& from) {
   // A consumer that has fetched knows too little of new partitions, and too much of a deleted topic.
   if (!position_.next.empty()) {
@@ -206,11 +218,9 @@ void TopicFeed::begin(const TopicOffset& from) {
   position_ = from;
   const kafka::Offsets goal = consumer_->extent(static_cast<int>(from.next.size())).latest;
   first_goal_ = first_goal_.empty() ? goal : first_goal_;
-  // Two batches are held at once, each both as records and as rows.
-  const std::int64_t batch_bytes = std::min(config_.commit_bytes, context_.memory.buffer_bytes() / 4);
   fetcher_.emplace(
       *consumer_,
-      Fetcher::Terms{.from = from.next, .goal = goal, .stops_at_goal = !follows_, .batch_bytes = batch_bytes});
+      Fetcher::Terms{.from = from.next, .goal = goal, .stops_at_goal = !follows_, .batch_bytes = batch_bytes()});
 }
 
 RecordBatch TopicFeed::await_batch() {

@@ -51,6 +51,7 @@ class TopicFeed final : public Feed {
   /// Tells the consumer group, for lag monitors. Failing to is a warning.
   void note_published();
 
+  void share_memory_among(std::int64_t feeds) override;
   [[nodiscard]] bool is_behind() const override {
     return has_begun() && goes_on_.value_or(true) && !has_reached(read_, first_goal_);
   }
@@ -65,6 +66,7 @@ class TopicFeed final : public Feed {
  private:
   [[nodiscard]] bool has_begun() const { return fetcher_ || delimits_; }
   [[nodiscard]] bool is_at(const TopicOffset& offset) const;
+  [[nodiscard]] std::int64_t batch_bytes() const;
   kafka::Topic describe();
   /// The topic's identity, at no offsets, and what it holds.
   std::pair<TopicOffset, kafka::Extent> look();
@@ -79,6 +81,7 @@ class TopicFeed final : public Feed {
   TopicSettings config_;
   Opener open_;
   bool follows_;
+  std::int64_t feeds_ = 1;
   std::shared_ptr<formats::SchemaRegistry> registry_;
   std::unique_ptr<kafka::Consumer> consumer_;
   std::optional<Fetcher> fetcher_;

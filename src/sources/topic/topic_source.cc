@@ -71,7 +71,7 @@ std::unique_ptr<Input> TopicSource::open(ReadContext& reading, TargetInfoPtr tar
 
 Backlog TopicSource::backlog(ReadContext& reading, const StoredTarget& /*target*/, const commit::Offset* offset) const {
   // A follower's own feed is busy with its next batch.
-  Streams own(reading.context);
+  Streams own;
   TopicFeed& idle = feed(reading, own);
   const std::optional<TopicOffset> since = TopicOffset::parse(offset);
   if (const auto reason = since ? idle.why_unreadable(*since) : std::nullopt) {

@@ -8,8 +8,6 @@
 
 #include "base/bytes.h"
 #include "data/large_file.h"
-#include "data/merge/row_locator.h"
-#include "exec/encoded_rows.h"
 
 namespace floeline::data {
 namespace {
@@ -148,27 +146,6 @@ TEST(ScatteredRows, BloomFiltersRuleOutRowGroups) {
   };
   EXPECT_EQ(rows_read_for(fingerprint("2500").hex()), 2000);
   EXPECT_EQ(rows_read_for(fingerprint("absent").hex()), 0);
-}
-
-TEST(RowLocator, GivesThePositionsOfKeysWithinItsMemory) {
-  LargeFile file;
-  const std::vector<std::int32_t> rows = {0, 17, 5999};
-  const std::vector<std::uint64_t> hashes = exec::EncodedRows({exec::take(file.all->column(1), rows)}).hashes();
-  std::vector<iceberg::LiveFile> files = {{.file = file.files.front()}};
-
-  const test::World small(1, 1, 100'000);
-  RowLocator cramped(small.context);
-  EXPECT_THAT(cramped.narrow(file.table, {file.fields()[1]}, hashes, files), ::testing::ElementsAre(nullptr));
-  EXPECT_EQ(cramped.memory_bytes(), 0);
-
-  RowLocator locator(file.world.context);
-  EXPECT_THAT(locator.narrow(file.table, {file.fields()[1]}, hashes, files).at(0)->between(0, kScatteredFileRows),
-              ::testing::ElementsAre(0, 17, 5999));
-  EXPECT_GT(locator.memory_bytes(), 0);
-  EXPECT_TRUE(locator.narrow(file.table, {file.fields()[1]}, {12345}, files).empty());
-  // The table has no snapshot, so the file counts as gone.
-  locator.narrow(file.table, {file.fields()[1]}, hashes, files);
-  EXPECT_EQ(locator.memory_bytes(), 0);
 }
 
 }  // namespace

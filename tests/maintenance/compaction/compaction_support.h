@@ -138,7 +138,7 @@ class Lake {
         continue;
       }
       if (style == Style::Absorbing) {
-        positions |= scan->deleted().by_position(index);
+        positions |= scan->deleted().position_deletes().read(scan->files()[index].file, scan->files()[index].deletes);
         for (const auto& earlier : live.deletes) {
           if (earlier->referenced_data_file) {
             changes.removed.push_back(*earlier);

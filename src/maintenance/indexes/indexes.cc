@@ -1,0 +1,164 @@
+#include "maintenance/indexes/indexes.h"
+
+#include <algorithm>
+
+#include <arrow/record_batch.h>
+
+#include "base/text.h"
+#include "data/index/encoded_keys.h"
+#include "data/scan/table_scan.h"
+#include "maintenance/expiry/retention.h"
+#include "maintenance/metadata_commit.h"
+
+namespace floeline::maintenance {
+namespace {
+
+/// After an unknown outcome they are committed again, which does no harm.
+void commit_updates(const Context& context, Subject& subject, const std::vector<iceberg::Update>& updates) {
+  commit_metadata(context, subject,
+                  [&](const iceberg::TableMetadata&) { return catalog::TableCommit{.updates = updates}; });
+}
+
+std::int64_t count_in_summary(const iceberg::Snapshot& snapshot, const char* key) {
+  const auto found = snapshot.summary.find(key);
+  return found == snapshot.summary.end() ? 0 : parse_integer(found->second).value_or(0);
+}
+
+/// Judged by the first rows of the largest file that it lacks.
+bool is_clustered(const Context& context, const iceberg::Table& table, const SurveyedIndex& index) {
+  const data::FileReader reader(context, table, {.fields = index.key.fields()});
+  const exec::Batch first = reader.read(index.uncovered.back(), index.key.fields(), {.in_small_batches = true})();
+  return !first || data::EncodedKeys(first->columns()).are_clustered();
+}
+
+class WriteIndexer {
+ public:
+  WriteIndexer(const Context& context, data::IndexNotes& notes, bool indexes_any_size, iceberg::Schema schema)
+      : context_(context), notes_(notes), indexes_any_size_(indexes_any_size), schema_(std::move(schema)) {}
+
+  std::vector<iceberg::Update> updates(const iceberg::Table& table, const iceberg::Snapshot& snapshot) {
+    if (!update_) {
+      update_.emplace(context_, table);
+      try {
+        catch_up(table, snapshot);
+      } catch (const Error& error) {
+        if (error.kind() == ErrorKind::Interrupted || error.kind() == ErrorKind::Internal) {
+          throw;
+        }
+        context_.events.warn("Could not update the index of {}, so lookups will scan more: {}", table.name,
+                             error.message());
+      }
+    }
+    return update_->updates();
+  }
+
+  void finish() {
+    if (update_) {
+      update_->delete_unlisted();
+    }
+  }
+
+ private:
+  void catch_up(const iceberg::Table& table, const iceberg::Snapshot& snapshot) {
+    // Small writes that look nothing up would otherwise never see how far behind the index is.
+    constexpr std::int64_t kCommitsBetweenSurveys = 16;
+    const data::IndexSettings settings(*table.metadata);
+    const data::IndexFindings findings = notes_.take(*table.metadata);
+    const std::int64_t added_rows = count_in_summary(snapshot, "added-records");
+    if (findings.empty() && !settings.is_worth_a_segment(count_in_summary(snapshot, "added-data-files"), added_rows) &&
+        snapshot.sequence_number % kCommitsBetweenSurveys != 0) {
+      return;
+    }
+    const IndexSurvey survey = survey_indexes(context_, table, &snapshot, schema_, findings);
+    update_->tidy(survey);
+    for (const SurveyedIndex& index : survey.indexes) {
+      const SegmentPlan plan =
+          plan_for_write(index, settings, indexes_any_size_ ? std::optional(added_rows) : std::nullopt);
+      if (!plan.empty() && is_needed(table, settings, findings, index)) {
+        update_->write(index.key, plan);
+      }
+    }
+  }
+
+  /// Bounds find the keys of a clustered table, so its identifier waits until a lookup or a property asks.
+  [[nodiscard]] bool is_needed(const iceberg::Table& table, const data::IndexSettings& settings,
+                               const data::IndexFindings& findings, const SurveyedIndex& index) const {
+    const auto is_this_key = [&](const auto& ids) { return data::IndexKey::of(schema_, ids) == index.key; };
+    return !index.segments.empty() || settings.least_rows() == 0 || !is_this_key(schema_.identifier_ids) ||
+           std::ranges::any_of(findings.wanted, is_this_key) || settings.choice_for(index.key) == true ||
+           !is_clustered(context_, table, index);
+  }
+
+  const Context& context_;
+  data::IndexNotes& notes_;
+  bool indexes_any_size_;
+  iceberg::Schema schema_;
+  std::optional<IndexUpdate> update_;
+};
+
+}  // namespace
+
+IndexResult update_indexes(const Context& context, Subject& subject, const IndexOptions& options) {
+  constexpr std::int64_t kMostVerifiedBytes = std::int64_t{1} << 30;
+  const iceberg::Table table = subject.table;
+  const iceberg::TableMetadata& metadata = *table.metadata;
+  const auto survey_with = [&](std::set<std::string> damaged) {
+    return survey_indexes(context, table, metadata.head(), metadata.schema(), {.damaged = std::move(damaged)});
+  };
+  IndexSurvey survey = survey_with({});
+  if (auto damaged = find_damaged_pages(context, survey, options.verifies ? kMostVerifiedBytes : 0); !damaged.empty()) {
+    survey = survey_with(std::move(damaged));
+  }
+  // A catalog's service removes the files that it does not know, once they are three days old.
+  const std::int64_t renew_before_ms =
+      subject.catalog->is_managed() ? context.clock.now_ms() - (2 * kDayMs) : INT64_MIN;
+  IndexUpdate update(context, table, options.is_dry_run);
+  update.tidy(survey);
+  try {
+    for (const SurveyedIndex& index : survey.indexes) {
+      update.write(index.key, plan_for_maintenance(index, data::IndexSettings(metadata), renew_before_ms));
+    }
+  } catch (const Error&) {
+    if (!update.has_met_damage()) {
+      throw;
+    }
+  }
+  if (!options.is_dry_run) {
+    commit_updates(context, subject, update.updates());
+    update.delete_unlisted();
+  }
+  // The damaged segment is unlisted now, so its files are read instead.
+  return update.has_met_damage() ? update_indexes(context, subject, {}) : update.result();
+}
+
+void keep_indexes_with(const Context& context, data::IndexNotes& notes, bool indexes_any_size,
+                       commit::Participant& participant) {
+  const auto indexer = std::make_shared<WriteIndexer>(context, notes, indexes_any_size, participant.schema);
+  participant.accompany = std::bind_front(&WriteIndexer::updates, indexer);
+  participant.after_publishing = std::bind_front(&WriteIndexer::finish, indexer);
+}
+
+void report_to_table(const Context& context, Subject subject, const data::IndexFindings& findings) try {
+  const iceberg::TableMetadata& metadata = *subject.table.metadata;
+  const data::IndexSettings settings(metadata);
+  IndexSurvey damaged;
+  std::ranges::copy_if(data::list_segments(metadata), std::back_inserter(damaged.unreadable),
+                       [&](const data::ListedSegment& segment) { return findings.damaged.contains(segment.name); });
+  IndexUpdate update(context, subject.table);
+  update.tidy(damaged);
+  std::vector<iceberg::Update> updates = update.updates();
+  const bool is_large =
+      metadata.head() != nullptr && data::recorded_row_count(*metadata.head()) >= settings.least_rows();
+  for (const std::vector<iceberg::FieldId>& ids : findings.wanted) {
+    if (const auto key = data::IndexKey::of(metadata.schema(), ids); is_large && key && !settings.choice_for(*key)) {
+      context.events.info("{} is looked up by {}, so its next writes and maintenance will index that",
+                          subject.table.name, printable(join(key->names())));
+      updates.emplace_back(iceberg::SetProperties{{{key->property(), "true"}}});
+    }
+  }
+  commit_updates(context, subject, updates);
+} catch (const Error& error) {
+  context.events.info("Could not record what the indexes of {} lack: {}", subject.table.name, error.message());
+}
+
+}  // namespace floeline::maintenance
