@@ -22,6 +22,11 @@ HEADLINE = {
 }
 SPECIALIST = {
     "scale": ("scale.run", ""),
+    "updates": ("updates.at_three_sizes", "duckdb servers"),
+    "updates-on-s3": ("updates.on_object_store", "servers"),
+    "indexed-formats": ("updates.against_indexed_formats", "formats"),
+    "index-upkeep": ("updates.upkeep", ""),
+    "memory": ("memory_cases.run", ""),
     "equality-deletes": ("equality_deletes.run", ""),
     "changes": ("changes.run", ""),
     "resume": ("resume.run", ""),

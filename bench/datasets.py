@@ -70,6 +70,12 @@ def few_changes(workload: Workload, count: int = FEW_CHANGES) -> Path:
     return _derive(workload, "few", f"{read([workload.changes])} LIMIT {count}")
 
 
+def few_updates(workload: Workload) -> Path:
+    """Of videos in the base, which were all published before the first new one."""
+    before_new = f"published_at < (SELECT max(published_at) {read(workload.base[-1:])})"
+    return _derive(workload, "updates", f"{read([workload.changes])} WHERE {before_new} LIMIT {FEW_CHANGES}")
+
+
 def wide(workload: Workload) -> Workload:
     """Fewer videos, each with a transcript that brings its row to 2.8 KB."""
     narrow = Workload.cached(workload.rows // WIDE_SHRINK)

@@ -38,7 +38,7 @@ class Project:
         catalog = {"type": "sql", "uri": "sqlite:///warehouse/catalog.db", "warehouse": "warehouse"}
         (self.path / "floeline.yaml").write_text(json.dumps({"catalog": {"default": catalog}}))
 
-    def run(self, *arguments: str | Path) -> Sample:
+    def run(self, *arguments: str | Path, tolerated_exit: int = 0) -> Sample:
         """Measures one whole floeline process."""
         report, binary = self.path / "usage", os.environ["FLOELINE_BINARY"]
         result = subprocess.run(
@@ -48,7 +48,7 @@ class Project:
             capture_output=True,
             text=True,
         )
-        if result.returncode != 0:
+        if result.returncode not in (0, tolerated_exit):
             sys.exit(f"bench: floeline {' '.join(map(str, arguments))} failed:\n{result.stdout}{result.stderr}")
         self.last_output = result.stdout
         seconds, peak_bytes = report.read_text().split()

@@ -31,3 +31,26 @@ activate_peers() {
   once "$FLOELINE_PEERS_PREFIX/.complete" install_peers
   export FLOELINE_PEERS_PREFIX FLOELINE_SPARK_PREFIX=$FLOELINE_PEERS_PREFIX
 }
+
+INDEXED_FORMATS=(org.apache.hudi:hudi-spark4.0-bundle_2.13:1.2.1 org.apache.paimon:paimon-spark-4.0_2.13:2.1.0)
+
+# Hudi and Paimon are packaged only for an older Spark than the other peers'.
+install_indexed_formats() {
+  local prefix=$FLOELINE_FORMATS_PREFIX jar
+  say "Installing Hudi and Paimon into $prefix (once, about 1 GB)"
+  python -m venv --clear "$prefix"
+  "$prefix/bin/python" -m pip install --quiet --no-deps --requirement "$ROOT/bench/peers/formats-requirements.txt"
+  ln -s "$FLOELINE_SPARK_PREFIX/lib/jvm" "$prefix/lib/jvm"
+  ln -s "$FLOELINE_SPARK_PREFIX/bin/mvn" "$prefix/bin/mvn"
+  for jar in "${INDEXED_FORMATS[@]}"; do
+    run_maven "$prefix" bundles copy -Dartifact="$jar"
+  done
+}
+
+activate_indexed_formats() {
+  activate_spark
+  FLOELINE_FORMATS_PREFIX=$ENVIRONMENTS/formats-$(cat "$ROOT/bench/peers/formats-requirements.txt" - \
+    <<<"$PREFIX $FLOELINE_SPARK_PREFIX ${INDEXED_FORMATS[*]}" | digest)
+  once "$FLOELINE_FORMATS_PREFIX/.complete" install_indexed_formats
+  export FLOELINE_SPARK_PREFIX=$FLOELINE_FORMATS_PREFIX
+}

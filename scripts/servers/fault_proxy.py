@@ -43,6 +43,7 @@ class Request:
     fault: Fault | None = None
     # The server's, or 0 if it was not asked.
     status: int = 0
+    reply_bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -144,8 +145,9 @@ class Handler(BaseHTTPRequestHandler):
                 self._upstream.putheader(name, value)
         self._upstream.endheaders(request.body)
         response = self._upstream.getresponse()
-        request.status = response.status
-        return Reply(response.status, response.read(), {name.lower(): value for name, value in response.getheaders()})
+        body = response.read()
+        request.status, request.reply_bytes = response.status, len(body)
+        return Reply(response.status, body, {name.lower(): value for name, value in response.getheaders()})
 
     def _send(self, reply: Reply, fault: Fault | None = None) -> None:
         body = b"" if self.command == "HEAD" else reply.body
