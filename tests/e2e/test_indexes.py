@@ -1,5 +1,6 @@
 """Indexes save reading, and never change a row."""
 
+import hashlib
 import random
 import shutil
 
@@ -18,7 +19,7 @@ ALWAYS = "--property=floeline.index.min-rows=0"
 
 
 def key(number):
-    return random.Random(number).randbytes(8).hex()
+    return hashlib.sha256(str(number).encode()).hexdigest()[:16]
 
 
 def rows_of(numbers, version=0):
@@ -104,6 +105,46 @@ def test_where_uses_an_index_that_a_property_asks_for(project):
     assert project.run("scan", "db.t", *where, "--json", "-o", output).json["data_bytes_read"] < whole / 4
     assert sorted(row["id"] for row in project.scan("db.t", *where)) == sorted([key(198), key(199)])
     assert project.scan("db.t", "--where", "owner = 'nobody'") == []
+
+
+@pytest.mark.parametrize("setting", ["enabled=no", "min-rows=1e6", "minrows=0", "columns.nope=true", "columns.v=yes"])
+def test_a_property_that_makes_no_sense_is_reported_and_stops_nothing(project, setting):
+    loaded = load(project, rows_of([1, 2]), "--identifier=id", f"--property=floeline.index.{setting}")
+    assert f"floeline.index.{setting} is ignored" in loaded.stderr
+    assert doctor(project)[1] == ["index_property"]
+    assert upsert(project, [2], 1)["targets"][0]["updated"] == 1
+
+
+def test_ids_that_climb_need_no_index(project):
+    load(project, {"id": range(5000)}, "--identifier=id", SMALL_ENOUGH)
+    project.run("maintain", "db.t")
+    assert (segments(project), doctor(project)) == ([], ([], []))
+
+
+@pytest.mark.no_cross_check
+def test_an_index_moves_with_its_warehouse(project):
+    upsert(project, range(2000), 0, SMALL_ENOUGH)
+    (project.path / "moved").mkdir()
+    project.warehouse.rename(project.path / "moved/warehouse")
+    project.run("relocate", cwd="moved")
+    [index] = project.run("doctor", "db.t", "--json", cwd="moved").json["indexes"]
+    assert index["covered_rows"] == 2000
+
+
+@pytest.mark.no_cross_check
+def test_a_run_asks_for_the_index_that_it_lacked_and_the_next_write_builds_it(project):
+    upsert(project, range(300_000), 1, "--property=floeline.index.min-rows=290000")
+    sql = "SELECT owner, max(v) AS v, max(id) AS id FROM t GROUP BY owner"
+    write_pipeline(project, {"t": "db.t"}, {"table": "out.t", "sql": sql})
+    run_one(project)
+    upsert(project, [6, 7], 0)
+    run_one(project)
+    upsert(project, [8, 9], 0)
+    assert sorted((index["columns"], index["segments"]) for index in doctor(project)[0]) == [
+        (["id"], 1),
+        (["owner"], 1),
+    ]
+    assert run_one(project)["strategy"] == "incremental"
 
 
 def test_turning_indexes_off_removes_them(project):

@@ -20,7 +20,7 @@ namespace {
 constexpr std::size_t kNotPlanned = SIZE_MAX;
 
 /// Costs, in the time that an entry of an index takes to go through.
-constexpr std::int64_t kCostOfScannedRow = 4;
+constexpr std::int64_t kCostOfScannedRow = 2;
 constexpr std::int64_t kCostOfKey = 16;
 
 /// The keys to look for, grouped so finely by their hashes that any segment's bucket is a stretch of groups.
@@ -164,7 +164,8 @@ class IndexSearch {
       }
       // A segment goes missing in the ordinary course of things, when a merge replaces it.
       context_.events.emit({.kind = error.kind() == ErrorKind::NotFound ? Event::Kind::Info : Event::Kind::Warning,
-                            .text = fmt::format("Scanning {}, since a segment of its index cannot be read: {}",
+                            .text = fmt::format("Scanning {}, since a segment of its index cannot be read: {}. "
+                                                "`floeline maintain` replaces it.",
                                                 table_.name, error.naming(segment.name, segment.name).message())});
       if (error.kind() != ErrorKind::Transient) {
         findings_.damaged.insert(segment.name);
@@ -175,7 +176,7 @@ class IndexSearch {
   void open(std::span<const ListedSegment> listed) {
     std::map<Fingerprint, std::size_t> uncovered;
     for (std::size_t place = 0; place < files_.size(); ++place) {
-      uncovered.emplace(indexed_id_of(files_[place].file), place);
+      uncovered.emplace(indexed_id_of(*table_.metadata, files_[place].file), place);
     }
     std::vector<std::string> locations;
     for (const ListedSegment& segment : listed) {

@@ -79,8 +79,10 @@ struct Segment::Search {
   Hits hits;
 };
 
-Fingerprint indexed_id_of(const iceberg::DataFile& file) {
-  return fingerprint(fmt::format("{} {} {}", file.record_count, file.size_bytes, file.path));
+Fingerprint indexed_id_of(const iceberg::TableMetadata& table, const iceberg::DataFile& file) {
+  const std::string folder = iceberg::join_location(table.location, "");
+  const std::string_view path = std::string_view(file.path).substr(file.path.starts_with(folder) ? folder.size() : 0);
+  return fingerprint(fmt::format("{} {} {}", file.record_count, file.size_bytes, path));
 }
 
 std::uint64_t checksum_seed_of(const ListedSegment& segment) { return fingerprint(segment.name + segment.key).low; }

@@ -18,8 +18,9 @@ namespace floeline::data {
 /// A page ends at the first new key after this many entries.
 constexpr std::size_t kIndexPageEntries = 512;
 
-/// What a segment knows a data file by. A data file never changes, so its entries never go stale.
-Fingerprint indexed_id_of(const iceberg::DataFile& file);
+/// What a segment knows a data file by. A data file never changes, so its entries never go stale. The table's own
+/// location is left out, so that the table can move.
+Fingerprint indexed_id_of(const iceberg::TableMetadata& table, const iceberg::DataFile& file);
 
 /// Its top bits choose the key's bucket.
 inline std::uint64_t bucket_hash_of(std::string_view key) { return fingerprint(key).low; }

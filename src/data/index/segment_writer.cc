@@ -50,7 +50,8 @@ class SegmentWriter {
         on_damage_(on_damage),
         listed_{.name = context.random.uuid(), .key = key.signature(), .written_ms = context.clock.now_ms()} {
     for (const iceberg::DataFile& file : files) {
-      first_rows_.push_back(add_file({.id = indexed_id_of(file), .rows = file.record_count, .is_clustered = 1}));
+      first_rows_.push_back(
+          add_file({.id = indexed_id_of(*table_.metadata, file), .rows = file.record_count, .is_clustered = 1}));
     }
     for (const auto& [segment, keeps] : merged) {
       std::vector<std::int64_t>& firsts = merged_first_rows_.emplace_back();

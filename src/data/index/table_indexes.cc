@@ -12,6 +12,9 @@
 namespace floeline::data {
 namespace {
 
+constexpr std::string_view kIndexPrefix = "floeline.index.";
+constexpr std::string_view kEnabledProperty = "floeline.index.enabled";
+constexpr std::string_view kLeastRowsProperty = "floeline.index.min-rows";
 constexpr std::string_view kColumnsPrefix = "floeline.index.columns.";
 constexpr std::string_view kSegmentPrefix = "floeline.index.segment.";
 constexpr int kListedVersion = 1;
@@ -42,12 +45,40 @@ std::optional<ListedSegment> parse_segment(std::string name, const std::string& 
 }
 
 std::optional<IndexKey> key_named(const iceberg::Schema& schema, std::string_view names) {
+  if (const iceberg::Field* field = schema.find(names)) {
+    return IndexKey::of(schema, {field->id});
+  }
   std::vector<iceberg::FieldId> ids;
-  for (const std::string& name : schema.find(names) != nullptr ? std::vector{std::string(names)} : split(names, ',')) {
-    const iceberg::Field* field = schema.find_ignoring_case(name);
+  for (const std::string& name : split(names, ',')) {
+    const iceberg::Field* field =
+        schema.find_ignoring_case(schema.find(name) != nullptr ? std::string_view(name) : trim(name));
     ids.push_back(field == nullptr ? -1 : field->id);
   }
   return IndexKey::of(schema, std::move(ids));
+}
+
+std::optional<bool> truth_of(std::string_view value) {
+  const std::string word = to_lower(trim(value));
+  return word == "true" || word == "false" ? std::optional(word == "true") : std::nullopt;
+}
+
+std::optional<std::int64_t> count_of(std::string_view value) {
+  const std::optional<std::int64_t> count = parse_integer(trim(value));
+  return count >= 0 ? count : std::nullopt;
+}
+
+/// Empty if the property is sound.
+std::string_view what_is_wrong(const iceberg::Schema& schema, std::string_view name, std::string_view value) {
+  if (name == kLeastRowsProperty) {
+    return count_of(value) ? "" : "it is not a count, such as 500000";
+  }
+  if (name.starts_with(kColumnsPrefix) && !key_named(schema, name.substr(kColumnsPrefix.size()))) {
+    return "it does not name top-level columns of whole numbers, decimals, dates, times, text or bytes";
+  }
+  if (name == kEnabledProperty || name.starts_with(kColumnsPrefix)) {
+    return truth_of(value).has_value() ? "" : "it is neither true nor false";
+  }
+  return name.starts_with(kSegmentPrefix) ? "" : "the names are enabled, min-rows and columns.NAMES";
 }
 
 }  // namespace
@@ -114,15 +145,25 @@ std::vector<ListedSegment> list_segments(const iceberg::TableMetadata& metadata)
 
 IndexSettings::IndexSettings(const iceberg::TableMetadata& metadata)
     : metadata_(metadata),
-      is_enabled_(metadata.boolean_property("floeline.index.enabled", true)),
-      least_rows_(std::max<std::int64_t>(0, metadata.integer_property("floeline.index.min-rows", kDefaultLeastRows))) {}
+      is_enabled_(truth_of(metadata.property(kEnabledProperty, "")).value_or(true)),
+      least_rows_(count_of(metadata.property(kLeastRowsProperty, "")).value_or(kDefaultLeastRows)) {}
+
+std::vector<std::string> IndexSettings::problems(const iceberg::Schema& schema) const {
+  std::vector<std::string> problems;
+  for (const auto& [name, value] : properties_under(metadata_, kIndexPrefix)) {
+    if (const std::string_view wrong = what_is_wrong(schema, name, value); !wrong.empty()) {
+      problems.push_back(fmt::format("The property {}={} is ignored: {}", printable(name), printable(value), wrong));
+    }
+  }
+  return problems;
+}
 
 std::optional<bool> IndexSettings::choice_for(const IndexKey& key) const {
   const iceberg::Schema schema{.fields = key.fields()};
   std::optional<bool> choice;
   for (const auto& [name, value] : properties_under(metadata_, kColumnsPrefix)) {
-    if (key_named(schema, std::string_view(name).substr(kColumnsPrefix.size())) == key) {
-      choice = choice != false && metadata_.boolean_property(name, true);
+    if (key_named(schema, std::string_view(name).substr(kColumnsPrefix.size())) == key && truth_of(value).has_value()) {
+      choice = choice != false && truth_of(value) == true;
     }
   }
   return choice;
@@ -137,7 +178,8 @@ std::vector<IndexKey> IndexSettings::declared(const iceberg::Schema& schema) con
   };
   add(IndexKey::of(schema, schema.identifier_ids));
   for (const auto& [name, value] : properties_under(metadata_, kColumnsPrefix)) {
-    add(key_named(schema, std::string_view(name).substr(kColumnsPrefix.size())));
+    add(truth_of(value) == true ? key_named(schema, std::string_view(name).substr(kColumnsPrefix.size()))
+                                : std::nullopt);
   }
   return keys;
 }

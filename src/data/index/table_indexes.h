@@ -52,7 +52,7 @@ std::vector<ListedSegment> list_segments(const iceberg::TableMetadata& metadata)
 
 class IndexSettings {
  public:
-  /// Throws Config if a property does not parse. `metadata` must outlive it.
+  /// A property that makes no sense is ignored, since an index only saves time. `metadata` must outlive it.
   explicit IndexSettings(const iceberg::TableMetadata& metadata);
 
   /// A smaller table gets no index. At 0 every file is indexed at once and every lookup uses it, whatever the cost.
@@ -63,6 +63,8 @@ class IndexSettings {
   [[nodiscard]] bool allows(const IndexKey& key) const { return is_enabled_ && choice_for(key) != false; }
   /// The indexes that properties ask for, and the identifier's.
   [[nodiscard]] std::vector<IndexKey> declared(const iceberg::Schema& schema) const;
+  /// A sentence for each property that is ignored.
+  [[nodiscard]] std::vector<std::string> problems(const iceberg::Schema& schema) const;
   /// Whether a lookup that must scan so much has grounds for a new segment.
   [[nodiscard]] bool is_worth_a_segment(std::int64_t files, std::int64_t rows) const;
 

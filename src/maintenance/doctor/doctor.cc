@@ -123,7 +123,7 @@ class Examination {
       const std::string name = printable(join(health.columns));
       if (health.uncovered_rows > data::IndexSettings(metadata_).least_rows()) {
         report("index_behind",
-               fmt::format("No index on {} covers {} in {}", name, format_count(health.uncovered_rows, "row"),
+               fmt::format("The index on {} lacks {} in {}", name, format_count(health.uncovered_rows, "row"),
                            format_count(health.uncovered_files, "file")),
                Step::Index);
       } else if (index.segments.size() > kNotableSegments) {
@@ -131,6 +131,10 @@ class Examination {
                fmt::format("A lookup by {} searches {}", name, format_count(health.segments, "segment")), Step::Index);
       }
       diagnosis_.indexes.push_back(std::move(health));
+    }
+    for (std::string& problem : data::IndexSettings(metadata_).problems(metadata_.schema())) {
+      diagnosis_.findings.push_back(
+          {.kind = "index_property", .problem = std::move(problem), .advice = "Correct the property, or remove it."});
     }
     if (!survey.unreadable.empty()) {
       report("index_damaged",

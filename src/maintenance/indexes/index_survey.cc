@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include <arrow/record_batch.h>
+
+#include "data/index/encoded_keys.h"
 #include "data/scan/table_scan.h"
 
 namespace floeline::maintenance {
@@ -52,7 +55,7 @@ void survey_index(const Context& context, const iceberg::Table& table, const dat
   });
   std::map<Fingerprint, const iceberg::DataFile*> uncovered;
   for (const iceberg::LiveFile& live : files) {
-    uncovered.emplace(data::indexed_id_of(live.file), &live.file);
+    uncovered.emplace(data::indexed_id_of(*table.metadata, live.file), &live.file);
   }
   SurveyedIndex& index = survey.indexes.emplace_back(key);
   for (std::size_t i = 0; i < listed.size(); ++i) {
@@ -74,6 +77,25 @@ void survey_index(const Context& context, const iceberg::Table& table, const dat
     }
   }
   std::ranges::stable_sort(index.uncovered, {}, &iceberg::DataFile::record_count);
+}
+
+/// Bounds find the keys of a table that is clustered by its identifier, so that index waits until a lookup or a
+/// property asks for it. The first rows of the largest file decide.
+bool can_wait(const Context& context, const iceberg::Table& table, const iceberg::Schema& schema,
+              const data::IndexFindings& findings, const SurveyedIndex& index) {
+  const data::IndexSettings settings(*table.metadata);
+  const auto is_this_key = [&](const auto& ids) { return data::IndexKey::of(schema, ids) == index.key; };
+  if (!index.segments.empty() || index.uncovered.empty() || settings.least_rows() == 0 ||
+      !is_this_key(schema.identifier_ids) || std::ranges::any_of(findings.wanted, is_this_key) ||
+      settings.choice_for(index.key)) {
+    return false;
+  }
+  exec::Batch first;
+  can_read([&] {
+    const data::FileReader reader(context, table, {.fields = index.key.fields()});
+    first = reader.read(index.uncovered.back(), index.key.fields(), {.in_small_batches = true})();
+  });
+  return first && data::EncodedKeys(first->columns()).are_clustered();
 }
 
 }  // namespace
@@ -104,6 +126,7 @@ IndexSurvey survey_indexes(const Context& context, const iceberg::Table& table, 
   for (std::size_t i = 0; i < keys.size(); ++i) {
     survey_index(context, table, keys[i], by_key[i], files, survey);
   }
+  std::erase_if(survey.indexes, [&](const auto& index) { return can_wait(context, table, schema, findings, index); });
   return survey;
 }
 

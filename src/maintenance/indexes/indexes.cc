@@ -2,10 +2,7 @@
 
 #include <algorithm>
 
-#include <arrow/record_batch.h>
-
 #include "base/text.h"
-#include "data/index/encoded_keys.h"
 #include "data/scan/table_scan.h"
 #include "maintenance/expiry/retention.h"
 #include "maintenance/metadata_commit.h"
@@ -22,13 +19,6 @@ void commit_updates(const Context& context, Subject& subject, const std::vector<
 std::int64_t count_in_summary(const iceberg::Snapshot& snapshot, const char* key) {
   const auto found = snapshot.summary.find(key);
   return found == snapshot.summary.end() ? 0 : parse_integer(found->second).value_or(0);
-}
-
-/// Judged by the first rows of the largest file that it lacks.
-bool is_clustered(const Context& context, const iceberg::Table& table, const SurveyedIndex& index) {
-  const data::FileReader reader(context, table, {.fields = index.key.fields()});
-  const exec::Batch first = reader.read(index.uncovered.back(), index.key.fields(), {.in_small_batches = true})();
-  return !first || data::EncodedKeys(first->columns()).are_clustered();
 }
 
 class WriteIndexer {
@@ -59,34 +49,35 @@ class WriteIndexer {
   }
 
  private:
+  /// Whether a property asks for an index that has no segment yet.
+  [[nodiscard]] bool has_unmet_request(const iceberg::TableMetadata& metadata) const {
+    const data::IndexSettings settings(metadata);
+    const std::vector<data::ListedSegment> listed = data::list_segments(metadata);
+    return std::ranges::any_of(settings.declared(schema_), [&](const data::IndexKey& key) {
+      return settings.choice_for(key) == true &&
+             !std::ranges::contains(listed, key.signature(), &data::ListedSegment::key);
+    });
+  }
+
   void catch_up(const iceberg::Table& table, const iceberg::Snapshot& snapshot) {
     // Small writes that look nothing up would otherwise never see how far behind the index is.
     constexpr std::int64_t kCommitsBetweenSurveys = 16;
     const data::IndexSettings settings(*table.metadata);
+    for (const std::string& problem : snapshot.parent_id ? std::vector<std::string>{} : settings.problems(schema_)) {
+      context_.events.warn("{}: {}", table.name, problem);
+    }
     const data::IndexFindings findings = notes_.take(*table.metadata);
     const std::int64_t added_rows = count_in_summary(snapshot, "added-records");
     if (findings.empty() && !settings.is_worth_a_segment(count_in_summary(snapshot, "added-data-files"), added_rows) &&
-        snapshot.sequence_number % kCommitsBetweenSurveys != 0) {
+        snapshot.sequence_number % kCommitsBetweenSurveys != 0 && !has_unmet_request(*table.metadata)) {
       return;
     }
     const IndexSurvey survey = survey_indexes(context_, table, &snapshot, schema_, findings);
     update_->tidy(survey);
     for (const SurveyedIndex& index : survey.indexes) {
-      const SegmentPlan plan =
-          plan_for_write(index, settings, indexes_any_size_ ? std::optional(added_rows) : std::nullopt);
-      if (!plan.empty() && is_needed(table, settings, findings, index)) {
-        update_->write(index.key, plan);
-      }
+      update_->write(index.key,
+                     plan_for_write(index, settings, indexes_any_size_ ? std::optional(added_rows) : std::nullopt));
     }
-  }
-
-  /// Bounds find the keys of a clustered table, so its identifier waits until a lookup or a property asks.
-  [[nodiscard]] bool is_needed(const iceberg::Table& table, const data::IndexSettings& settings,
-                               const data::IndexFindings& findings, const SurveyedIndex& index) const {
-    const auto is_this_key = [&](const auto& ids) { return data::IndexKey::of(schema_, ids) == index.key; };
-    return !index.segments.empty() || settings.least_rows() == 0 || !is_this_key(schema_.identifier_ids) ||
-           std::ranges::any_of(findings.wanted, is_this_key) || settings.choice_for(index.key) == true ||
-           !is_clustered(context_, table, index);
   }
 
   const Context& context_;
