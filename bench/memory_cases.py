@@ -88,9 +88,8 @@ def run(_workload: Workload, _repetitions: int) -> None:
             sample = project.run(*case(project), *limit, "--json", tolerated_exit=REFUSED)
         error = project.last_json().get("error")
         outcome = f"refused: {error['message']}" if error else "done"
-        print(
-            f"  {case.__doc__}: {sample.peak_bytes / LIMIT_BYTES:.2f} times the limit, {sample.seconds:.1f} s, {outcome}"
-        )
-        worst = max(worst, 0 if error else sample.peak_bytes / LIMIT_BYTES)
+        share = sample.peak_bytes / LIMIT_BYTES
+        print(f"  {case.__doc__}: {share:.2f} times the limit, {sample.seconds:.1f} s, {outcome}")
+        worst = max(worst, 0 if error else share)
     if worst > TOLERANCE:
         sys.exit(f"bench: a run took {worst:.2f} times the limit, and was not stopped")

@@ -149,7 +149,7 @@ def against_indexed_formats(workload: Workload, repetitions: int) -> None:
         for peer in (PAIMON, HUDI):
             with temporary_project() as theirs, peer.start(theirs.path) as spark:
                 print(f"  {peer.name}: load {peer.load(spark, workload).seconds:.0f} s", flush=True)
-                jobs = {"Floeline": ours, peer.name: partial(peer.upsert, spark, updates)}
+                jobs: dict[str, Job] = {"Floeline": ours, peer.name: partial(peer.upsert, spark, updates)}
                 mine, other = compare(jobs, repetitions)
                 peer.check(spark, workload, updates, theirs.path)
             print(f"  => {other.seconds / mine.seconds:.1f} times as fast as {peer.name}")

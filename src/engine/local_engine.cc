@@ -15,6 +15,37 @@
 #include "exec/stage.h"
 
 namespace floeline::engine {
+namespace {
+
+/// The same rows. If a read is stopped by the limit on bytes, `on_limit` is called.
+class RowsWithinLimit final : public exec::RowSource {
+ public:
+  RowsWithinLimit(const Events& events, exec::RowSourcePtr rows, std::function<void()> on_limit)
+      : events_(events), rows_(std::move(rows)), on_limit_(std::move(on_limit)) {}
+
+  [[nodiscard]] exec::SchemaPtr schema() const override { return rows_->schema(); }
+  [[nodiscard]] std::int64_t estimated_rows() const override { return rows_->estimated_rows(); }
+  [[nodiscard]] std::size_t split_count() const override { return rows_->split_count(); }
+  [[nodiscard]] exec::BatchStream open(std::size_t split, std::span<const int> columns) const override {
+    return [this, stream = rows_->open(split, columns)]() mutable {
+      try {
+        return stream();
+      } catch (const Error&) {
+        if (events_.data_bytes_read > events_.data_bytes_limit) {
+          on_limit_();
+        }
+        throw;
+      }
+    };
+  }
+
+ private:
+  const Events& events_;
+  exec::RowSourcePtr rows_;
+  std::function<void()> on_limit_;
+};
+
+}  // namespace
 
 std::shared_ptr<const exec::KeySet> key_set_of(const exec::RowSource& keys, std::int64_t most_bytes) {
   auto values = std::make_shared<exec::KeySet>();
@@ -65,16 +96,23 @@ exec::RowSourcePtr LocalEngine::scan(const iceberg::Table& table, const iceberg:
     }
     options.test = data::test_for_keys(*match->keys, match->columns, context_.memory.task_bytes());
   }
-  if (options.test) {
-    const std::vector<iceberg::Field>& key = wanted.back().fields;
-    index_notes_.count(*table.metadata, key, {.keys = match->keys->estimated_rows()});
-    options.test->select = [this, table, key, select = std::move(options.test->select)](const exec::Batch& batch) {
-      std::vector<std::int32_t> found = select(batch);
-      index_notes_.count(*table.metadata, key, {.tested_rows = batch->num_rows(), .read_rows = std::ssize(found)});
-      return found;
-    };
+  if (!options.test || snapshot == nullptr) {
+    return data::scan_table(context_, table, snapshot, schema, std::move(options), std::move(wanted), &index_notes_);
   }
-  return data::scan_table(context_, table, snapshot, schema, std::move(options), std::move(wanted), &index_notes_);
+  const auto count = [this, table, key = wanted.back().fields](const data::LookupCounts& counts) {
+    index_notes_.count(*table.metadata, key, counts);
+  };
+  count({.keys = match->keys->estimated_rows()});
+  options.test->select = [count, select = std::move(options.test->select)](const exec::Batch& batch) {
+    std::vector<std::int32_t> found = select(batch);
+    count({.tested_rows = batch->num_rows(), .read_rows = std::ssize(found)});
+    return found;
+  };
+  // A lookup that is given up has tested few rows, but the recompute that follows reads them all.
+  return std::make_shared<RowsWithinLimit>(
+      context_.events,
+      data::scan_table(context_, table, snapshot, schema, std::move(options), std::move(wanted), &index_notes_),
+      [count, rows = data::recorded_row_count(*snapshot)] { count({.tested_rows = rows}); });
 }
 
 data::RowDiff LocalEngine::net_changes(const iceberg::Table& table, const iceberg::Snapshot* from,

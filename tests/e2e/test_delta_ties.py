@@ -55,7 +55,8 @@ LATEST = [
     "SELECT id FROM (SELECT *, row_number() OVER (PARTITION BY k + 1 ORDER BY -n) AS place FROM a) WHERE place < 2",
     "SELECT a.id FROM a GROUP BY a.id, k QUALIFY 1 >= row_number() OVER (PARTITION BY k ORDER BY sum(n) DESC)",
     "SELECT id FROM (SELECT id, row_number() OVER (PARTITION BY k ORDER BY n DESC) AS place FROM a) WHERE place IN (1)",
-    "SELECT id FROM a QUALIFY row_number() OVER (PARTITION BY k ORDER BY n DESC) = 1 AND count(*) OVER (PARTITION BY k) > 0",
+    "SELECT id FROM a QUALIFY row_number() OVER (PARTITION BY k ORDER BY n DESC) = 1 "
+    "AND count(*) OVER (PARTITION BY k) > 0",
     "SELECT id FROM a QUALIFY lag(id) OVER (PARTITION BY k ORDER BY n DESC) IS NULL",
     "SELECT DISTINCT first_value(id) OVER (PARTITION BY k ORDER BY n DESC) AS id FROM a",
     """SELECT (SELECT id FROM a WHERE a.k = keys.k AND n < keys.k + 9 ORDER BY n DESC LIMIT 1) AS id

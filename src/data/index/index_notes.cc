@@ -9,7 +9,7 @@ namespace {
 bool would_index_pay(const IndexSettings& settings, const LookupCounts& counts) {
   const std::int64_t with_index =
       (counts.keys * std::int64_t{kIndexPageEntries}) + (counts.read_rows * kRowsPerDataPage);
-  return settings.is_enabled() && settings.is_worth_a_segment(0, counts.tested_rows) &&
+  return settings.is_enabled() && counts.tested_rows > settings.least_rows() &&
          (settings.least_rows() == 0 || counts.tested_rows / 2 > with_index);
 }
 

@@ -61,9 +61,10 @@ exec::Batch keys_allowed(const Expression& filter, const IndexKey& key) {
   std::size_t count = 1;
   for (const iceberg::Field& field : key.fields()) {
     std::optional<Values> values = values_allowed(filter, field.id);
-    if (!values || (count *= values->size()) > kMostCombinations) {
+    if (!values || count * values->size() > kMostCombinations) {
       return nullptr;
     }
+    count *= values->size();
     lists.push_back(std::move(*values));
   }
   std::vector<exec::Array> columns;
@@ -139,7 +140,8 @@ class Narrower {
     for (std::size_t split = 0; split < keys.split_count(); ++split) {
       exec::BatchStream stream = keys.open_all(split);
       while (exec::Batch batch = stream()) {
-        if ((room -= (exec::used_bytes(batch) * kCopies) + (batch->num_rows() * kBytesPerKey)) < 0) {
+        room -= (exec::used_bytes(batch) * kCopies) + (batch->num_rows() * kBytesPerKey);
+        if (room < 0) {
           return nullptr;
         }
         batches.push_back(std::move(batch));

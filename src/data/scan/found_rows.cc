@@ -54,7 +54,8 @@ exec::BatchStream read_found_rows(const Tuning& tuning, const FileReader& reader
   read.push_back(iceberg::metadata_column(iceberg::kPositionId));
   exec::BatchStream stream =
       read.size() == 1 ? positions_alone(tuning, rows) : reader.read(file, std::move(read), std::move(rows));
-  return [&found, all = found.positions->between(0, INT64_MAX), stream = std::move(stream), schema = to_arrow(columns),
+  const exec::SchemaPtr schema = to_arrow(columns);
+  return [&found, all = found.positions->between(0, INT64_MAX), stream = std::move(stream), schema,
           columns = std::move(columns)]() mutable -> exec::Batch {
     const exec::Batch batch = stream();
     if (!batch) {

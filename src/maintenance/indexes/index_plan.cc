@@ -70,7 +70,8 @@ SegmentPlan plan_for_write(const SurveyedIndex& index, const data::IndexSettings
   const std::int64_t most_in_a_large_step = std::max(most_rows, added_rows ? kRowsOfLargeStep : 0);
   for (std::int64_t rows = 0; const iceberg::DataFile& file : index.uncovered) {
     const bool has_made_progress = settings.is_worth_a_segment(std::ssize(plan.files), rows);
-    if ((rows += file.record_count) > (has_made_progress ? most_rows : most_in_a_large_step)) {
+    rows += file.record_count;
+    if (rows > (has_made_progress ? most_rows : most_in_a_large_step)) {
       break;
     }
     plan.files.push_back(file);
