@@ -15,10 +15,10 @@ from pyiceberg.table import Table
 
 from bench import datasets, verify
 from bench.latency import KEYS
-from bench.measure import CORES, Job, Sample, checked, compare
+from bench.measure import Job, Sample, checked, compare
 from bench.peers import DUCKDB
 from bench.peers.indexed_formats import HUDI, PAIMON
-from bench.peers.process import run_peer
+from bench.peers.jobs import duckdb_job
 from bench.project import VIDEOS, Project, temporary_project
 from bench.stored_rows import local, read_position_deletes
 from bench.workload import Workload, connect
@@ -77,24 +77,9 @@ def _our_job(project: Project, workload: Workload) -> Job:
 
 
 def _duckdb_job(project: Project, updates: Path, catalog: RestCatalog) -> Job:
-    catalog.create_namespace_if_not_exists(catalog.namespace_from(VIDEOS))
-    arguments = {"catalog": catalog.uri, "table": VIDEOS, "changes": updates, "threads": CORES}
     project.restore()
-    base = _data_files(project)
-    run = checked(
-        lambda: run_peer("with_duckdb.merge", PEER_LIMIT_S, project.path, **arguments),
-        lambda: _require_replaced(catalog.load_table(VIDEOS), base, updates, DUCKDB),
-    )
-
-    def job() -> Sample:
-        project.restore()
-        catalog.register_table(VIDEOS, project.table().metadata_location)
-        try:
-            return run()
-        finally:
-            catalog.drop_table(VIDEOS)
-
-    return job
+    check = partial(_require_replaced, base=_data_files(project), updates=updates, engine=DUCKDB)
+    return duckdb_job(project, updates, catalog, PEER_LIMIT_S, check)
 
 
 def _print_growth(what: str, values: Iterable[float]) -> None:

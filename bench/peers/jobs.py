@@ -9,6 +9,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import pyarrow.parquet as pq
+from pyiceberg.catalog.rest import RestCatalog
+from pyiceberg.table import Table
 
 from bench import datasets, verify
 from bench.contest import Contest
@@ -64,16 +66,15 @@ def _pyiceberg(contest: Contest, merge: Merge) -> Job:
     return contest.leaving(job, PYICEBERG, project, merge.expected)
 
 
-def _duckdb(contest: Contest, merge: Merge) -> Job:
-    project, catalog = merge.project, contest.rest_catalog
+def duckdb_job(
+    project: Project, changes: Path, catalog: RestCatalog, limit_s: float, check: Callable[[Table], None]
+) -> Job:
     catalog.create_namespace_if_not_exists(catalog.namespace_from(VIDEOS))
-    arguments = {"catalog": catalog.uri, "table": VIDEOS, "changes": merge.changes, "threads": CORES}
-
-    def check() -> None:
-        rows = contest.stored.of_table(catalog.load_table(VIDEOS))
-        verify.require_same(rows, merge.expected, f"{DUCKDB} leaves the rows that DuckDB's query gives")
-
-    run = checked(lambda: run_peer("with_duckdb.merge", contest.limit_s, project.path, **arguments), check)
+    arguments = {"catalog": catalog.uri, "table": VIDEOS, "changes": changes, "threads": CORES}
+    run = checked(
+        lambda: run_peer("with_duckdb.merge", limit_s, project.path, **arguments),
+        lambda: check(catalog.load_table(VIDEOS)),
+    )
 
     def job() -> Sample:
         project.restore()
@@ -85,6 +86,14 @@ def _duckdb(contest: Contest, merge: Merge) -> Job:
             catalog.drop_table(VIDEOS)
 
     return job
+
+
+def _duckdb(contest: Contest, merge: Merge) -> Job:
+    def check(table: Table) -> None:
+        rows = contest.stored.of_table(table)
+        verify.require_same(rows, merge.expected, f"{DUCKDB} leaves the rows that DuckDB's query gives")
+
+    return duckdb_job(merge.project, merge.changes, contest.rest_catalog, contest.limit_s, check)
 
 
 def _duckdb_files(contest: Contest, merge: Merge) -> Job:

@@ -20,7 +20,10 @@ int MemoryBudget::affordable_threads(int cores) const {
 }
 
 bool Reservation::try_grow(std::int64_t bytes) {
-  if (budget_.buffered_bytes_.fetch_add(bytes) + bytes > budget_.buffer_bytes()) {
+  // The allocators and libraries hold about this much that no share counts. Rows that wait make room most cheaply.
+  constexpr std::int64_t kUncountedBytes = 100'000'000;
+  const bool is_enforced = budget_.limit_bytes() >= MemoryBudget::kSmallestEnforcedLimit;
+  if (budget_.buffered_bytes_.fetch_add(bytes) + bytes > budget_.buffer_bytes() - (is_enforced ? kUncountedBytes : 0)) {
     budget_.buffered_bytes_ -= bytes;
     return false;
   }

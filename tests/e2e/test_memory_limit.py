@@ -51,3 +51,11 @@ def test_a_processor_that_outgrows_the_limit_is_stopped_before_it_publishes(proj
     assert "Raise --memory-limit" in refusal(project, "--memory-limit=512MB", expect=4)
     assert "out.t" not in project.tables() or project.rows("out.t") == []
     assert run_one(project, "--memory-limit=1GB")["inserted"] == 1
+
+
+def test_columns_whose_pages_cannot_fit_are_refused_before_any_is_read(project):
+    column = pa.array(["x" * 1000] * 1000)
+    rows = pa.table({f"c{number}": column for number in range(600)})
+    pq.write_table(rows, project.path / "rows.parquet", use_dictionary=False, compression="zstd")
+    error = project.run("load", "db.t", "rows.parquet", "--memory-limit=512MB", expect=4).stderr
+    assert "rows.parquet" in error and "600 columns" in error and "Raise --memory-limit" in error

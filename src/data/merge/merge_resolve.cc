@@ -1,6 +1,8 @@
 #include "data/merge/merge_resolve.h"
 
 #include <algorithm>
+#include <map>
+#include <numeric>
 
 #include <arrow/array/builder_primitive.h>
 #include <arrow/record_batch.h>
@@ -24,6 +26,18 @@ struct Tally {
   /// One row for each identifier that comes twice in the change set, or is also stored outside its regions.
   std::vector<Ordinal> duplicates;
 };
+
+/// Unpacks only a part of a large set at a time.
+void visit_in_order(const iceberg::PositionSet& ordinals, Ordinal begin, Ordinal end,
+                    const std::function<void(Ordinal)>& visit) {
+  constexpr std::int64_t kMostUnpacked = 65'536;
+  if (ordinals.count_between(begin, end) <= kMostUnpacked) {
+    std::ranges::for_each(ordinals.between(begin, end), visit);
+    return;
+  }
+  visit_in_order(ordinals, begin, std::midpoint(begin, end), visit);
+  visit_in_order(ordinals, std::midpoint(begin, end), end, visit);
+}
 
 /// Resolves the keys of one bucket. It holds each key once, since one key may have millions of changes.
 class BucketResolver {
@@ -77,19 +91,19 @@ class BucketResolver {
         remove(stored);
       }
     });
-    std::vector<std::pair<Ordinal, std::uint32_t>> partly_held;
+    // The earliest copies count as held, so that the same are chosen when the merge is repeated with some withheld.
+    std::map<std::uint32_t, iceberg::PositionSet> partly_held;
     changes_.keys().for_each(bucket_, [&](const Record& record) {
       const std::uint32_t key = *index_.find(record.hash, record.key);
+      const Ordinal ordinal = ordinal_of(record);
       if (const auto [wanted, held] = copies[key]; held == 0 || held == wanted) {
-        write_unless(held > 0, ordinal_of(record));
+        write_unless(held > 0, ordinal);
       } else {
-        partly_held.emplace_back(ordinal_of(record), key);
+        partly_held[key].add({&ordinal, 1});
       }
     });
-    // In order of arrival, so that the same copies are chosen when the merge is repeated with some withheld.
-    std::ranges::sort(partly_held);
-    for (const auto& [ordinal, key] : partly_held) {
-      write_unless(copies[key].held-- > 0, ordinal);
+    for (const auto& [key, ordinals] : partly_held) {
+      visit_in_order(ordinals, 0, INT64_MAX, [&](Ordinal ordinal) { write_unless(copies[key].held-- > 0, ordinal); });
     }
     return std::move(tally_);
   }

@@ -6,6 +6,7 @@
 #include <arrow/record_batch.h>
 #include <parquet/size_statistics.h>
 
+#include "base/text.h"
 #include "data/parquet/cursors/flat_column.h"
 #include "exec/batch_ops.h"
 
@@ -115,6 +116,27 @@ class MixedBatches final : public arrow::RecordBatchReader {
   exec::Batch others_ahead_;
 };
 
+/// Reading holds a page of every column at once, however small the batches are.
+void refuse_too_many_columns(const MemoryBudget& memory, const parquet::RowGroupMetaData& group,
+                             std::span<const int> leaves) {
+  constexpr std::int64_t kUsualPageBytes = std::int64_t{1} << 20;
+  std::int64_t bytes = 0;
+  for (const int leaf : leaves) {
+    const auto chunk = group.ColumnChunk(leaf);
+    std::int64_t pages = 0;
+    for (const parquet::PageEncodingStats& stats : chunk->encoding_stats()) {
+      pages += stats.count;
+    }
+    bytes += std::clamp<std::int64_t>(chunk->total_uncompressed_size() / std::max<std::int64_t>(pages, 1), 0,
+                                      kUsualPageBytes);
+  }
+  if (bytes > std::max(memory.limit_bytes(), MemoryBudget::kSmallestEnforcedLimit)) {
+    throw Error(ErrorKind::Transient, "A page of each of its {} takes {}, which is over the memory limit",
+                format_count(std::ssize(leaves), "column"), format_bytes(bytes))
+        .with_hint("Raise --memory-limit, or read fewer columns.");
+  }
+}
+
 }  // namespace
 
 std::int64_t rows_that_fit(const Tuning& tuning, double bytes, std::int64_t rows) {
@@ -123,9 +145,9 @@ std::int64_t rows_that_fit(const Tuning& tuning, double bytes, std::int64_t rows
   return std::clamp(static_cast<std::int64_t>(fitting), std::int64_t{1}, tuning.batch_rows);
 }
 
-BatchSizer::BatchSizer(const Tuning& tuning, const parquet::FileMetaData& file, std::span<const int> groups,
+BatchSizer::BatchSizer(const Context& context, const parquet::FileMetaData& file, std::span<const int> groups,
                        std::span<const int> leaves)
-    : tuning_(&tuning), most_rows_(tuning.batch_rows) {
+    : tuning_(&context.tuning), most_rows_(context.tuning.batch_rows) {
   constexpr std::int64_t kTrialRows = 256;
   for (const int index : groups) {
     const auto group = file.RowGroup(index);
@@ -142,7 +164,8 @@ BatchSizer::BatchSizer(const Tuning& tuning, const parquet::FileMetaData& file, 
       }
       bytes += std::max(decoded_bytes, static_cast<double>(chunk->total_uncompressed_size()));
     }
-    most_rows_ = std::min(most_rows_, rows_that_fit(tuning, bytes, group->num_rows()));
+    most_rows_ = std::min(most_rows_, rows_that_fit(context.tuning, bytes, group->num_rows()));
+    refuse_too_many_columns(context.memory, *group, leaves);
   }
   rows_ = width_is_known_ ? most_rows_ : std::min(most_rows_, kTrialRows);
 }

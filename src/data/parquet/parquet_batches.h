@@ -10,11 +10,12 @@ namespace floeline::data {
 /// How many rows make a batch of the tuned size, given that `rows` rows take `bytes`.
 std::int64_t rows_that_fit(const Tuning& tuning, double bytes, std::int64_t rows);
 
-/// Decides how many rows of some columns to read at a time. `tuning` must outlive it.
+/// Decides how many rows of some columns to read at a time. `context` must outlive it.
 class BatchSizer {
  public:
   BatchSizer() = default;
-  BatchSizer(const Tuning& tuning, const parquet::FileMetaData& file, std::span<const int> groups,
+  /// Throws Transient if the columns are so many that a page of each would not fit in memory.
+  BatchSizer(const Context& context, const parquet::FileMetaData& file, std::span<const int> groups,
              std::span<const int> leaves);
 
   [[nodiscard]] std::int64_t rows() const { return rows_; }

@@ -108,7 +108,7 @@ class ParquetFile final : public StoredFile {
  public:
   ParquetFile(const Context& context, std::shared_ptr<io::InputFile> input, FooterCache::Slot& footer,
               const iceberg::Schema& schema, const RowSelection& selection)
-      : tuning_(context.tuning),
+      : context_(context),
         schema_(schema),
         selection_(selection),
         input_(std::move(input)),
@@ -202,7 +202,7 @@ class ParquetFile final : public StoredFile {
     batches_.reset();
     cursors_ = {};
     unread_ = group.rows;
-    sizer_ = BatchSizer(tuning_, *file_.footer, {&group.index, 1}, columns_);
+    sizer_ = BatchSizer(context_, *file_.footer, {&group.index, 1}, columns_);
     if (group.pages.empty() && !columns_.empty()) {
       batches_ = exec::unwrap(read_batches(*reader_, {group.index}, columns_), ErrorKind::Corrupt);
     }
@@ -279,7 +279,7 @@ class ParquetFile final : public StoredFile {
     return length;
   }
 
-  const Tuning& tuning_;
+  const Context& context_;
   const iceberg::Schema& schema_;
   const RowSelection& selection_;
   std::shared_ptr<io::InputFile> input_;

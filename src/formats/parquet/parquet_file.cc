@@ -87,7 +87,7 @@ class ParquetStream {
         projection_(std::move(projection)),
         next_row_(split.first_row),
         reader_(std::move(reader)),
-        sizer_(layout.context().tuning, *reader_->parquet_reader()->metadata(), split.row_groups, projection_.leaves),
+        sizer_(layout.context(), *reader_->parquet_reader()->metadata(), split.row_groups, projection_.leaves),
         calendar_(*reader_->parquet_reader()->metadata(), projection_.leaves),
         batches_(exec::unwrap(data::read_batches(*reader_, split.row_groups, projection_.leaves), ErrorKind::Input)),
         schema_(schema_with_folders()),
