@@ -15,7 +15,7 @@ from pyiceberg.table import Table
 
 from bench import datasets, verify
 from bench.latency import KEYS
-from bench.measure import Job, Sample, checked, compare
+from bench.measure import Job, checked, compare
 from bench.peers import DUCKDB
 from bench.peers.indexed_formats import HUDI, PAIMON
 from bench.peers.jobs import duckdb_job
