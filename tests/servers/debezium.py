@@ -72,6 +72,8 @@ class SourceTable:
 
     def kill_connector(self):
         """It sends again what followed its last stored offset. A standalone worker forgets its connectors."""
+        # Before it has stored one, it would take a new snapshot instead, and never send the deletes in between.
+        eventually(lambda: any(not each["offset"].get("snapshot") for each in self._ask("GET", "offsets")["offsets"]))
         with self.servers.down("debezium"):
             pass
         self.start_connector()
