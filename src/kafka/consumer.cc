@@ -11,8 +11,11 @@ namespace {
 constexpr int kConsumerPollMs = 20;
 constexpr int kRecordsPerPoll = 4096;
 
-Properties consumer_defaults(const std::string& group) {
+Properties consumer_defaults(const MemoryBudget& memory, const std::string& group) {
+  // Every source has a queue of its own, and a fetch as large on its way there. librdkafka's default is the most.
+  const std::int64_t queue_kib = std::clamp<std::int64_t>((memory.limit_bytes() / 128) >> 10, 4096, 65'536);
   return {{"group.id", group},
+          {"queued.max.messages.kbytes", std::to_string(queue_kib)},
           {"check.crcs", "true"},
           // A broker sends a record whole, however large.
           {"receive.message.max.bytes", "2147483647"},
@@ -38,7 +41,7 @@ class BrokerConsumer final : public Consumer {
   BrokerConsumer(const Context& context, const Connection& connection, std::string topic, const std::string& group)
       : context_(context),
         topic_(std::move(topic)),
-        client_(context, Client::Role::Consumer, connection, consumer_defaults(group),
+        client_(context, Client::Role::Consumer, connection, consumer_defaults(context.memory, group),
                 {{"enable.auto.commit", "false"},
                  {"enable.auto.offset.store", "false"},
                  {"enable.partition.eof", "true"},
