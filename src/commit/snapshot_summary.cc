@@ -71,15 +71,15 @@ const char* operation_of(const Tally& added, const Tally& removed) {
   return removed.delete_files > 0 ? "overwrite" : "append";
 }
 
-std::optional<std::int64_t> total_of(const iceberg::Snapshot* snapshot, const char* key) {
+}  // namespace
+
+std::optional<std::int64_t> count_in_summary(const iceberg::Snapshot* snapshot, const char* key) {
   if (snapshot == nullptr) {
     return 0;
   }
   const auto found = snapshot->summary.find(key);
   return found == snapshot->summary.end() ? std::nullopt : parse_integer(found->second);
 }
-
-}  // namespace
 
 iceberg::Properties summarize(const iceberg::Snapshot* parent, std::span<const DataFile> added,
                               std::span<const DataFile> removed) {
@@ -93,7 +93,7 @@ iceberg::Properties summarize(const iceberg::Snapshot* parent, std::span<const D
     if (lost.*measure.count > 0) {
       summary[measure.removed_key] = std::to_string(lost.*measure.count);
     }
-    if (const auto before = measure.total_key != nullptr ? total_of(parent, measure.total_key) : std::nullopt) {
+    if (const auto before = measure.total_key != nullptr ? count_in_summary(parent, measure.total_key) : std::nullopt) {
       if (const std::int64_t total = iceberg::checked_sum(*before, gained.*measure.count);
           total >= lost.*measure.count) {
         summary[measure.total_key] = std::to_string(total - lost.*measure.count);

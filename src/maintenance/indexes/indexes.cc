@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "commit/snapshot_summary.h"
 #include "data/scan/table_scan.h"
 #include "maintenance/expiry/retention.h"
 #include "maintenance/metadata_commit.h"
@@ -14,11 +15,6 @@ namespace {
 void commit_updates(const Context& context, Subject& subject, const std::vector<iceberg::Update>& updates) {
   commit_metadata(context, subject,
                   [&](const iceberg::TableMetadata&) { return catalog::TableCommit{.updates = updates}; });
-}
-
-std::int64_t count_in_summary(const iceberg::Snapshot& snapshot, const char* key) {
-  const auto found = snapshot.summary.find(key);
-  return found == snapshot.summary.end() ? 0 : parse_integer(found->second).value_or(0);
 }
 
 class WriteIndexer {
@@ -67,8 +63,9 @@ class WriteIndexer {
       context_.events.warn("{}: {}", table.name, problem);
     }
     const data::IndexFindings findings = notes_.take(*table.metadata);
-    const std::int64_t added_rows = count_in_summary(snapshot, "added-records");
-    if (findings.empty() && !settings.is_worth_a_segment(count_in_summary(snapshot, "added-data-files"), added_rows) &&
+    const std::int64_t added_rows = commit::count_in_summary(&snapshot, "added-records").value_or(0);
+    const std::int64_t added_files = commit::count_in_summary(&snapshot, "added-data-files").value_or(0);
+    if (findings.empty() && !settings.is_worth_a_segment(added_files, added_rows) &&
         snapshot.sequence_number % kCommitsBetweenSurveys != 0 && !has_unmet_request(*table.metadata)) {
       return;
     }

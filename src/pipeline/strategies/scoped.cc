@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "commit/snapshot_summary.h"
 #include "data/columns/conformed_rows.h"
 #include "deltas/costs.h"
 #include "deltas/read_limit.h"
@@ -172,11 +173,6 @@ struct ScopedInput {
   sql::Scope scope;
 };
 
-std::int64_t size_of_files(const iceberg::Snapshot* snapshot) {
-  const bool is_known = snapshot != nullptr && snapshot->summary.contains("total-files-size");
-  return is_known ? parse_integer(snapshot->summary.at("total-files-size")).value_or(0) : 0;
-}
-
 /// A pass may read its source's rows again, so changes that lie all over it would cost nearly two recomputes. This
 /// reads them, for the source to keep, or says why it has given up.
 std::optional<std::string> read_changes_unless_scattered(Transformer& transformer, const ScopedInput& changed) {
@@ -189,7 +185,8 @@ std::optional<std::string> read_changes_unless_scattered(Transformer& transforme
   const sources::SourceSize size = input.size(plan.query().filter_on(input.relation(), input.schema()),
                                               sql::columns_read(plan.query(), input.schema()));
   const std::int64_t of_source = std::ranges::fold_left(size.column_bytes, std::int64_t{0}, std::plus());
-  const std::int64_t of_recompute = of_source + size_of_files(plan.target.head());
+  const std::int64_t of_recompute =
+      of_source + commit::count_in_summary(plan.target.head(), "total-files-size").value_or(0);
   deltas::ReadLimit limit(transformer.run_context().events());
   limit.set(deltas::allowance_for_changes(of_recompute));
   try {
