@@ -107,6 +107,8 @@ class Benchmark:
         file = self.dataset.folder / "answers" / f"{refresh.name}-{query.name}.pickle"
         if not file.exists():
             file.parent.mkdir(exist_ok=True)
+            # With it, DuckDB 1.5.1 on Parquet loses rows of TPC-DS 83 in about one run in a hundred.
+            database.execute("SET disabled_optimizers = 'join_filter_pushdown'")
             file.write_bytes(pickle.dumps(database.execute(query.sql).fetchall()))
         rows: list[Row] = pickle.loads(file.read_bytes())
         return rows
