@@ -51,8 +51,8 @@ bool show_pin(const std::string& property, const std::string& value, TableMetada
   const iceberg::SnapshotRef ref{.snapshot_id = std::stoll(json.at("snapshot-id").get<std::string>()),
                                  .is_tag = true,
                                  .max_ref_age_ms = json.at("max-ref-age-ms").get<std::int64_t>()};
-  if (json.contains("snapshot")) {
-    metadata.snapshots.try_emplace(ref.snapshot_id, iceberg::snapshot_from_json(json.at("snapshot")));
+  if (json.contains("snapshot") && !metadata.snapshots.contains(ref.snapshot_id)) {
+    metadata.snapshots.put(iceberg::snapshot_from_json(json.at("snapshot")));
   }
   if (!metadata.snapshots.contains(ref.snapshot_id)) {
     return false;
@@ -135,6 +135,14 @@ class AdaptedCatalog final : public Catalog {
     return catalog_->create(name, prepared);
   }
 
+  void drop(const TableName& name) override {
+    catalog_->drop(name);
+    const std::scoped_lock lock(mutex_);
+    seen_.erase(name);
+  }
+
+  void rename(const TableName& from, const TableName& to) override { catalog_->rename(from, to); }
+
   CommitResult commit(std::span<const TableCommit> commits) override {
     const auto has_refs = [this](const TableCommit& commit) { return abilities(commit.name).has_refs; };
     const bool had_refs = std::ranges::all_of(commits, has_refs);
@@ -200,7 +208,7 @@ class AdaptedCatalog final : public Catalog {
       }
     }
     if (!known.keeps_history) {
-      for (const auto& [id, snapshot] : table.metadata->snapshots) {
+      for (const iceberg::Snapshot& snapshot : table.metadata->snapshots) {
         seen.remember(snapshot);
       }
     }

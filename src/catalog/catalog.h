@@ -68,6 +68,11 @@ class Catalog {
   /// Creates a prepared table, and its namespace if need be. It conflicts if the name is taken.
   virtual CommitResult create(const TableName& name, const iceberg::Table& prepared) = 0;
 
+  /// Takes the table out of the catalog, if it is there. Its files stay, unless a service manages them.
+  virtual void drop(const TableName& name) = 0;
+  /// The table keeps its location. Throws Usage if the name is taken, and Unsupported if the catalog cannot rename.
+  virtual void rename(const TableName& from, const TableName& to) = 0;
+
   /// All the commits or none. It conflicts only if a requirement or an update does not hold on the newest metadata.
   /// More than one commit needs commits_several_tables().
   virtual CommitResult commit(std::span<const TableCommit> commits) = 0;

@@ -16,6 +16,11 @@ CommitResult unknown_outcome(const TableName& name, std::string_view reason) {
   return {CommitResult::Outcome::Unknown, conflicted(name, reason).reason};
 }
 
+Error name_taken(const TableName& name) {
+  return Error(ErrorKind::Usage, "The name {} is taken", printable(name.to_string(), 200))
+      .with_hint("Choose another, or drop what has it.");
+}
+
 std::string action_on(std::string_view verb, const TableName& name) {
   return fmt::format("{} {}", verb, printable(name.to_string(), 200));
 }

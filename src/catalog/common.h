@@ -2,12 +2,15 @@
 
 // What the kinds of catalog share.
 
+#include "base/error.h"
 #include "catalog/catalog.h"
 
 namespace floeline::catalog {
 
 CommitResult conflicted(const TableName& name, std::string_view reason);
 CommitResult unknown_outcome(const TableName& name, std::string_view reason);
+
+Error name_taken(const TableName& name);
 
 /// For messages: "load raw.videos".
 std::string action_on(std::string_view verb, const TableName& name);

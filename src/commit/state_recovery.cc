@@ -24,10 +24,8 @@ std::optional<TableState> state_by_metadata_log(const Context& context, const ic
   TableMetadata whole = *table.metadata;
   for (const iceberg::MetadataLogEntry& entry : table.metadata->metadata_log | std::views::reverse) {
     context.throw_if_stopped();
-    for (auto& [id, snapshot] : earlier_metadata(table, entry.location).value_or(TableMetadata{}).snapshots) {
-      // The earlier copy wins, since PyIceberg's expiry erases the ids of parents.
-      whole.snapshots[id] = std::move(snapshot);
-    }
+    // The earlier copy wins, since PyIceberg's expiry erases the ids of parents.
+    whole.snapshots.put_all(earlier_metadata(table, entry.location).value_or(TableMetadata{}).snapshots);
     if (holder_of_state(whole, whole.head()) != nullptr) {
       return read_state(whole, whole.head());
     }

@@ -33,7 +33,7 @@ std::int64_t deletes_in(const TableMetadata& metadata) {
 struct LastRound {
   explicit LastRound(const TableMetadata& metadata) {
     std::int64_t first_ms = metadata.last_updated_ms;
-    for (const auto& [id, snapshot] : metadata.snapshots) {
+    for (const iceberg::Snapshot& snapshot : metadata.snapshots) {
       first_ms = std::min(first_ms, snapshot.timestamp_ms);
     }
     const Json json = Json::parse(metadata.property(kLastRoundProperty, "{}"), nullptr, false);

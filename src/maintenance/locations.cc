@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "remote/locations.h"
 
 namespace floeline::maintenance {
 
@@ -10,9 +11,10 @@ std::string normal_location(std::string_view location) {
   std::string normal;
   if (const std::size_t colon = location.find(":/"); colon < location.find('/')) {
     const std::string scheme = to_lower(location.substr(0, colon));
+    const remote::Cloud cloud = remote::cloud_of(location);
     location.remove_prefix(colon + 1);
     if (scheme != "file") {
-      normal = (scheme == "s3a" || scheme == "s3n" ? "s3" : scheme == "abfs" ? "abfss" : scheme) + ":";
+      normal = (cloud == remote::Cloud::S3 ? "s3" : cloud == remote::Cloud::Azure ? "abfss" : scheme) + ":";
     }
   }
   const std::size_t root = normal.size();

@@ -134,10 +134,12 @@ class Relocation {
     metadata_.location = files_.map(metadata_.location);
     map_values(metadata_.properties);
     metadata_.other_keys = map_text(metadata_.other_keys);
-    for (auto& [id, snapshot] : metadata_.snapshots) {
+    std::vector<iceberg::Snapshot> snapshots(std::from_range, metadata_.snapshots);
+    for (iceberg::Snapshot& snapshot : snapshots) {
       map_values(snapshot.summary);
       rewrite_list(snapshot);
     }
+    metadata_.snapshots = iceberg::Snapshots(std::move(snapshots));
     // Earlier metadata files would lead a reader, or a cleanup, back to the old place.
     files_.supersede(moved_.metadata_location);
     for (const iceberg::MetadataLogEntry& entry : std::exchange(metadata_.metadata_log, {})) {

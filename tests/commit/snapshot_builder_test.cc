@@ -28,7 +28,7 @@ struct History {
         SnapshotBuilder(world.context).build(table, head, metadata->schema(), changes, summary, rewrite);
     metadata->last_sequence_number = snapshot.sequence_number;
     metadata->next_row_id += snapshot.added_rows.value_or(0);
-    return head = &(metadata->snapshots[snapshot.id] = snapshot);
+    return head = &metadata->snapshots.put(snapshot);
   }
 
   std::vector<LiveFile> plan(const Expression& filter = {}) {
@@ -83,7 +83,9 @@ TEST(SnapshotBuilder, SummarisesAsJavaDoes) {
   const std::vector<ManifestFile> before = history.manifests();
   EXPECT_EQ(history.commit({})->operation(), "append");
   EXPECT_EQ(history.manifests(), before);
-  history.metadata->snapshots.at(history.head->id).summary.erase("total-records");
+  Snapshot without_total = *history.head;
+  without_total.summary.erase("total-records");
+  history.head = &history.metadata->snapshots.put(without_total);
   EXPECT_FALSE(history.commit({})->summary.contains("total-records"));
 }
 
@@ -138,7 +140,7 @@ TEST(SnapshotBuilder, ARetryReusesItsManifestsUnderNewNumbers) {
             std::tuple("mine", retried.id, 2, 10));
 
   // As when it was staged on a branch and then abandoned.
-  history.metadata->snapshots[retried.id] = retried;
+  history.metadata->snapshots.put(retried);
   const Snapshot restaged = builder.build(history.table, nullptr, history.metadata->schema(), changes, {});
   EXPECT_NE(restaged.id, retried.id);
   history.head = &restaged;

@@ -117,7 +117,7 @@ class Lake {
   Names reached() {
     const iceberg::Table now = table();
     Names names;
-    for (const auto& [id, snapshot] : now.metadata->snapshots) {
+    for (const iceberg::Snapshot& snapshot : now.metadata->snapshots) {
       names.insert(snapshot.manifest_list);
       for (const iceberg::ManifestFile& manifest : iceberg::read_manifest_list(world.context, now, &snapshot)) {
         if (names.insert(manifest.path).second) {

@@ -191,7 +191,7 @@ TEST(SchemaChange, NeverSharesAFieldIdWithAConcurrentOne) {
 
 TEST(State, FromALaterReleaseIsRefusedRatherThanMisread) {
   iceberg::TableMetadata metadata;
-  metadata.snapshots[1] = {.id = 1, .summary = {{commit::kStateKey, R"({"version": 3})"}}};
+  metadata.snapshots.put({.id = 1, .summary = {{commit::kStateKey, R"({"version": 3})"}}});
   EXPECT_TRUE(test::fails_with(ErrorKind::Unsupported, "version 3",
                                [&] { commit::read_state(metadata, metadata.snapshot(1)); }));
 }

@@ -37,6 +37,13 @@ class MemoryCatalog final : public catalog::Catalog {
                                                   : conflict("the table exists");
   }
 
+  void drop(const catalog::TableName& name) override { tables_.erase(name); }
+
+  void rename(const catalog::TableName& from, const catalog::TableName& to) override {
+    tables_.emplace(to, load(from)).first->second.name = to.to_string();
+    tables_.erase(from);
+  }
+
   catalog::CommitResult commit(std::span<const catalog::TableCommit> commits) override {
     std::ranges::for_each(commits, before_commit);
     catalog::CommitResult result;

@@ -142,9 +142,9 @@ void Outsider::expire(const std::string& table, std::int64_t before_ms, bool dro
     }
   }
   iceberg::RemoveSnapshots expired;
-  for (const auto& [id, snapshot] : found->metadata->snapshots) {
-    if (snapshot.timestamp_ms < before_ms && !named.contains(id)) {
-      expired.ids.push_back(id);
+  for (const iceberg::Snapshot& snapshot : found->metadata->snapshots) {
+    if (snapshot.timestamp_ms < before_ms && !named.contains(snapshot.id)) {
+      expired.ids.push_back(snapshot.id);
     }
   }
   updates.emplace_back(std::move(expired));
@@ -194,7 +194,7 @@ bool Outsider::harm_index(const std::string& table, Harm harm) {
 
 std::set<std::string> files_reached(const Context& context, const iceberg::Table& table) {
   std::set<std::string> locations;
-  for (const auto& [id, snapshot] : table.metadata->snapshots) {
+  for (const iceberg::Snapshot& snapshot : table.metadata->snapshots) {
     locations.insert(snapshot.manifest_list);
     for (const iceberg::ManifestFile& manifest : iceberg::read_manifest_list(context, table, &snapshot)) {
       if (!locations.insert(manifest.path).second) {

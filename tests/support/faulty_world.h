@@ -76,6 +76,18 @@ class FaultyCatalog final : public catalog::Catalog {
     return change([this, commits = std::vector(commits.begin(), commits.end())] { return catalog_->commit(commits); });
   }
 
+  void drop(const catalog::TableName& name) override {
+    faults_.at("drop");
+    catalog_->drop(name);
+    faults_.at("dropped");
+  }
+
+  void rename(const catalog::TableName& from, const catalog::TableName& to) override {
+    faults_.at("rename");
+    catalog_->rename(from, to);
+    faults_.at("renamed");
+  }
+
   [[nodiscard]] bool commits_several_tables() const override { return is_atomic; }
 
   [[nodiscard]] catalog::Abilities abilities(const catalog::TableName& /*name*/) const override {

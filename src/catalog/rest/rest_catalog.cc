@@ -114,6 +114,44 @@ class RestCatalog final : public Catalog {
     throw client_->failure(reply, action_on("create", name));
   }
 
+  void drop(const TableName& name) override {
+    // S3 Tables drops only with its files, and Glue only without.
+    const bool purges = aws_ && aws_->is_table_bucket;
+    const RestReply reply =
+        client_->send({.path = fmt::format("{}?purgeRequested={}", client_->table_path(name), purges),
+                       .token = tables_.token_of(name),
+                       .is_delete = true});
+    if (!reply.is_success() && reply.status != 404) {
+      throw client_->failure(reply, action_on("drop", name));
+    }
+  }
+
+  void rename(const TableName& from, const TableName& to) override {
+    check_new_name(to);
+    if ((aws_ && aws_->kind == AwsService::Kind::Glue) ||
+        !client_->offers("POST /v1/{prefix}/tables/rename").value_or(true)) {
+      throw Error(ErrorKind::Unsupported, "The catalog cannot rename {}", from.to_string())
+          .with_hint("Copy it with a pipeline that has no query, and drop it.");
+    }
+    if (aws_) {
+      aws_->check_name(to);
+    }
+    const std::string uuid = load(from).metadata->uuid;
+    if (!namespace_properties(*client_, to)) {
+      create_namespace(*client_, to);
+    }
+    const RestReply reply =
+        client_->send({.path = "tables/rename",
+                       .body = dump_json({{"source", identifier_json(from)}, {"destination", identifier_json(to)}})});
+    if (reply.is_success()) {
+      return;
+    }
+    // An earlier try may have done it.
+    if (const std::optional<iceberg::Table> there = find(to); !there || there->metadata->uuid != uuid) {
+      throw reply.status == 409 ? name_taken(to) : client_->failure(reply, action_on("rename", from));
+    }
+  }
+
   CommitResult commit(std::span<const TableCommit> commits) override {
     ensure(commits.size() <= 1 || !aws_, "a catalog of AWS commits one table at a time");
     if (const iceberg::Schema* schema = aws_ && !commits.empty() ? schema_added_by(commits.front()) : nullptr) {

@@ -212,7 +212,9 @@ RestReply RestClient::send(const RestRequest& request) {
   const Configuration& server = configuration();
   remote::HttpRequest http{.url = iceberg::join_location(server.root, request.path), .headers = server.headers};
   std::int64_t resend_until_ms = request.is_repeatable ? INT64_MAX : INT64_MIN;
-  if (!request.body.empty()) {
+  if (request.is_delete) {
+    http.method = "DELETE";
+  } else if (!request.body.empty()) {
     http.method = "POST";
     http.body = request.body;
     http.headers["content-type"] = "application/json";

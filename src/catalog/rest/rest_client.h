@@ -17,6 +17,7 @@ struct RestRequest {
   std::string token;
   /// Whether the request is idempotent. If not, it is sent again only where the protocol allows that.
   bool is_repeatable = true;
+  bool is_delete = false;
 };
 
 /// The requests to one REST catalog. It asks for the catalog's configuration on first use. Thread-safe.

@@ -36,8 +36,7 @@ int id_that_servers_give(const iceberg::TableMetadata& metadata, const iceberg::
 
 Json json_with_name(const TableCommit& commit) {
   Json json = iceberg::commit_json(commit.requirements, commit.updates);
-  json["identifier"]["namespace"] = split(commit.name.name_space, '.');
-  json["identifier"]["name"] = commit.name.table;
+  json["identifier"] = identifier_json(commit.name);
   return json;
 }
 
@@ -46,6 +45,10 @@ bool has_status(const RestReply& reply, std::initializer_list<int> statuses) {
 }
 
 }  // namespace
+
+Json identifier_json(const TableName& name) {
+  return {{"namespace", split(name.name_space, '.')}, {"name", name.table}};
+}
 
 const iceberg::Schema* schema_added_by(const TableCommit& commit) {
   const auto* added = first_update<iceberg::AddSchema>(commit);

@@ -36,6 +36,8 @@ class RestCommitter {
   std::atomic<bool> has_refused_position_deletes_ = false;
 };
 
+Json identifier_json(const TableName& name);
+
 /// Null if the commit adds no schema.
 const iceberg::Schema* schema_added_by(const TableCommit& commit);
 

@@ -166,11 +166,16 @@ class GuardedCatalog final : public Catalog {
     return catalog_->create(name, prepared);
   }
 
+  void drop(const TableName& name) override { catalog_->drop(name); }
+
+  void rename(const TableName& from, const TableName& to) override {
+    require_own(from);
+    catalog_->rename(from, to);
+  }
+
   CommitResult commit(std::span<const TableCommit> commits) override {
     for (const TableCommit& commit : commits) {
-      if (const Findings findings = findings_for(commit.name); findings.moved || findings.shared) {
-        throw Error(findings.moved ? *findings.moved : *findings.shared);
-      }
+      require_own(commit.name);
     }
     return catalog_->commit(commits);
   }
@@ -182,6 +187,12 @@ class GuardedCatalog final : public Catalog {
     std::optional<Error> moved;
     std::optional<Error> shared;
   };
+
+  void require_own(const TableName& name) {
+    if (const Findings findings = findings_for(name); findings.moved || findings.shared) {
+      throw Error(findings.moved ? *findings.moved : *findings.shared);
+    }
+  }
 
   /// What is wrong with the table, or without a name with any table. The catalog is scanned once, and again on each
   /// call for a table that was found moved, since it may have been relocated meanwhile.

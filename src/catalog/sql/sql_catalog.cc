@@ -31,6 +31,12 @@ struct Step {
 // Each table's place in a list of commits.
 using Order = std::map<TableName, std::size_t>;
 
+void commit_or_throw(SqlTables::Transaction& transaction, std::string_view action) {
+  if (const std::optional<std::string> doubt = transaction.commit()) {
+    throw Error(ErrorKind::Transient, "Cannot {}: {}", action, *doubt).with_hint("Run it again.");
+  }
+}
+
 class SqlCatalog final : public Catalog {
  public:
   SqlCatalog(const Context& context, std::string name, std::string warehouse, std::unique_ptr<SqlConnection> connection,
@@ -68,6 +74,26 @@ class SqlCatalog final : public Catalog {
       return conflicted(name, "The name is taken");
     }
     return finish(transaction, steps);
+  }
+
+  void drop(const TableName& name) override {
+    if (tables_.metadata_location(name)) {
+      SqlTables::Transaction transaction(tables_);
+      transaction.remove(name);
+      commit_or_throw(transaction, action_on("drop", name));
+    }
+  }
+
+  void rename(const TableName& from, const TableName& to) override {
+    check_new_name(to);
+    load(from);
+    SqlTables::Transaction transaction(tables_);
+    const std::optional<std::string> location = transaction.hold(from);
+    if (!location || !transaction.insert(to, *location)) {
+      throw name_taken(to);
+    }
+    transaction.remove(from);
+    commit_or_throw(transaction, action_on("rename", from));
   }
 
   CommitResult commit(std::span<const TableCommit> commits) override {

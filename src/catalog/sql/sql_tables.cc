@@ -113,6 +113,11 @@ std::optional<std::string> SqlTables::Transaction::hold(const TableName& name) {
   return first_value(connection_.run(update, {catalog_name_, name.name_space, name.table}));
 }
 
+void SqlTables::Transaction::remove(const TableName& name) {
+  connection_.run(fmt::format("DELETE FROM iceberg_tables WHERE {}", kIsNamed),
+                  {catalog_name_, name.name_space, name.table});
+}
+
 bool SqlTables::Transaction::swap(const TableName& name, const std::string& from, const std::string& to) {
   const std::string update = fmt::format(
       "UPDATE iceberg_tables SET metadata_location = ?5, previous_metadata_location = ?4 "

@@ -33,6 +33,7 @@ class SqlTables {
     std::optional<std::string> hold(const TableName& name);
     /// False if the table is no longer at `from`.
     bool swap(const TableName& name, const std::string& from, const std::string& to);
+    void remove(const TableName& name);
     /// As SqlConnection::commit().
     [[nodiscard]] std::optional<std::string> commit() { return connection_.commit(); }
 

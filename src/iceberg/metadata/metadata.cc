@@ -37,11 +37,6 @@ Type source_type(const TableMetadata& metadata, const PartitionField& field) {
 
 }  // namespace
 
-std::string_view Snapshot::operation() const {
-  const auto found = summary.find("operation");
-  return found == summary.end() ? std::string_view() : found->second;
-}
-
 const Schema& TableMetadata::schema(int id) const { return with_id(schemas, id, "schema"); }
 
 const PartitionSpec& TableMetadata::spec(int id) const { return with_id(specs, id, "partition spec"); }
@@ -52,8 +47,7 @@ const SortOrder& TableMetadata::sort_order() const {
 }
 
 const Snapshot* TableMetadata::snapshot(std::optional<SnapshotId> id) const {
-  const auto found = id ? snapshots.find(*id) : snapshots.end();
-  return found == snapshots.end() ? nullptr : &found->second;
+  return id ? snapshots.find(*id) : nullptr;
 }
 
 const Snapshot* TableMetadata::head(std::string_view ref) const {
@@ -172,7 +166,7 @@ void check_writable(const TableMetadata& metadata) {
   check_readable(metadata);
   if (metadata.format_version < 2) {
     throw Error(ErrorKind::Unsupported, "Tables of format version 1 can be read but not written")
-        .with_hint("Upgrade it: ALTER TABLE … SET TBLPROPERTIES ('format-version' = '2').");
+        .with_hint("Upgrade it with `floeline alter TABLE --format-version 2`.");
   }
   for (const PartitionField& field : metadata.spec().fields) {
     if (field.transform.kind == Transform::Kind::Unknown) {

@@ -3,35 +3,13 @@
 #include <map>
 
 #include "iceberg/metadata/partition.h"
+#include "iceberg/metadata/snapshots.h"
 
 namespace floeline::iceberg {
 
 // A table's metadata file in memory: its schemas, partition specs, snapshots, refs and properties.
 
-using SnapshotId = std::int64_t;
-using Properties = std::map<std::string, std::string, std::less<>>;
-
 constexpr const char* kMainBranch = "main";
-
-struct Snapshot {
-  SnapshotId id = 0;
-  std::optional<SnapshotId> parent_id;
-  std::int64_t sequence_number = 0;
-  std::int64_t timestamp_ms = 0;
-  std::string manifest_list;
-  /// Early v1 snapshots name their manifests here and have no list.
-  std::vector<std::string> manifests;
-  /// Includes "operation".
-  Properties summary;
-  std::optional<int> schema_id;
-  std::optional<std::int64_t> first_row_id;
-  std::optional<std::int64_t> added_rows;
-  /// A JSON object of the keys not modelled here, or empty. They are written back.
-  std::string other_keys;
-
-  /// "append", "replace", "overwrite", "delete", or empty if the summary does not say.
-  [[nodiscard]] std::string_view operation() const;
-};
 
 struct SnapshotRef {
   SnapshotId snapshot_id = 0;
@@ -67,7 +45,7 @@ struct TableMetadata {
   std::vector<SortOrder> sort_orders;
   int default_sort_order_id = 0;
   Properties properties;
-  std::map<SnapshotId, Snapshot> snapshots;
+  Snapshots snapshots;
   /// The current snapshot is the head of "main".
   std::map<std::string, SnapshotRef, std::less<>> refs;
   std::vector<SnapshotLogEntry> snapshot_log;

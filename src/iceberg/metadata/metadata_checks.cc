@@ -91,7 +91,8 @@ void check_history(const TableMetadata& metadata) {
   // Each snapshot is marked by the first walk that reaches it. A walk that meets its own mark has found a cycle.
   std::unordered_map<SnapshotId, SnapshotId> reached_from;
   reached_from.reserve(metadata.snapshots.size());
-  for (const auto& [id, snapshot] : metadata.snapshots) {
+  for (const Snapshot& snapshot : metadata.snapshots) {
+    const SnapshotId id = snapshot.id;
     if (snapshot.sequence_number > metadata.last_sequence_number) {
       throw Error(ErrorKind::Corrupt, "Snapshot {} has the sequence number {}, past the table's last, {}", id,
                   snapshot.sequence_number, metadata.last_sequence_number);

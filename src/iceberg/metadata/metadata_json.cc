@@ -81,7 +81,7 @@ void read_last_ids(JsonObject& object, TableMetadata& metadata) {
                                       : object.integer("last-sequence-number", 0, kMaxCounter);
   if (metadata.format_version >= 3) {
     metadata.next_row_id = read_counter(object, "next-row-id").value_or(0);
-    for (const auto& [id, snapshot] : metadata.snapshots) {
+    for (const Snapshot& snapshot : metadata.snapshots) {
       metadata.next_row_id =
           std::max(metadata.next_row_id, snapshot.first_row_id.value_or(0) + snapshot.added_rows.value_or(0));
     }
@@ -119,13 +119,11 @@ SnapshotRef read_ref(Json json) {
 }
 
 void read_history(JsonObject& object, TableMetadata& metadata) {
+  std::vector<Snapshot> snapshots;
   for (Json& json : object.array("snapshots")) {
-    Snapshot snapshot = read_snapshot(std::move(json));
-    const SnapshotId id = snapshot.id;
-    if (!metadata.snapshots.emplace(id, std::move(snapshot)).second) {
-      throw Error(ErrorKind::Corrupt, "Two snapshots have the id {}", id);
-    }
+    snapshots.push_back(read_snapshot(std::move(json)));
   }
+  metadata.snapshots = Snapshots(std::move(snapshots));
   for (auto& [name, json] : object.object("refs")) {
     metadata.refs.emplace(name, read_ref(std::move(json)));
   }
@@ -168,9 +166,9 @@ Json json_of(const MetadataLogEntry& entry) {
 }
 
 // Lists the snapshots oldest first, as other engines do.
-Json json_of(const std::map<SnapshotId, Snapshot>& snapshots) {
+Json json_of(const Snapshots& snapshots) {
   std::vector<const Snapshot*> ordered;
-  for (const auto& [id, snapshot] : snapshots) {
+  for (const Snapshot& snapshot : snapshots) {
     ordered.push_back(&snapshot);
   }
   std::ranges::sort(ordered, {},

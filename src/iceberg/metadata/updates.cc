@@ -55,6 +55,12 @@ struct Checker {
   MaybeConflict operator()(const AssertDefaultSpec& expected) const {
     return expect_same("partition spec", expected.spec_id, metadata.default_spec_id);
   }
+  MaybeConflict operator()(const AssertLastPartitionId& expected) const {
+    return expect_same("last partition field id", expected.last_partition_id, metadata.last_partition_id);
+  }
+  MaybeConflict operator()(const AssertDefaultSortOrder& expected) const {
+    return expect_same("sort order", expected.order_id, metadata.default_sort_order_id);
+  }
 };
 
 void remove_statistics(TableMetadata& metadata, const std::set<SnapshotId>& ids) {
@@ -82,6 +88,26 @@ void trim_snapshot_log(TableMetadata& metadata) {
   log.erase(log.begin(), last_gone.base());
 }
 
+template <typename Item>
+MaybeConflict add_under_its_id(std::vector<Item>& items, const Item& item, std::string_view what) {
+  const auto known = std::ranges::find(items, item.id, &Item::id);
+  if (known == items.end()) {
+    items.push_back(item);
+  } else if (*known != item) {
+    return Conflict{fmt::format("Another {} has taken the id {}", what, item.id)};
+  }
+  return std::nullopt;
+}
+
+template <typename Item>
+MaybeConflict choose(const std::vector<Item>& items, int id, int& chosen, std::string_view what) {
+  if (!std::ranges::contains(items, id, &Item::id)) {
+    return Conflict{fmt::format("{} {} does not exist", what, id)};
+  }
+  chosen = id;
+  return std::nullopt;
+}
+
 struct Updater {
   TableMetadata& metadata;
 
@@ -100,21 +126,30 @@ struct Updater {
   }
 
   MaybeConflict operator()(const SetCurrentSchema& update) const {
-    if (!std::ranges::contains(metadata.schemas, update.schema_id, &Schema::id)) {
-      return Conflict{fmt::format("Schema {} does not exist", update.schema_id)};
-    }
-    metadata.current_schema_id = update.schema_id;
-    return std::nullopt;
+    return choose(metadata.schemas, update.schema_id, metadata.current_schema_id, "Schema");
   }
 
-  MaybeConflict operator()(const SetSortOrder& update) const {
-    const auto known = std::ranges::find(metadata.sort_orders, update.order.id, &SortOrder::id);
-    if (known == metadata.sort_orders.end()) {
-      metadata.sort_orders.push_back(update.order);
-    } else if (*known != update.order) {
-      return Conflict{fmt::format("Another sort order has taken the id {}", update.order.id)};
+  MaybeConflict operator()(const AddSpec& update) const {
+    for (const PartitionField& field : update.spec.fields) {
+      metadata.last_partition_id = std::max(metadata.last_partition_id, field.field_id);
     }
-    metadata.default_sort_order_id = update.order.id;
+    return add_under_its_id(metadata.specs, update.spec, "partition spec");
+  }
+
+  MaybeConflict operator()(const SetDefaultSpec& update) const {
+    return choose(metadata.specs, update.spec_id, metadata.default_spec_id, "Partition spec");
+  }
+
+  MaybeConflict operator()(const AddSortOrder& update) const {
+    return add_under_its_id(metadata.sort_orders, update.order, "sort order");
+  }
+
+  MaybeConflict operator()(const SetDefaultSortOrder& update) const {
+    return choose(metadata.sort_orders, update.order_id, metadata.default_sort_order_id, "Sort order");
+  }
+
+  MaybeConflict operator()(const UpgradeFormatVersion& update) const {
+    metadata.format_version = std::max(metadata.format_version, update.format_version);
     return std::nullopt;
   }
 
@@ -136,7 +171,7 @@ struct Updater {
     }
     metadata.last_sequence_number = std::max(metadata.last_sequence_number, snapshot.sequence_number);
     metadata.last_updated_ms = std::max(metadata.last_updated_ms, snapshot.timestamp_ms);
-    metadata.snapshots.emplace(snapshot.id, snapshot);
+    metadata.snapshots.put(snapshot);
     return std::nullopt;
   }
 
@@ -160,12 +195,9 @@ struct Updater {
   }
 
   MaybeConflict operator()(const RemoveSnapshots& update) const {
-    std::set<SnapshotId> removed;
-    for (const SnapshotId id : update.ids) {
-      if (metadata.snapshots.erase(id) > 0) {
-        removed.insert(id);
-      }
-    }
+    std::set<SnapshotId> removed(update.ids.begin(), update.ids.end());
+    std::erase_if(removed, [&](SnapshotId id) { return !metadata.snapshots.contains(id); });
+    metadata.snapshots.remove_if([&](SnapshotId id) { return removed.contains(id); });
     for (const auto& [name, ref] : metadata.refs) {
       if (removed.contains(ref.snapshot_id)) {
         return Conflict{fmt::format("The ref '{}' needs snapshot {}", printable(name), ref.snapshot_id)};
@@ -211,7 +243,63 @@ void log_main(const TableMetadata& before, TableMetadata& after) {
   after.snapshot_log.push_back({std::max(time_ms, previous_ms), head->id});
 }
 
+/// Gives `item` the id of one with the same fields, or else the next. True in the first case.
+template <typename Item>
+bool take_id(Item& item, const std::vector<Item>& items) {
+  for (const Item& other : items) {
+    if (other.fields == item.fields) {
+      item.id = other.id;
+      return true;
+    }
+    item.id = std::max(item.id, other.id + 1);
+  }
+  return false;
+}
+
 }  // namespace
+
+std::vector<Update> updates_for_spec(const TableMetadata& metadata, std::vector<PartitionField> fields) {
+  std::vector<PartitionField> earlier = metadata.spec().fields;
+  for (const PartitionSpec& spec : metadata.specs) {
+    earlier.append_range(spec.fields);
+  }
+  FieldId last_id = metadata.last_partition_id;
+  for (PartitionField& field : fields) {
+    const auto same = std::ranges::find_if(earlier, [&](const PartitionField& other) {
+      return other.source_id == field.source_id && other.transform == field.transform;
+    });
+    if (same != earlier.end()) {
+      field = *same;
+      continue;
+    }
+    field.field_id = ++last_id;
+    // Engines join the fields of all specs into one struct, in which two cannot share a name.
+    if (field.transform.kind != Transform::Kind::Identity &&
+        std::ranges::contains(earlier, field.name, &PartitionField::name)) {
+      field.name += fmt::format("_{}", field.field_id);
+    }
+  }
+  PartitionSpec spec{.fields = std::move(fields)};
+  if (spec.fields == metadata.spec().fields) {
+    return {};
+  }
+  if (take_id(spec, metadata.specs)) {
+    return {SetDefaultSpec{spec.id}};
+  }
+  return {AddSpec{spec}, SetDefaultSpec{spec.id}};
+}
+
+std::vector<Update> updates_for_sort_order(const TableMetadata& metadata, std::vector<SortField> fields) {
+  SortOrder order{.id = 1, .fields = std::move(fields)};
+  if (order.fields == metadata.sort_order().fields) {
+    return {};
+  }
+  if (take_id(order, metadata.sort_orders)) {
+    return {SetDefaultSortOrder{order.id}};
+  }
+  order.id = order.fields.empty() ? 0 : order.id;
+  return {AddSortOrder{order}, SetDefaultSortOrder{order.id}};
+}
 
 std::expected<TableMetadata, Conflict> apply(const TableMetadata& metadata, std::span<const Requirement> requirements,
                                              std::span<const Update> updates, std::int64_t now_ms) {

@@ -27,9 +27,15 @@ struct AssertLastColumnId {
 struct AssertDefaultSpec {
   int spec_id = 0;
 };
+struct AssertLastPartitionId {
+  FieldId last_partition_id = 0;
+};
+struct AssertDefaultSortOrder {
+  int order_id = 0;
+};
 
-using Requirement =
-    std::variant<AssertTableUuid, AssertRef, AssertCurrentSchema, AssertLastColumnId, AssertDefaultSpec>;
+using Requirement = std::variant<AssertTableUuid, AssertRef, AssertCurrentSchema, AssertLastColumnId, AssertDefaultSpec,
+                                 AssertLastPartitionId, AssertDefaultSortOrder>;
 
 /// Adds the schema under its own id. Conflicts if a different schema has taken that id.
 struct AddSchema {
@@ -38,9 +44,22 @@ struct AddSchema {
 struct SetCurrentSchema {
   int schema_id = 0;
 };
-/// Adds the order, unless the table has it under that id, and makes it the default.
-struct SetSortOrder {
+/// These two conflict as AddSchema does. Send them only for what the table lacks, since Java's servers forget the rest.
+struct AddSpec {
+  PartitionSpec spec;
+};
+struct AddSortOrder {
   SortOrder order;
+};
+struct SetDefaultSpec {
+  int spec_id = 0;
+};
+struct SetDefaultSortOrder {
+  int order_id = 0;
+};
+/// A version that is not above the table's does nothing.
+struct UpgradeFormatVersion {
+  int format_version = 0;
 };
 /// Adds a snapshot. Conflicts if a commit on any branch has taken its sequence number or first row id meanwhile.
 struct AddSnapshot {
@@ -66,12 +85,18 @@ struct RemoveProperties {
   std::vector<std::string> names;
 };
 
-using Update = std::variant<AddSchema, SetCurrentSchema, SetSortOrder, AddSnapshot, SetRef, RemoveRef, RemoveSnapshots,
-                            SetProperties, RemoveProperties>;
+using Update = std::variant<AddSchema, SetCurrentSchema, AddSpec, SetDefaultSpec, AddSortOrder, SetDefaultSortOrder,
+                            UpgradeFormatVersion, AddSnapshot, SetRef, RemoveRef, RemoveSnapshots, SetProperties,
+                            RemoveProperties>;
 
 struct Conflict {
   std::string reason;
 };
+
+/// What makes the fields the table's default, under the id of an equal spec or order if it has one. Empty if they are
+/// the default already. The partition fields' ids and names are chosen here, as Java chooses them.
+std::vector<Update> updates_for_spec(const TableMetadata& metadata, std::vector<PartitionField> fields);
+std::vector<Update> updates_for_sort_order(const TableMetadata& metadata, std::vector<SortField> fields);
 
 /// Returns the metadata after a commit, without I/O. It updates the snapshot log; the catalog updates the metadata log.
 std::expected<TableMetadata, Conflict> apply(const TableMetadata& metadata, std::span<const Requirement> requirements,

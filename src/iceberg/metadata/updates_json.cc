@@ -36,11 +36,20 @@ struct RequirementWriter {
   Json operator()(const AssertDefaultSpec& expected) const {
     return requirement_json("assert-default-spec-id", "default-spec-id", expected.spec_id);
   }
+  Json operator()(const AssertLastPartitionId& expected) const {
+    return requirement_json("assert-last-assigned-partition-id", "last-assigned-partition-id",
+                            expected.last_partition_id);
+  }
+  Json operator()(const AssertDefaultSortOrder& expected) const {
+    return requirement_json("assert-default-sort-order-id", "default-sort-order-id", expected.order_id);
+  }
 };
 
 struct UpdateWriter {
   Json updates = Json::array();
   std::optional<int> added_schema_id;
+  std::optional<int> added_spec_id;
+  std::optional<int> added_order_id;
   FieldId last_column_id = 0;
 
   Json& add(const char* action, const char* key, Json value) {
@@ -59,9 +68,22 @@ struct UpdateWriter {
   void operator()(const SetCurrentSchema& update) {
     add("set-current-schema", "schema-id", update.schema_id == added_schema_id ? kLastAdded : update.schema_id);
   }
-  void operator()(const SetSortOrder& update) {
+  void operator()(const AddSpec& update) {
+    add("add-spec", "spec", json_of(update.spec));
+    added_spec_id = update.spec.id;
+  }
+  void operator()(const SetDefaultSpec& update) {
+    add("set-default-spec", "spec-id", update.spec_id == added_spec_id ? kLastAdded : update.spec_id);
+  }
+  void operator()(const AddSortOrder& update) {
     add("add-sort-order", "sort-order", json_of(update.order));
-    add("set-default-sort-order", "sort-order-id", kLastAdded);
+    added_order_id = update.order.id;
+  }
+  void operator()(const SetDefaultSortOrder& update) {
+    add("set-default-sort-order", "sort-order-id", update.order_id == added_order_id ? kLastAdded : update.order_id);
+  }
+  void operator()(const UpgradeFormatVersion& update) {
+    add("upgrade-format-version", "format-version", update.format_version);
   }
   void operator()(const AddSnapshot& update) { add("add-snapshot", "snapshot", json_of(update.snapshot)); }
   void operator()(const SetRef& update) {
@@ -106,12 +128,13 @@ Json commit_json(std::span<const Requirement> requirements, std::span<const Upda
 Json creation_json(const TableMetadata& metadata) {
   UpdateWriter writer;
   writer.add("assign-uuid", "uuid", metadata.uuid);
-  writer.add("upgrade-format-version", "format-version", metadata.format_version);
+  writer(UpgradeFormatVersion{metadata.format_version});
   writer(AddSchema{metadata.schema()});
   writer(SetCurrentSchema{metadata.current_schema_id});
-  writer.add("add-spec", "spec", json_of(metadata.spec()));
-  writer.add("set-default-spec", "spec-id", kLastAdded);
-  writer(SetSortOrder{metadata.sort_order()});
+  writer(AddSpec{metadata.spec()});
+  writer(SetDefaultSpec{metadata.default_spec_id});
+  writer(AddSortOrder{metadata.sort_order()});
+  writer(SetDefaultSortOrder{metadata.default_sort_order_id});
   writer.add("set-location", "location", metadata.location);
   writer(SetProperties{metadata.properties});
   Json json;

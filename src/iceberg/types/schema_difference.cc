@@ -91,10 +91,10 @@ void take_dropped_fields(std::vector<Field>& fields, const std::vector<Field>& e
   }
 }
 
-SortOrder sort_order_for(const TableMetadata& metadata, const Schema& schema) {
+std::vector<SortField> sort_fields_for(const TableMetadata& metadata, const Schema& schema) {
   const std::vector<NamedField> before = named_fields(metadata.schema());
   const std::vector<NamedField> after = named_fields(schema);
-  SortOrder order;
+  std::vector<SortField> terms;
   for (SortField term : metadata.sort_order().fields) {
     if (schema.find(term.source_id) == nullptr) {
       const auto old =
@@ -106,14 +106,9 @@ SortOrder sort_order_for(const TableMetadata& metadata, const Schema& schema) {
       }
       term.source_id = heir->field->id;
     }
-    order.fields.push_back(std::move(term));
+    terms.push_back(std::move(term));
   }
-  if (const auto known = std::ranges::find(metadata.sort_orders, order.fields, &SortOrder::fields);
-      known != metadata.sort_orders.end()) {
-    return *known;
-  }
-  order.id = order.fields.empty() ? 0 : std::ranges::max(metadata.sort_orders, {}, &SortOrder::id).id + 1;
-  return order;
+  return terms;
 }
 
 }  // namespace
@@ -151,10 +146,7 @@ Schema with_dropped_fields(Schema schema, const Schema& earlier) {
 }
 
 std::vector<Update> layout_updates_for(const TableMetadata& metadata, const Schema& schema) {
-  std::vector<Update> updates;
-  if (SortOrder order = sort_order_for(metadata, schema); order.fields != metadata.sort_order().fields) {
-    updates.emplace_back(SetSortOrder{std::move(order)});
-  }
+  std::vector<Update> updates = updates_for_sort_order(metadata, sort_fields_for(metadata, schema));
   std::set<std::string> dropped;
   std::ranges::for_each(named_fields(metadata.schema()), [&](const NamedField& named) { dropped.insert(named.name); });
   std::ranges::for_each(named_fields(schema), [&](const NamedField& named) { dropped.erase(named.name); });

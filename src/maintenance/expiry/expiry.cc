@@ -185,7 +185,7 @@ iceberg::Table rehearse_expiry(const Context& context, iceberg::Table table, con
     carrier.parent_id = std::exchange(carrier.id, static_cast<iceberg::SnapshotId>(context.random.next() >> 1));
     carrier.summary[commit::kStateKey] = commit::serialize_state(commit::read_state(metadata, metadata.head()));
     metadata.refs.at(iceberg::kMainBranch).snapshot_id = carrier.id;
-    metadata.snapshots.emplace(carrier.id, carrier);
+    metadata.snapshots.put(carrier);
   }
   const catalog::TableCommit change = condemned.condemn(metadata, find_outlived(metadata, now_ms, retention));
   table.metadata =
@@ -198,8 +198,8 @@ iceberg::Table rehearse_expiry(const Context& context, iceberg::Table table, con
 ExpiryResult expire(const Context& context, Subject& subject, const ExpiryOptions& options) {
   if (options.is_automatic && auto_mode_of(*subject.table.metadata) != AutoMode::All) {
     // Another engine's users may have registered an old file as a table, or read it by its name.
-    const bool is_only_writer = std::ranges::all_of(subject.table.metadata->snapshots, [](const auto& entry) {
-      return entry.second.summary.contains(commit::kStateKey);
+    const bool is_only_writer = std::ranges::all_of(subject.table.metadata->snapshots, [](const auto& snapshot) {
+      return snapshot.summary.contains(commit::kStateKey);
     });
     return {.metadata_files = is_only_writer ? remove_old_metadata(context, subject.table, options.is_dry_run) : 0};
   }

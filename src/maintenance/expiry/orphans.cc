@@ -150,7 +150,7 @@ class OrphanSearch {
       return;
     }
     std::unordered_set<std::string> run_ids;
-    for (const auto& [id, snapshot] : metadata().snapshots) {
+    for (const iceberg::Snapshot& snapshot : metadata().snapshots) {
       if (snapshot.summary.contains(commit::kStateKey) || &snapshot == metadata().head()) {
         for (const auto& [name, state] : commit::read_state(metadata(), &snapshot).pipelines) {
           run_ids.insert(state.run_id);

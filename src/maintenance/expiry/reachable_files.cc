@@ -38,7 +38,7 @@ std::vector<std::string> side_files_of(const iceberg::TableMetadata& metadata) {
     }
   }
   add_files_of_state(metadata.properties, files);
-  for (const auto& [id, snapshot] : metadata.snapshots) {
+  for (const iceberg::Snapshot& snapshot : metadata.snapshots) {
     add_files_of_state(snapshot.summary, files);
   }
   std::ranges::sort(files);
@@ -49,8 +49,8 @@ std::vector<std::string> side_files_of(const iceberg::TableMetadata& metadata) {
 void ReachableFiles::visit_metadata_files(const iceberg::Table& table) {
   std::ranges::for_each(side_files_of(*table.metadata), visit_);
   std::vector<const iceberg::Snapshot*> snapshots;
-  for (const auto& [id, snapshot] : table.metadata->snapshots) {
-    if (snapshots_seen_.insert(id).second) {
+  for (const iceberg::Snapshot& snapshot : table.metadata->snapshots) {
+    if (snapshots_seen_.insert(snapshot.id).second) {
       snapshots.push_back(&snapshot);
     }
   }
@@ -97,7 +97,9 @@ void despite_other_expiry(const Context& context, Subject& subject, const std::f
       }
       const std::shared_ptr<const iceberg::TableMetadata> latest = subject.table.metadata;
       reload(subject);
-      const auto is_kept = [&](const auto& entry) { return subject.table.metadata->snapshots.contains(entry.first); };
+      const auto is_kept = [&](const iceberg::Snapshot& one) {
+        return subject.table.metadata->snapshots.contains(one.id);
+      };
       if (std::ranges::all_of(before->snapshots, is_kept) && std::ranges::all_of(latest->snapshots, is_kept)) {
         throw;
       }

@@ -1,7 +1,8 @@
 #include "maintenance/expiry/retention.h"
 
 #include <algorithm>
-#include <set>
+#include <memory_resource>
+#include <unordered_set>
 
 #include "base/error.h"
 #include "catalog/adapted_catalog.h"
@@ -51,9 +52,9 @@ class RetentionRules {
         keep(ref, name == iceberg::kMainBranch);
       }
     }
-    for (const auto& [id, snapshot] : metadata_.snapshots) {
-      if (!on_a_branch_.contains(id) && is_younger(snapshot, max_age_ms_)) {
-        kept_.insert(id);
+    for (const iceberg::Snapshot& snapshot : metadata_.snapshots) {
+      if (!on_a_branch_.contains(snapshot.id) && is_younger(snapshot, max_age_ms_)) {
+        kept_.insert(snapshot.id);
       }
     }
     if (const std::optional<std::int64_t> budget = history_budget_of(metadata_)) {
@@ -66,9 +67,9 @@ class RetentionRules {
     for (const iceberg::Snapshot* snapshot : snapshots_behind_state(metadata_)) {
       outlived_.held_for_state += kept_.insert(snapshot->id).second ? 1 : 0;
     }
-    for (const auto& [id, snapshot] : metadata_.snapshots) {
-      if (!kept_.contains(id)) {
-        outlived_.snapshots.push_back(id);
+    for (const iceberg::Snapshot& snapshot : metadata_.snapshots) {
+      if (!kept_.contains(snapshot.id)) {
+        outlived_.snapshots.push_back(snapshot.id);
       }
     }
     std::ranges::stable_sort(outlived_.snapshots, {},
@@ -128,7 +129,7 @@ class RetentionRules {
   [[nodiscard]] std::vector<const iceberg::Snapshot*> kept_history_of_main() const {
     std::vector<const iceberg::Snapshot*> history = metadata_.ancestry(metadata_.head());
     const std::int64_t oldest = history.empty() ? 0 : history.back()->sequence_number;
-    for (const auto& [id, snapshot] : metadata_.snapshots) {
+    for (const iceberg::Snapshot& snapshot : metadata_.snapshots) {
       // Spark stages such a snapshot on no branch, to publish it later.
       if (snapshot.sequence_number < oldest && !snapshot.summary.contains("wap.id")) {
         history.push_back(&snapshot);
@@ -145,10 +146,12 @@ class RetentionRules {
   std::int64_t max_age_ms_;
   std::int64_t max_ref_age_ms_;
   std::int64_t min_snapshots_;
-  std::set<iceberg::SnapshotId> kept_;
+  /// A follower asks after each commit, so the sets take their memory in bulk.
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_set<iceberg::SnapshotId> kept_{&memory_};
   /// Those of them that thinning must leave.
-  std::set<iceberg::SnapshotId> needed_;
-  std::set<iceberg::SnapshotId> on_a_branch_;
+  std::pmr::unordered_set<iceberg::SnapshotId> needed_{&memory_};
+  std::pmr::unordered_set<iceberg::SnapshotId> on_a_branch_{&memory_};
   Outlived outlived_;
 };
 

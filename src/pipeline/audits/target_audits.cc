@@ -277,7 +277,7 @@ std::string TargetAudits::write_for_inspection(const iceberg::Table& table, cons
     metadata.schemas.push_back(target_.schema());
     metadata.last_column_id = std::max(metadata.last_column_id, target_.schema().highest_field_id());
   }
-  metadata.snapshots.emplace(staged.id, staged);
+  metadata.snapshots.put(staged);
   metadata.last_sequence_number = staged.sequence_number;
   metadata.refs[kInspectionBranch] = {.snapshot_id = staged.id};
   const std::string location = metadata.metadata_location(fmt::format("failed-audit-{}.json", staged.id));

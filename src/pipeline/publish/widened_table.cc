@@ -66,7 +66,7 @@ WidenedTable::WidenedTable(const Environment& environment, const TargetTable& ta
   const auto with_files = std::make_shared<iceberg::TableMetadata>(*draft);
   const iceberg::Snapshot snapshot =
       commit::SnapshotBuilder(context_).build(table_, nullptr, target.schema(), {.added = files_}, {});
-  with_files->snapshots[snapshot.id] = snapshot;
+  with_files->snapshots.put(snapshot);
   with_files->last_sequence_number = snapshot.sequence_number;
   with_files->refs[iceberg::kMainBranch].snapshot_id = snapshot.id;
   table_.metadata = with_files;

@@ -260,7 +260,7 @@ data::Intervals FileLedger::forgotten() const {
     return {};
   }
   std::int64_t oldest_batch = offset_.journal.batch;
-  for (const auto& [id, snapshot] : target_.metadata->snapshots) {
+  for (const iceberg::Snapshot& snapshot : target_.metadata->snapshots) {
     if (snapshot.summary.contains(commit::kStateKey)) {
       const commit::TableState state = commit::read_state(*target_.metadata, &snapshot);
       const FilesOffset then = FilesOffset::parse(commit::find_offset(state.find(reading_.pipeline), source_));

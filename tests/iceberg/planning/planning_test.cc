@@ -212,9 +212,9 @@ TEST_F(PlannedCorpus, TheChangesOfEachCommitAreTheDifferenceOfItsPlans) {
   for (const Json& entry : index()) {
     const Table table = open(entry);
     const Json readable = entry.value("snapshot_rows", Json::object());
-    for (const auto& [id, snapshot] : table.metadata->snapshots) {
+    for (const Snapshot& snapshot : table.metadata->snapshots) {
       const Snapshot* parent = table.metadata->snapshot(snapshot.parent_id);
-      if (!readable.contains(std::to_string(id)) ||
+      if (!readable.contains(std::to_string(snapshot.id)) ||
           (parent != nullptr && !readable.contains(std::to_string(parent->id)))) {
         continue;
       }

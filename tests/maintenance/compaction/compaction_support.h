@@ -31,6 +31,8 @@ class OneTableCatalog final : public catalog::Catalog {
   catalog::CommitResult create(const catalog::TableName&, const iceberg::Table&) override {
     return {catalog::CommitResult::Outcome::Conflicted, "it exists"};
   }
+  void drop(const catalog::TableName&) override { ADD_FAILURE(); }
+  void rename(const catalog::TableName&, const catalog::TableName&) override { ADD_FAILURE(); }
   [[nodiscard]] bool commits_several_tables() const override { return false; }
 
   catalog::CommitResult commit(std::span<const catalog::TableCommit> commits) override {

@@ -18,7 +18,7 @@ constexpr const char* kStagingBranch = "floeline-my-pipeline-0123456789abcdef";
 std::set<SnapshotId> snapshot_ids(Lake& lake) {
   const iceberg::Table table = lake.table();
   std::set<SnapshotId> ids;
-  std::ranges::for_each(table.metadata->snapshots, [&](const auto& entry) { ids.insert(entry.first); });
+  std::ranges::for_each(table.metadata->snapshots, [&](const auto& snapshot) { ids.insert(snapshot.id); });
   return ids;
 }
 
@@ -33,7 +33,7 @@ iceberg::Properties state_with(const std::string& ledger, std::optional<Snapshot
 std::set<SnapshotId> kept_by_the_rules(const iceberg::TableMetadata& metadata, std::int64_t now_ms,
                                        std::int64_t age_ms) {
   std::set<SnapshotId> kept;
-  for (const auto& [id, snapshot] : metadata.snapshots) {
+  for (const iceberg::Snapshot& snapshot : metadata.snapshots) {
     const std::int64_t age = now_ms - snapshot.timestamp_ms;
     bool is_on_a_branch = false;
     for (const auto& [name, ref] : metadata.refs) {
@@ -46,11 +46,11 @@ std::set<SnapshotId> kept_by_the_rules(const iceberg::TableMetadata& metadata, s
       is_on_a_branch |= is_in_line;
       if (depth == 0 || (is_in_line && (depth < ref.min_snapshots_to_keep.value_or(1) ||
                                         age < ref.max_snapshot_age_ms.value_or(age_ms)))) {
-        kept.insert(id);
+        kept.insert(snapshot.id);
       }
     }
     if (!is_on_a_branch && age < age_ms) {
-      kept.insert(id);
+      kept.insert(snapshot.id);
     }
   }
   return kept;
@@ -319,6 +319,8 @@ class ManagedCatalog final : public catalog::Catalog {
   CommitResult create(const catalog::TableName& name, const iceberg::Table& table) override {
     return inner_->create(name, table);
   }
+  void drop(const catalog::TableName& name) override { inner_->drop(name); }
+  void rename(const catalog::TableName& from, const catalog::TableName& to) override { inner_->rename(from, to); }
   CommitResult commit(std::span<const catalog::TableCommit> commits) override { return inner_->commit(commits); }
   [[nodiscard]] bool commits_several_tables() const override { return false; }
   [[nodiscard]] catalog::Abilities abilities(const catalog::TableName& /*name*/) const override {

@@ -42,7 +42,7 @@ TEST(Thinning, KeepsTheRecentSnapshotsAndSomeOlderOnesThatAddedNoFile) {
   EXPECT_GE(line.size(), 20);
   EXPECT_LT(metadata->snapshots.size(), 70);
   std::int64_t oldest_ms = INT64_MAX;
-  for (const auto& [id, snapshot] : metadata->snapshots) {
+  for (const iceberg::Snapshot& snapshot : metadata->snapshots) {
     oldest_ms = std::min(oldest_ms, snapshot.timestamp_ms);
     EXPECT_TRUE(std::ranges::contains(line, &snapshot) || !snapshot.summary.contains("added-data-files"));
   }
