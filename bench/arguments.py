@@ -27,6 +27,8 @@ SPECIALIST = {
     "indexed-formats": ("updates.against_indexed_formats", "formats"),
     "index-upkeep": ("updates.upkeep", ""),
     "memory": ("memory_cases.run", ""),
+    "history": ("lifecycle.history", ""),
+    "erase": ("lifecycle.erase", ""),
     "equality-deletes": ("equality_deletes.run", ""),
     "changes": ("changes.run", ""),
     "resume": ("resume.run", ""),

@@ -35,7 +35,7 @@ target_link_libraries(servers_test PRIVATE floeline_config floeline_formats GTes
 file(GLOB sources CONFIGURE_DEPENDS simulation/*.cc)
 add_executable(simulation_test ${sources})
 target_include_directories(simulation_test PRIVATE .)
-target_link_libraries(simulation_test PRIVATE floeline_pipeline floeline_maintenance GTest::gtest_main GTest::gmock)
+target_link_libraries(simulation_test PRIVATE floeline_lifecycle GTest::gtest_main GTest::gmock)
 if(NOT FLOELINE_SANITIZE)
   target_compile_options(simulation_test PRIVATE -O1)
 endif()

@@ -19,6 +19,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "many_rows: under FLOELINE_TEST_ENGINE, leave tasks their usual size")
     config.addinivalue_line("markers", "embedded_only: skip it when FLOELINE_TEST_CATALOG names another catalog")
     config.addinivalue_line("markers", "needs_staging: skip it on a catalog that cannot stage tables or branches")
+    config.addinivalue_line("markers", "needs_history: skip it on a catalog that shows only a table's latest snapshot")
 
 
 @pytest.fixture
@@ -29,6 +30,8 @@ def lake(request):
             pytest.skip("it is about the embedded catalog")
         if request.node.get_closest_marker("needs_staging") and kind in WITHOUT_STAGING:
             pytest.skip(f"{kind} cannot stage")
+        if request.node.get_closest_marker("needs_history") and kind == "nessie":
+            pytest.skip("Nessie shows no earlier snapshots")
         # Only then, since boto3 is slow to load.
         from tests.support.lakes import open_lake
     with open_lake(kind, os.environ) if kind else nullcontext() as lake:

@@ -4,7 +4,7 @@ import json
 import os
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from typing import Literal, TypedDict, Unpack
 
@@ -40,6 +40,9 @@ def run(
     replace_rules: bool = False,
     follow: bool = False,
     at: datetime | str | None = None,
+    waive: Names = (),
+    from_date: date | str | None = None,
+    to_date: date | str | None = None,
     on_result: Callable[[Result], object] | None = None,
     **options: Unpack[Options],
 ) -> Result:
@@ -58,6 +61,8 @@ def run(
         follow=follow,
         at=None if at is None else str(at),
         replace_rules=replace_rules,
+        waive=as_list(waive),
+        **{"from": from_date, "to": to_date},
     )
     return _publish("run", flags, [path], engine, spark, on_result)
 
@@ -70,7 +75,8 @@ def load(
     sequence_by: str | None = None,
     on_update: Literal["replace", "patch"] | None = None,
     replace_rules: bool = False,
-    write: Literal["sync", "upsert", "append"] | None = None,
+    write: Literal["sync", "upsert", "append", "history"] | None = None,
+    track: Names = (),
     columns: Mapping[str, str] | None = None,
     partition_by: Names = (),
     sort_by: Names = (),
@@ -91,6 +97,7 @@ def load(
         on_update=on_update,
         replace_rules=replace_rules,
         write=write,
+        track=as_list(track),
         column=[f"{name}:{kind}" for name, kind in (columns or {}).items()],
         partition_by=as_list(partition_by),
         sort_by=as_list(sort_by),
@@ -115,12 +122,15 @@ def scan(
     *,
     snapshot: str | int | None = None,
     ref: str | None = None,
+    as_of: datetime | str | None = None,
     columns: Names = (),
     where: str | None = None,
     **options: Unpack[Options],
 ) -> _native.Rows:
     """The rows of a table, or of a metadata file."""
-    return _rows("scan", _flags(options, snapshot=snapshot, ref=ref, columns=as_list(columns), where=where), table)
+    return _rows(
+        "scan", _flags(options, snapshot=snapshot, ref=ref, as_of=as_of, columns=as_list(columns), where=where), table
+    )
 
 
 def changes(
@@ -131,7 +141,7 @@ def changes(
     identifier: Names = (),
     **options: Unpack[Options],
 ) -> _native.Rows:
-    """A table's net changes after a snapshot, branch or tag, with `_change_type`."""
+    """A table's net changes after a snapshot, branch, tag or time, with `_change_type`."""
     ends = {"from": from_snapshot, "to": to_snapshot}
     return _rows("changes", _flags(options, identifier=as_list(identifier), **ends), table)
 

@@ -177,7 +177,8 @@ exec::RowStream query(const Environment& environment, const SqlOptions& options)
   const sql::Query query(*session, options.query);
   for (const sql::RelationName& relation : query.relations()) {
     const auto [table, ref] = address_of(environment, options, relation);
-    session->bind(relation, rows_at(environment, table, ref, query, relation));
+    session->bind(relation,
+                  rows_at(environment, table, ref.empty() ? options.as_of.value_or("") : ref, query, relation));
   }
   return rows_of(std::move(session), query.text());
 }

@@ -11,7 +11,7 @@ namespace floeline::app {
 struct ScanOptions {
   /// A table's name or a metadata file.
   std::string table;
-  /// A branch, a tag or a snapshot's id.
+  /// A branch, a tag, a snapshot's id or a time.
   std::optional<std::string> ref;
   std::vector<io::PathMapping> mappings;
   std::vector<std::string> columns;
@@ -39,6 +39,8 @@ struct SqlOptions {
   std::string query;
   /// Further names, each as NAME=TABLE, NAME=TABLE@REF, or for net changes NAME=TABLE@FROM..TO.
   std::vector<std::string> with;
+  /// The time at which to read the tables that have no REF.
+  std::optional<std::string> as_of;
 };
 
 exec::RowStream query(const pipeline::Environment& environment, const SqlOptions& options);

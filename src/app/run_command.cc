@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "app/target_upkeep.h"
+#include "base/text.h"
 #include "pipeline/definition/dependencies.h"
 #include "pipeline/observer.h"
 #include "pipeline/publish/delivery.h"
@@ -45,6 +46,25 @@ std::vector<RunResult> run_round(const Environment& environment, std::span<const
     report(results.back());
   }
   return results;
+}
+
+void check_waived(std::span<const config::Pipeline> pipelines, std::span<const std::string> waived) {
+  std::vector<std::string> names;
+  for (const config::Pipeline& pipeline : pipelines) {
+    for (const config::Target& target : pipeline.targets) {
+      for (const config::Audit& audit : target.audits) {
+        if (audit.on_fail == config::OnFail::Fail) {
+          names.push_back(audit.name);
+        }
+      }
+    }
+  }
+  for (const std::string& name : waived) {
+    if (!std::ranges::contains(names, name)) {
+      throw Error(ErrorKind::Usage, "No audit named '{}' can stop this run", printable(name))
+          .with_hint("{}", names.empty() ? "Only one with on_fail: fail needs waiving." : suggest(name, names));
+    }
+  }
 }
 
 std::deque<pipeline::Delivery> deliveries_for(const Environment& environment,
@@ -92,6 +112,7 @@ std::optional<ErrorKind> run_pipelines(const Environment& given, const RunComman
                                        std::span<const config::Pipeline> pipelines,
                                        const std::function<void(const RunResult&)>& report,
                                        const MaintenanceReporter& report_maintenance) {
+  check_waived(pipelines, command.options.waived);
   const bool follows_topics = command.follows && std::ranges::any_of(pipelines, pipeline::reads_streams);
   Environment environment = given;
   std::optional<sql::Session> session;

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/iso_time.h"
 #include "base/text.h"
 #include "iceberg/metadata/metadata_json.h"
+#include "observability/times.h"
 
 namespace floeline::app {
 
@@ -33,14 +35,42 @@ iceberg::Table open_table(const pipeline::Environment& environment, const std::s
   return table;
 }
 
+std::optional<std::int64_t> parse_time_ms(std::string_view text) {
+  return parse_instant(text).transform(
+      [](const Instant& time) { return (time.seconds * 1000) + (time.nanos_of_second / 1'000'000); });
+}
+
+const iceberg::Snapshot* snapshot_as_of(const iceberg::Table& table, std::int64_t time_ms) {
+  const iceberg::TableMetadata& metadata = *table.metadata;
+  const auto& log = metadata.snapshot_log;
+  const auto later = std::ranges::find_if(log, [&](const auto& entry) { return entry.timestamp_ms > time_ms; });
+  const iceberg::Snapshot* found = later == log.begin() ? nullptr : metadata.snapshot(std::prev(later)->snapshot_id);
+  const iceberg::Snapshot* next = later == log.end() ? metadata.head() : metadata.snapshot(later->snapshot_id);
+  if (found != nullptr || metadata.snapshots.size() == 0 ||
+      (later == log.begin() && next != nullptr && next->sequence_number <= 1 && !next->parent_id)) {
+    return found;
+  }
+  std::string choices = later == log.end() ? ""
+                                           : fmt::format(" It can be read as of {} or later.",
+                                                         observability::iso_time(later->timestamp_ms));
+  throw Error(ErrorKind::NotFound, "The snapshot that {} had at {} has expired", table.name,
+              observability::iso_time(time_ms))
+      .with_hint("floeline history lists those that are kept.{}", choices);
+}
+
 TableVersion find_version(const iceberg::Table& table, const std::optional<std::string>& ref) {
   const iceberg::TableMetadata& metadata = *table.metadata;
   if (!ref || *ref == iceberg::kMainBranch) {
     return {.snapshot = metadata.head(), .schema = &metadata.schema()};
   }
   const auto named = metadata.refs.find(*ref);
-  const iceberg::Snapshot* snapshot =
-      named != metadata.refs.end() ? metadata.head(*ref) : metadata.snapshot(parse_integer(*ref));
+  const std::optional<std::int64_t> time_ms = parse_time_ms(*ref);
+  const iceberg::Snapshot* snapshot = named != metadata.refs.end() ? metadata.head(*ref)
+                                      : time_ms                    ? snapshot_as_of(table, *time_ms)
+                                                                   : metadata.snapshot(parse_integer(*ref));
+  if (snapshot == nullptr && time_ms) {
+    return {.schema = &metadata.schema()};
+  }
   if (snapshot == nullptr && parse_integer(*ref)) {
     throw Error(ErrorKind::NotFound, "{} has no snapshot {}", table.name, *ref)
         .with_hint("It may have expired, or belong to another table.");

@@ -18,7 +18,13 @@ struct TableVersion {
   const iceberg::Schema* schema = nullptr;
 };
 
-/// By a branch, a tag or a snapshot's id; main if there is none. Throws NotFound.
+/// An ISO 8601 date or time, which without a zone is in UTC.
+std::optional<std::int64_t> parse_time_ms(std::string_view text);
+
+/// Main as it was then. Null if that was before its first snapshot. Throws NotFound if the snapshot has expired.
+const iceberg::Snapshot* snapshot_as_of(const iceberg::Table& table, std::int64_t time_ms);
+
+/// By a branch, a tag, a snapshot's id or a time; main if there is none. Throws NotFound.
 TableVersion find_version(const iceberg::Table& table, const std::optional<std::string>& ref);
 
 }  // namespace floeline::app

@@ -1,6 +1,9 @@
 #include "base/error.h"
 
+#include <algorithm>
 #include <new>
+
+#include "base/text.h"
 
 namespace floeline {
 namespace {
@@ -68,6 +71,39 @@ Error current_error() {
     return fault(error.what());
   } catch (...) {
     return fault("Unknown exception");
+  }
+}
+
+bool note_failure(std::vector<Error>& failures, const std::function<void()>& action) try {
+  action();
+  return true;
+} catch (const Error& error) {
+  if (error.kind() != ErrorKind::Config && error.kind() != ErrorKind::Input && error.kind() != ErrorKind::Audit) {
+    throw;
+  }
+  // Targets that share a source share its faults.
+  if (!std::ranges::contains(failures, error.message(), &Error::message)) {
+    failures.push_back(error);
+  }
+  return false;
+}
+
+void throw_if_any(std::span<const Error> failures) {
+  if (failures.size() == 1) {
+    throw Error(failures.front());
+  }
+  ErrorKind kind = ErrorKind::Audit;
+  std::vector<std::string> messages;
+  std::vector<std::string> hints;
+  for (const Error& failure : failures) {
+    kind = kind == ErrorKind::Audit ? failure.kind() : kind;
+    messages.push_back(failure.message());
+    if (!failure.hint().empty() && !std::ranges::contains(hints, failure.hint())) {
+      hints.push_back(failure.hint());
+    }
+  }
+  if (!failures.empty()) {
+    throw Error(kind, "{}", join(messages, "\n")).with_hint("{}", join(hints, "\n"));
   }
 }
 

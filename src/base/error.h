@@ -2,10 +2,13 @@
 
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <source_location>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include <fmt/format.h>
 
@@ -68,6 +71,12 @@ class Error : public std::exception {
 
 /// The exception being handled, as an Error. Call it only inside a catch block.
 Error current_error();
+
+/// Calls `action`. If it throws an error that running again would not mend, that is noted and false is returned.
+bool note_failure(std::vector<Error>& failures, const std::function<void()>& action);
+
+/// Throws one error that tells of them all. It is an audit's only if they all are.
+void throw_if_any(std::span<const Error> failures);
 
 [[noreturn]] void broken_invariant(std::string_view invariant, std::source_location where);
 

@@ -21,6 +21,8 @@ struct Event {
   /// Progress counts a stage's tasks. It starts with done = 0 and ends with done = total.
   std::int64_t done = 0;
   std::int64_t total = 0;
+  /// It counts whole runs, and is shown in place of their stages.
+  bool counts_runs = false;
 };
 
 /// Requests to object stores and catalogs, retries included, and the bytes of their bodies. Local files make none.

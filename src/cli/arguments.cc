@@ -2,10 +2,12 @@
 
 #include "app/export_rows.h"
 #include "app/init_command.h"
+#include "app/table_address.h"
 #include "base/iso_time.h"
 #include "base/text.h"
 #include "cli/completion.h"
 #include "cli/flags.h"
+#include "cli/lifecycle_flags.h"
 #include "cli/maintenance_flags.h"
 #include "pipeline/modes/write_mode.h"
 
@@ -78,6 +80,7 @@ void add_load(Flags& flags, pipeline::LoadOptions& load) {
   flags.repeated("FILE", "", "CSV, JSON or Parquet", load.files)->required()->expected(1, -1)->allow_extra_args();
   flags.columns("--identifier", "The columns that identify a row. By default, the table's own", target.identifier);
   flags.text("--sequence-by", "COLUMN", "Among rows with one identifier, the greatest value wins", target.sequence_by);
+  flags.columns("--track", "With --write history, the columns in which a change starts a version", target.track);
   flags.choice("--on-update", {"replace", "patch"}, "Whether NULL overwrites a value. By default, the table's own",
                [&](std::size_t action) {
                  target.names_on_update = true;
@@ -88,12 +91,8 @@ void add_load(Flags& flags, pipeline::LoadOptions& load) {
   const std::vector<std::string> modes(names.begin(), names.end());
   flags.choice("--write", modes, "By default, upsert if there is an identifier, else append",
                [&target, modes](std::size_t mode) { target.write = modes[mode]; });
-  flags.repeated("--column", "NAME:TYPE", "Declare a column's type", [&](Text text) {
-    // A name may hold colons, and so may a struct's type.
-    const auto [name, type] =
-        pair_of(text, text.rfind(':', text.find('<')), "--column", "NAME:TYPE, such as views:long");
-    load.format.columns.push_back({.name = name, .type = iceberg::parse_type(type)});
-  });
+  flags.repeated("--column", "NAME:TYPE", "Declare a column's type",
+                 [&](Text text) { load.format.columns.push_back(field_of(text, "--column")); });
   flags.choice("--on-error", {"fail", "quarantine"}, "What becomes of a record that cannot be read",
                [&](std::size_t action) { load.format.quarantine_bad_rows = action == 1; });
   flags.choice("--on-schema-change", {"add", "fail", "ignore"}, "What becomes of new columns and wider types",
@@ -121,11 +120,6 @@ void add_pipeline_path(Flags& flags, std::string& path) {
   flags.text("PIPELINE", "", "A pipeline file, or a folder of them", path)->required();
 }
 
-std::optional<std::int64_t> parse_time_ms(Text text) {
-  return parse_instant(text).transform(
-      [](const Instant& time) { return (time.seconds * 1000) + (time.nanos_of_second / 1'000'000); });
-}
-
 /// Gives --at.
 CLI::Option* add_run_options(Flags& flags, pipeline::RunOptions& options) {
   CLI::Option* full = flags.flag("--full", "Recompute sync targets whole, and publish the difference", options.full);
@@ -136,8 +130,31 @@ CLI::Option* add_run_options(Flags& flags, pipeline::RunOptions& options) {
              options.replaces_rules);
   return flags.value("--at", "TIME", "What now() is in queries and audits. By default, the present", [&](Text text) {
     options.at_ms =
-        within(parse_time_ms(text), INT64_MIN, INT64_MAX, "--at", text, "a time such as 2026-03-01T00:00:00Z");
+        within(app::parse_time_ms(text), INT64_MIN, INT64_MAX, "--at", text, "a time such as 2026-03-01T00:00:00Z");
   });
+}
+
+void add_backfill(Flags& flags, pipeline::RunOptions& options, CLI::Option* follow) {
+  const auto add = [&](Text name, Text help, std::int64_t pipeline::DayRange::* end) {
+    return flags
+        .value(name, "DATE", help,
+               [&options, name, end](Text text) {
+                 const std::optional<Instant> time = parse_instant(text);
+                 pipeline::DayRange range =
+                     options.backfill.value_or(pipeline::DayRange{.first = INT64_MIN, .last = INT64_MAX});
+                 range.*end =
+                     within(time && time->form == Instant::Form::Date ? std::optional(time->days()) : std::nullopt,
+                            INT32_MIN, INT32_MAX, name, text, "a date such as 2026-03-01");
+                 if (range.last < range.first) {
+                   throw Error(ErrorKind::Usage, "--to is before --from");
+                 }
+                 options.backfill = range;
+               })
+        ->excludes(follow, "--full", "--where", "--stage");
+  };
+  CLI::Option* from =
+      add("--from", "Backfill: recompute the partitions from this day, one by one", &pipeline::DayRange::first);
+  from->needs(add("--to", "The backfill's last day", &pipeline::DayRange::last)->needs(from));
 }
 
 void add_run(Flags& flags, app::RunCommand& run) {
@@ -149,6 +166,8 @@ void add_run(Flags& flags, app::RunCommand& run) {
   flags.flag("--stage", "Stop on the audited branch, for `floeline publish` to go on from", run.options.stage)
       ->excludes(follow, resync);
   flags.flag("--resume", "Run a pipeline that a rollback has paused", run.options.resume);
+  flags.repeated("--waive", "AUDIT", "Publish this once even if the audit fails, and record that", run.options.waived);
+  add_backfill(flags, run.options, follow);
 }
 
 void add_status(Flags& flags, app::StatusCommand& status) {
@@ -173,10 +192,18 @@ void add_completion(Flags& flags, PrintText& script) {
   flags.choice("SHELL", kShells, "", [&](std::size_t shell) { script.text = completion_script(shell); })->required();
 }
 
+CLI::Option* add_as_of(Flags& flags, std::optional<std::string>& time) {
+  return flags.value("--as-of", "TIME", "Read as it was then, in UTC unless a zone is given", [&time](Text text) {
+    within(app::parse_time_ms(text), INT64_MIN, INT64_MAX, "--as-of", text, "a time such as 2026-03-01T09:30:00Z");
+    time = text;
+  });
+}
+
 void add_scan(Flags& flags, app::ScanOptions& scan) {
   flags.text("TABLE", "", "namespace.table, or a metadata file", scan.table)->required();
   CLI::Option* snapshot = flags.text("--snapshot", "ID", "Read this snapshot", scan.ref);
-  flags.text("--ref", "NAME", "Read this branch or tag", scan.ref)->excludes(snapshot);
+  CLI::Option* ref = flags.text("--ref", "NAME", "Read this branch or tag", scan.ref)->excludes(snapshot);
+  add_as_of(flags, scan.ref)->excludes(snapshot, ref);
   flags.columns("--columns", "Only these columns", scan.columns);
   flags.text("--where", "PREDICATE", "Only rows that pass it", scan.where);
   flags.flag("--lineage", "Add _row_id and _last_updated_sequence_number", scan.with_lineage);
@@ -185,7 +212,7 @@ void add_scan(Flags& flags, app::ScanOptions& scan) {
 
 void add_changes(Flags& flags, app::ChangesOptions& changes) {
   flags.text("TABLE", "", "namespace.table, or a metadata file", changes.table)->required();
-  flags.text("--from", "SNAPSHOT", "Changes after this snapshot, branch or tag. By default, all", changes.from);
+  flags.text("--from", "SNAPSHOT", "Changes after this snapshot, branch, tag or time. By default, all", changes.from);
   flags.text("--to", "SNAPSHOT", "Changes up to this one. By default, main", changes.to);
   flags.columns("--identifier", "The columns by which updates pair. By default, the table's own", changes.identifier);
   add_path_mapping(flags, changes.mappings);
@@ -194,8 +221,9 @@ void add_changes(Flags& flags, app::ChangesOptions& changes) {
 void add_sql(Flags& flags, app::SqlOptions& sql) {
   flags.text("QUERY", "", "One SELECT in DuckDB's dialect, over tables named as namespace.table", sql.query)
       ->required();
-  flags.repeated("--with", "NAME=TABLE[@REF]", "Name a table at a branch, tag or snapshot, or its changes as @FROM..TO",
-                 sql.with);
+  flags.repeated("--with", "NAME=TABLE[@REF]",
+                 "Name a table at a branch, tag, snapshot or time, or its changes as @FROM..TO", sql.with);
+  add_as_of(flags, sql.as_of);
 }
 
 class Parser {
@@ -219,6 +247,12 @@ class Parser {
                            flags.text("PIPELINE", "", "A pipeline file", rollback.path)->required();
                            flags.text("--to", "RUN", "By default, the run before the latest", rollback.run_id);
                          });
+    add<ReplayCommand>("replay", "Try quarantined records again", "pipelines/videos.yaml",
+                       [](Flags& flags, ReplayCommand& replay) {
+                         add_pipeline_path(flags, replay.path);
+                         flags.text("--where", "PREDICATE",
+                                    "Only those that pass it, over the quarantine table's columns", replay.where);
+                       });
     add<PlanCommand>("plan", "Show what run would read, and why", "pipelines/channels.yaml",
                      [](Flags& flags, PlanCommand& plan) {
                        add_pipeline_path(flags, plan.path);
@@ -234,6 +268,16 @@ class Parser {
                                          "raw.videos --where \"views > 1000\" -o popular.csv", add_scan));
     add_row_output(add<app::ChangesOptions>("changes", "Print a table's net changes",
                                             "raw.videos --from 3051729675574597004", add_changes));
+    add_row_output(add<app::HistoryOptions>(
+        "history", "Print a table's snapshots", "raw.videos", [](Flags& flags, app::HistoryOptions& history) {
+          flags.text("TABLE", "", "namespace.table, or a metadata file", history.table)->required();
+        }));
+    add<lifecycle::AlterCommand>("alter", "Change a table's columns, layout or name",
+                                 "raw.videos --rename-column views=view_count", add_alter);
+    add<lifecycle::EraseCommand>("erase", "Remove rows from every file and table that holds them",
+                                 "raw.users --where \"id = 7\" --downstream pipelines/ --yes", add_erase);
+    add<lifecycle::DropCommand>("drop", "Drop a table, and all that Floeline keeps for it", "raw.videos --purge --yes",
+                                add_drop);
     add_engine(add<app::MaintainCommand>("maintain", "Compact tables, and keep their metadata small",
                                          "raw.videos --dry-run", add_maintain));
     add<app::DoctorCommand>("doctor", "Show a table's health, and what would mend it", "raw.videos", add_doctor);

@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "app/history_command.h"
 #include "app/maintain_command.h"
 #include "app/read_commands.h"
 #include "app/relocate_command.h"
@@ -9,6 +10,9 @@
 #include "app/runtime.h"
 #include "app/status_command.h"
 #include "data/write/row_output.h"
+#include "lifecycle/alter.h"
+#include "lifecycle/drop.h"
+#include "lifecycle/erasure/erase.h"
 #include "pipeline/load.h"
 #include "ui/server.h"
 
@@ -28,6 +32,11 @@ struct RollbackCommand {
   std::string path;
   std::optional<std::string> run_id;
 };
+struct ReplayCommand {
+  std::string path;
+  std::optional<std::string> where;
+};
+
 struct PlanCommand {
   std::string path;
   pipeline::RunOptions options;
@@ -42,7 +51,9 @@ struct TestCommand {
 using Command =
     std::variant<PrintText, InitCommand, pipeline::LoadOptions, app::RunCommand, PublishCommand, RollbackCommand,
                  PlanCommand, VerifyCommand, TestCommand, app::ScanOptions, app::ChangesOptions, app::SqlOptions,
-                 app::MaintainCommand, app::DoctorCommand, app::StatusCommand, ui::UiCommand, app::RelocateCommand>;
+                 app::MaintainCommand, app::DoctorCommand, app::StatusCommand, ui::UiCommand, app::RelocateCommand,
+                 ReplayCommand, app::HistoryOptions, lifecycle::AlterCommand, lifecycle::DropCommand,
+                 lifecycle::EraseCommand>;
 
 struct Arguments {
   Command command;

@@ -12,6 +12,7 @@
 #include "cli/arguments.h"
 #include "cli/console.h"
 #include "cli/process.h"
+#include "cli/views/lifecycle_views.h"
 #include "cli/views/maintenance_views.h"
 #include "cli/views/status_views.h"
 #include "cli/views/views.h"
@@ -22,6 +23,7 @@
 #include "pipeline/publish/delivery.h"
 #include "pipeline/publish/publish_staged.h"
 #include "pipeline/publish/rollback.h"
+#include "pipeline/replay/replay.h"
 #include "pipeline/upkeep.h"
 
 namespace floeline::cli {
@@ -103,18 +105,10 @@ class Dispatcher {
     return code;
   }
 
-  int operator()(const PublishCommand& command) {
-    int code_of_sinks = kSuccess;
-    for (const config::Pipeline& pipeline : ordered_pipelines(command.path)) {
-      const pipeline::RunResult result =
-          deliver_after(pipeline, [&] { return pipeline::publish_staged(environment(), pipeline); });
-      const int code = show_run(result);
-      if (result.error) {
-        return code;
-      }
-      code_of_sinks = code_of_sinks == kSuccess ? code : code_of_sinks;
-    }
-    return code_of_sinks;
+  int operator()(const PublishCommand& command) { return for_each_pipeline(command.path, pipeline::publish_staged); }
+
+  int operator()(const ReplayCommand& command) {
+    return for_each_pipeline(command.path, std::bind_back(pipeline::replay, command.where));
   }
 
   int operator()(const RollbackCommand& command) {
@@ -224,6 +218,23 @@ class Dispatcher {
     return kSuccess;
   }
 
+  int operator()(const lifecycle::AlterCommand& command) {
+    return show_done(lifecycle::alter(environment(), command), command.consent);
+  }
+  int operator()(const lifecycle::DropCommand& command) {
+    return show_done(lifecycle::drop(environment(), command), command.consent);
+  }
+
+  int operator()(const lifecycle::EraseCommand& command) {
+    std::vector<config::Pipeline> pipelines;
+    for (const std::string& path : command.downstream) {
+      pipelines.append_range(loaded_pipelines(path));
+    }
+    pipelines = pipeline::in_dependency_order(environment().catalogs, std::move(pipelines));
+    return show_done(lifecycle::erase(environment(), command, pipelines), command.consent);
+  }
+
+  int operator()(const app::HistoryOptions& options) { return emit(app::history(environment(), options)); }
   int operator()(const app::ScanOptions& options) { return emit(app::scan(environment(), options)); }
   int operator()(const app::ChangesOptions& options) { return emit(app::changes(environment(), options)); }
   int operator()(const app::SqlOptions& options) { return emit(app::query(environment(), options)); }
@@ -267,6 +278,34 @@ class Dispatcher {
   void show(const Report& report) {
     console_.clear_progress();
     print_line(arguments_.json ? as_json(report) : as_text(report));
+  }
+
+  template <typename Report>
+  int show_done(const Report& report, lifecycle::Consent consent) {
+    show(report);
+    if (report.is_done || consent == lifecycle::Consent::DryRun) {
+      return kSuccess;
+    }
+    show_error(
+        host_, console_,
+        Error(ErrorKind::Usage, "Nothing was changed, as that cannot be undone").with_hint("To go ahead, add --yes."));
+    return exit_code_of(ErrorKind::Usage);
+  }
+
+  /// It stops at the first that fails, but not for a sink.
+  int for_each_pipeline(
+      const std::string& path,
+      const std::function<pipeline::RunResult(const pipeline::Environment&, const config::Pipeline&)>& run) {
+    int code_of_sinks = kSuccess;
+    for (const config::Pipeline& pipeline : ordered_pipelines(path)) {
+      const pipeline::RunResult result = deliver_after(pipeline, [&] { return run(environment(), pipeline); });
+      const int code = show_run(result);
+      if (result.error) {
+        return code;
+      }
+      code_of_sinks = code_of_sinks == kSuccess ? code : code_of_sinks;
+    }
+    return code_of_sinks;
   }
 
   pipeline::RunResult deliver_after(const config::Pipeline& pipeline, const std::function<pipeline::RunResult()>& run) {

@@ -1,6 +1,7 @@
 #include "commit/manifest_rewrite.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "iceberg/manifests/manifest_reader.h"
 #include "iceberg/manifests/manifest_writer.h"
@@ -209,6 +210,17 @@ std::vector<DataFile> remove_files(const Draft& draft, const FileChanges& change
   }
   check_all_found(draft.table, changes.removed, found);
   return found;
+}
+
+Manifests without_deleted_entries(const Draft& draft, Manifests manifests) {
+  const std::string name = draft.context.random.uuid();
+  std::vector<Manifests> parts(manifests.size());
+  draft.context.pool.for_each(manifests.size(), [&](std::size_t i) {
+    const std::string own = fmt::format("{}-{}{}", name, i, is_arranged(manifests[i]) ? kArrangedMark : "");
+    parts[i] = manifests[i].count(EntryStatus::Deleted).files == 0 ? Manifests{manifests[i]}
+                                                                   : rewrite(draft, {&manifests[i], 1}, own, nullptr);
+  });
+  return {std::from_range, std::views::join(parts)};
 }
 
 Manifests merge_manifests(const Draft& draft, Manifests manifests) {

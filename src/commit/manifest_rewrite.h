@@ -46,6 +46,9 @@ constexpr std::string_view kArrangedMark = "-arranged";
 std::vector<iceberg::DataFile> remove_files(const Draft& draft, const FileChanges& changes, Manifests& manifests,
                                             RemovalMemo& memo);
 
+/// Writes again the manifests that have entries of deleted files, without those.
+Manifests without_deleted_entries(const Draft& draft, Manifests manifests);
+
 /// Merges adjacent manifests of one spec and kind of content up to the target size, as Iceberg's Java library does.
 /// `manifests` are newest first. The newest group is merged only once it has `commit.manifest.min-count-to-merge`.
 Manifests merge_manifests(const Draft& draft, Manifests manifests);

@@ -294,9 +294,12 @@ bool PendingSnapshot::refresh() {
   if (!table || table->metadata->uuid != metadata().uuid) {
     return !table && participant_.is_new;
   }
-  const auto merge_mode = [](const iceberg::TableMetadata& of) { return of.property("write.merge.mode", ""); };
-  // The catalog may have refused the delete files.
-  const bool must_write_again = merge_mode(*table->metadata) != merge_mode(metadata());
+  const auto differs = [&](const char* name) {
+    return table->metadata->property(name, "") != metadata().property(name, "");
+  };
+  // The catalog may have refused the delete files. Those of one format version do not suit the next.
+  const bool must_write_again = differs("write.merge.mode") || differs(kErasureKey) ||
+                                table->metadata->format_version != metadata().format_version;
   const std::optional<SnapshotId> main_before = snapshot_ ? snapshot_->parent_id : head_of(kMainBranch);
   participant_.table = std::move(*table);
   participant_.is_new = false;

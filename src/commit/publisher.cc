@@ -14,13 +14,19 @@ using Outcome = catalog::CommitResult::Outcome;
 /// Why an attempt ended early, or nothing if it succeeded.
 using Setback = std::optional<std::string>;
 
-Setback stage_and_audit(std::deque<PendingSnapshot>& pending) {
+Setback stage_and_audit(std::deque<PendingSnapshot>& pending, std::vector<Error> failures) {
   for (PendingSnapshot& snapshot : pending) {
-    if (Setback setback = snapshot.stage()) {
+    Setback setback;
+    note_failure(failures, [&] {
+      if (setback = snapshot.stage(); !setback) {
+        snapshot.audit();
+      }
+    });
+    if (setback && failures.empty()) {
       return setback;
     }
-    snapshot.audit();
   }
+  throw_if_any(failures);
   std::ranges::for_each(pending, &PendingSnapshot::prepare_companions);
   return std::nullopt;
 }
@@ -78,6 +84,7 @@ std::string new_run_id(Random& random) { return fmt::format("{:0{}x}", random.ne
 
 bool publish(const Context& context, const Run& run, std::span<Participant> participants) {
   if (participants.empty()) {
+    throw_if_any(run.failures);
     context.throw_if_stopped();
     return !run.before_publishing || run.before_publishing();
   }
@@ -87,7 +94,7 @@ bool publish(const Context& context, const Run& run, std::span<Participant> part
     pending.emplace_back(context, run, participant);
   }
   for (int attempt = 0;; ++attempt) {
-    Setback setback = stage_and_audit(pending);
+    Setback setback = stage_and_audit(pending, run.failures);
     if (!setback) {
       context.throw_if_stopped();
       if (run.before_publishing && !run.before_publishing()) {

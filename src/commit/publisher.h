@@ -2,6 +2,7 @@
 
 // The only path by which rows reach a table: write, stage, audit, publish.
 
+#include "base/error.h"
 #include "catalog/catalog.h"
 #include "commit/snapshot_builder.h"
 #include "commit/staged_run.h"
@@ -72,6 +73,8 @@ struct Run {
   /// Called after every audit has passed, before anything is published. It may be called more than once. False means
   /// that the run must be planned again.
   std::function<bool()> before_publishing;
+  /// Of tables that did not get as far as taking part. The others are audited, and then these are thrown.
+  std::vector<Error> failures;
 };
 
 /// Throws Usage if a run cannot wait on a branch of the table.

@@ -13,6 +13,10 @@ namespace floeline::commit {
 /// The key in a snapshot's summary, and the table property that mirrors it.
 constexpr const char* kStateKey = "floeline.state";
 
+/// A key in the summary of a snapshot that `floeline erase` made. The table property of that name has the id of the
+/// latest erasure, which may have deleted the files of any commit that was under way.
+constexpr const char* kErasureKey = "floeline.erasure";
+
 /// How far a pipeline has read one source. Only that kind of source knows what the JSON means.
 struct Offset {
   std::string json;

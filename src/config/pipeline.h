@@ -122,6 +122,8 @@ struct Target {
   /// The name of a write mode. The default depends on what the query reads.
   std::optional<std::string> write;
   std::optional<std::string> sequence_by;
+  /// For a history, the columns in which a change starts a version. Empty for all.
+  std::vector<std::string> track;
   /// `on_update: patch`
   bool patches = false;
   /// Whether `on_update` is given at all. Otherwise the table's own holds.
@@ -138,7 +140,7 @@ struct Target {
   bool is_maintained = true;
   std::vector<Sink> sinks;
 
-  // These apply when the table is created.
+  // A load applies these only to a table that it creates.
   std::vector<std::string> partition_by;
   std::vector<std::string> sort_by;
   std::optional<std::vector<std::string>> stats_columns;

@@ -42,7 +42,9 @@ std::expected<ResultDelta, std::string> refresh(const QueryTree& tree, StateTabl
     return std::unexpected(why_given_up(costs.of_recompute()));
   }
   for (const Operator* op : tree.operators()) {
-    if (op->is_stored) {
+    if (op->is_stored && reading.is_erasure) {
+      evaluator.merge_layers(*op);
+    } else if (op->is_stored) {
       evaluator.store_delta(*op, costs.left_after(limit.spent()));
     }
   }

@@ -26,6 +26,7 @@ struct Lookups {
   std::optional<Lookup> tombstones;
   std::optional<Lookup> stored;
   std::optional<Lookup> sequences;
+  std::optional<Lookup> kept_events;
 };
 
 /// What the tables beside a target must gain, with `_change_type` last. Null where they do not apply.
@@ -34,6 +35,9 @@ struct SideRows {
   exec::RowSourcePtr sequences;
   /// As in data::Patched.
   exec::RowSourcePtr incomplete;
+  /// As in data::Versions. The versions take the place of the changes, which are of no more use.
+  exec::RowSourcePtr versions;
+  exec::RowSourcePtr events;
 };
 
 /// The rows that a run wants in a table, wherever they are held, on their way into it. The calls come in this order.

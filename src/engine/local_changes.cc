@@ -38,6 +38,9 @@ class LocalChanges final : public Changes {
 
   SideRows resolve_order(const data::OrderingOptions& options, const Lookups& lookups) override {
     data::OrderedChanges ordered = data::resolve_order(context_, *rows_, options, earlier(lookups));
+    if (const std::optional<data::Versions>& folded = ordered.versions) {
+      return {.incomplete = folded->incomplete, .versions = folded->versions, .events = folded->events};
+    }
     if (!ordered.patched) {
       withheld_ = std::move(ordered.outdated);
       return {.tombstones = ordered.tombstones};
@@ -98,15 +101,18 @@ class LocalChanges final : public Changes {
 
  private:
   [[nodiscard]] data::EarlierRows earlier(const Lookups& lookups) const {
-    if (!lookups.tombstones && !lookups.stored) {
-      return {};
+    if (!lookups.tombstones && !lookups.stored && !lookups.kept_events) {
+      return {.withheld = withheld_};
     }
     const data::KeyLookup keys(context_, *rows_);
     const auto find = [&](const std::optional<Lookup>& in) {
       return in ? keys.find(in->table, in->schema, in->key, notes_) : nullptr;
     };
-    return {
-        .tombstones = find(lookups.tombstones), .stored = find(lookups.stored), .sequences = find(lookups.sequences)};
+    return {.tombstones = find(lookups.tombstones),
+            .stored = find(lookups.stored),
+            .sequences = find(lookups.sequences),
+            .kept_events = find(lookups.kept_events),
+            .withheld = withheld_};
   }
 
   const Context& context_;

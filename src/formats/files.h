@@ -50,6 +50,8 @@ struct FileOptions {
   std::function<void(BadRow)> on_bad_row;
   /// What a bad row calls its file, where that is not the path as given.
   std::map<std::string, std::string> bad_row_names;
+  /// If not empty, only these records are read: by the file's location and the BadRow's line, its bytes.
+  std::map<std::string, std::map<std::int64_t, std::string>> only_records;
   /// A longer record of a text file is a bad row, of which only the start is kept.
   std::int64_t max_record_bytes = std::int64_t{256} << 20;
   io::TextOptions text;
@@ -69,6 +71,11 @@ struct FileOptions {
   /// could fail. Then it is plain strings in text, and in Parquet it is all NULL and in Evidence::left_out.
   bool keeps_unused = false;
 
+  /// Under `only_records`.
+  [[nodiscard]] bool wants(const std::string& file, std::int64_t line, std::string_view bytes) const {
+    const std::map<std::int64_t, std::string>& records = only_records.at(file);
+    return records.contains(line) && records.at(line) == bytes;
+  }
   [[nodiscard]] bool uses(const std::string& name) const { return !is_used || is_used(name); }
   [[nodiscard]] bool decodes(const std::string& name) const { return keeps_unused || uses(name); }
 };

@@ -1,6 +1,7 @@
 #include "maintenance/locations.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "base/text.h"
 #include "remote/locations.h"
@@ -41,6 +42,19 @@ OwnFolders::OwnFolders(const iceberg::TableMetadata& metadata) {
 bool OwnFolders::contain(std::string_view location) const {
   const std::string normal = normal_location(location);
   return std::ranges::any_of(prefixes_, [&](const std::string& prefix) { return normal.starts_with(prefix); });
+}
+
+void remove_empty_folders(std::string_view folder) {
+  const std::string path = normal_location(folder);
+  std::error_code failure;
+  if (!path.starts_with('/') || !std::filesystem::is_directory(std::filesystem::symlink_status(path, failure))) {
+    return;
+  }
+  for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(path, failure)) {
+    remove_empty_folders(entry.path().string());
+  }
+  // It fails on a folder that is not empty.
+  std::filesystem::remove(path, failure);
 }
 
 }  // namespace floeline::maintenance

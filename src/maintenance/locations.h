@@ -30,4 +30,7 @@ class OwnFolders {
   std::vector<std::string> prefixes_;
 };
 
+/// The folder itself too, if that leaves it empty. Only a local disk has folders.
+void remove_empty_folders(std::string_view folder);
+
 }  // namespace floeline::maintenance

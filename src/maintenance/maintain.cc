@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "commit/snapshot_summary.h"
+#include "maintenance/compaction/repartition.h"
 #include "maintenance/expiry/reachable_files.h"
 #include "maintenance/metadata_commit.h"
 
@@ -34,12 +35,15 @@ bool is_service_behind(const iceberg::TableMetadata& metadata) {
 void run_step(const Context& context, Subject& subject, const MaintenanceOptions& options, Step step,
               MaintenanceResult& result) {
   switch (step) {
-    case Step::Compact:
+    case Step::Compact: {
       iceberg::check_writable(*subject.table.metadata);
-      result.compaction = compact(
-          context, subject,
-          {.top = options.top, .filter = options.filter, .is_dry_run = options.is_dry_run, .cluster = options.cluster});
+      const CompactionOptions compaction{
+          .top = options.top, .filter = options.filter, .is_dry_run = options.is_dry_run, .cluster = options.cluster};
+      // That may rewrite a whole table, which nobody expects of a run.
+      CompactionResult done = options.is_automatic ? CompactionResult{} : repartition(context, subject, compaction);
+      result.compaction = done += compact(context, subject, compaction);
       break;
+    }
     case Step::Index:
       result.index =
           update_indexes(context, subject, {.verifies = options.verifies_indexes, .is_dry_run = options.is_dry_run});
@@ -151,7 +155,7 @@ std::optional<std::string> why_skipped(Step step, const iceberg::TableMetadata& 
     return "the catalog does not show which files its history needs, so it must collect them itself";
   }
   if ((step == Step::Compact || step == Step::Manifests) && metadata.format_version < 2) {
-    return "Floeline does not write format v1; another engine can upgrade the table";
+    return "Floeline does not write format v1; upgrade it with floeline alter --format-version 2";
   }
   if ((step == Step::Expire || step == Step::Orphans) && !metadata.boolean_property("gc.enabled", true)) {
     return "the table sets gc.enabled to false, so its files may be shared";

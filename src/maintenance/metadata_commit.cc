@@ -33,33 +33,35 @@ void commit_metadata(const Context& context, Subject& subject,
   }
 }
 
+std::vector<iceberg::Update> property_updates(const iceberg::Properties& before, const iceberg::Properties& after) {
+  iceberg::SetProperties set;
+  iceberg::RemoveProperties removed;
+  std::ranges::set_difference(after, before, std::inserter(set.properties, set.properties.end()));
+  for (const auto& [name, value] : before) {
+    if (!after.contains(name)) {
+      removed.names.push_back(name);
+    }
+  }
+  std::vector<iceberg::Update> updates;
+  if (!set.properties.empty()) {
+    updates.emplace_back(std::move(set));
+  }
+  if (!removed.names.empty()) {
+    updates.emplace_back(std::move(removed));
+  }
+  return updates;
+}
+
 bool edit_properties(const Context& context, Subject& subject,
                      const std::function<void(iceberg::TableMetadata&)>& edit) {
   bool differed = false;
   commit_metadata(context, subject, [&](const iceberg::TableMetadata& before) {
     iceberg::TableMetadata after = before;
     edit(after);
-    iceberg::SetProperties set;
-    iceberg::RemoveProperties removed;
-    std::ranges::set_difference(after.properties, before.properties,
-                                std::inserter(set.properties, set.properties.end()));
-    for (const auto& [name, value] : before.properties) {
-      if (!after.properties.contains(name)) {
-        removed.names.push_back(name);
-      }
-    }
-    if (set.properties.empty() && removed.names.empty()) {
-      return catalog::TableCommit{};
-    }
-    differed = true;
     // Some properties name columns, so the schema must not have changed.
-    catalog::TableCommit change{.requirements = {iceberg::AssertCurrentSchema{before.current_schema_id}}};
-    if (!set.properties.empty()) {
-      change.updates.emplace_back(std::move(set));
-    }
-    if (!removed.names.empty()) {
-      change.updates.emplace_back(std::move(removed));
-    }
+    catalog::TableCommit change{.requirements = {iceberg::AssertCurrentSchema{before.current_schema_id}},
+                                .updates = property_updates(before.properties, after.properties)};
+    differed |= !change.updates.empty();
     return change;
   });
   return differed;

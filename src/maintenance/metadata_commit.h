@@ -14,6 +14,8 @@ void reload(Subject& subject);
 void commit_metadata(const Context& context, Subject& subject,
                      const std::function<catalog::TableCommit(const iceberg::TableMetadata&)>& propose);
 
+std::vector<iceberg::Update> property_updates(const iceberg::Properties& before, const iceberg::Properties& after);
+
 /// Applies `edit` to a copy of the metadata, and commits any change to its properties. True if there was one.
 bool edit_properties(const Context& context, Subject& subject,
                      const std::function<void(iceberg::TableMetadata&)>& edit);

@@ -25,4 +25,8 @@ struct Replacement {
 bool commit_replacement(const Context& context, Subject& subject,
                         const std::function<std::optional<Replacement>(const iceberg::Table&)>& propose);
 
+/// Publishes what the participant proposes on the subject's table, for no pipeline, and updates `subject`. Throws
+/// Transient if the table was replaced or altered meanwhile.
+void commit_snapshot(const Context& context, Subject& subject, commit::Participant participant);
+
 }  // namespace floeline::maintenance

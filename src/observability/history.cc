@@ -16,6 +16,7 @@ namespace fs = std::filesystem;
 constexpr std::int64_t kMaxRunRecordBytes = std::int64_t{16} << 20;
 /// Under --follow, a failure may repeat every second.
 constexpr std::int64_t kRepeatedFailureMs = 60'000;
+constexpr std::size_t kNoteKeyLength = 16;
 
 std::optional<RunRecord> read_record(io::Storage& storage, const std::string& location) {
   try {
@@ -80,12 +81,45 @@ class RecordSeries {
   std::string stem_;
 };
 
-/// The file on this machine for a failure that cannot be recorded in the table. Empty if the user has no home folder.
-fs::path local_note_of(const pipeline::Environment& environment, const config::Pipeline& pipeline) {
+/// Empty if the user has no home folder.
+fs::path folder_of_notes() {
   auto home = remote::first_variable({"HOME"}).transform([](const auto& path) { return path + "/.local/state"; });
   const auto folder = remote::first_variable({"XDG_STATE_HOME"}).or_else([&] { return home; });
-  const std::string key = fingerprint(pipeline.folder + environment.catalog_flags).hex().substr(0, 16);
-  return folder ? fs::path(*folder) / "floeline" / fmt::format("{}-{}.json", pipeline.name, key) : fs::path();
+  return folder ? fs::path(*folder) / "floeline" : fs::path();
+}
+
+/// The file on this machine for a failure that cannot be recorded in the table. Empty if there is no such folder.
+fs::path local_note_of(const pipeline::Environment& environment, const config::Pipeline& pipeline) {
+  const fs::path folder = folder_of_notes();
+  const std::string key = fingerprint(pipeline.folder + environment.catalog_flags).hex().substr(0, kNoteKeyLength);
+  return folder.empty() ? folder : folder / fmt::format("{}-{}.json", pipeline.name, key);
+}
+
+/// A store that allows no listing has only the notes visited.
+void for_each_record(const iceberg::Table& table, std::span<const std::string> pipelines,
+                     const std::function<void(io::Storage&, const std::string& location)>& visit) {
+  io::LocalStorage local;
+  std::error_code ignored;
+  for (const fs::directory_entry& note : fs::directory_iterator(folder_of_notes(), ignored)) {
+    const std::string name = note.path().stem();
+    if (name.size() > kNoteKeyLength &&
+        std::ranges::contains(pipelines, name.substr(0, name.size() - kNoteKeyLength - 1))) {
+      visit(local, note.path());
+    }
+  }
+  std::vector<std::string> locations;
+  try {
+    table.storage->list(iceberg::join_location(table.metadata->location, fmt::format("{}{}", maintenance::kOwnFolder,
+                                                                                     maintenance::kHistoryFolder)),
+                        [&](const io::ListedFile& file) { locations.push_back(file.location); });
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::Unsupported) {
+      throw;
+    }
+  }
+  for (const std::string& location : locations) {
+    visit(*table.storage, location);
+  }
 }
 
 /// A container's home is often read-only, and the failure is in the log anyway, so this fails in silence.
@@ -267,6 +301,36 @@ std::vector<RunRecord> read_history(const pipeline::Environment& environment, co
   std::ranges::stable_sort(records, std::greater(), &RunRecord::ended_ms);
   records.resize(std::min(records.size(), limit));
   return records;
+}
+
+std::int64_t erase_from_history(const iceberg::Table& table, std::span<const std::string> pipelines,
+                                const std::function<bool(std::string_view)>& holds_values, bool is_dry_run) {
+  std::int64_t changed = 0;
+  for_each_record(table, pipelines, [&](io::Storage& storage, const std::string& location) {
+    const std::string text = storage.read(location, kMaxRunRecordBytes);
+    std::optional<RunRecord> record = parse_record(text);
+    if (record) {
+      for (pipeline::AuditResult& audit : record->audits) {
+        audit.sample.clear();
+      }
+      record->error = record->error.transform(
+          [](const Error& error) { return Error(error.kind(), "What it said went with an erasure"); });
+    }
+    if ((record && serialize_record(*record) == text) || !holds_values(text)) {
+      return;
+    }
+    ++changed;
+    if (!is_dry_run) {
+      storage.remove(location);
+      std::ignore = record && storage.write_if_absent(location, serialize_record(*record));
+    }
+  });
+  return changed;
+}
+
+void remove_history(const iceberg::Table& table, std::span<const std::string> pipelines) {
+  for_each_record(table, pipelines,
+                  [](io::Storage& storage, const std::string& location) { storage.remove(location); });
 }
 
 }  // namespace floeline::observability

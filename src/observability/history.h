@@ -39,4 +39,12 @@ class HistoryWriter final : public Outlet {
 std::vector<RunRecord> read_history(const pipeline::Environment& environment, const config::Pipeline& pipeline,
                                     std::span<const PublishedTarget> targets, std::size_t limit);
 
+/// Takes the samples of rows and the texts of errors out of the records in the table's folder, and out of those that
+/// this machine has for the pipelines, if `holds_values` says so of them. Gives how many it changed, or would.
+std::int64_t erase_from_history(const iceberg::Table& table, std::span<const std::string> pipelines,
+                                const std::function<bool(std::string_view)>& holds_values, bool is_dry_run);
+
+/// Removes those same records.
+void remove_history(const iceberg::Table& table, std::span<const std::string> pipelines);
+
 }  // namespace floeline::observability

@@ -59,7 +59,9 @@ RunRecord record_in(const Json& json) {
 
 RunRecord RunRecord::of(const pipeline::RunResult& result) {
   RunRecord record{.run_id = result.run_id,
-                   .outcome = std::string(result.rolled_back_to && !result.error ? "rolled_back" : result.outcome()),
+                   .outcome = std::string(result.rolled_back_to && !result.error ? "rolled_back"
+                                          : result.replayed > 0 && !result.error ? "replayed"
+                                                                                 : result.outcome()),
                    .started_ms = result.started_ms,
                    .duration_ms = result.duration_ms,
                    .data_bytes_read = result.data_bytes_read,

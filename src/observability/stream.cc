@@ -53,10 +53,10 @@ pipeline::RunIdentity Stream::current_run() const {
 
 std::optional<Progress> Stream::progress() const {
   const std::scoped_lock lock(mutex_);
-  if (open_stages_.empty()) {
+  if (open_stages_.empty() && !runs_) {
     return std::nullopt;
   }
-  const OpenStage& stage = open_stages_.back();
+  const OpenStage& stage = runs_ ? *runs_ : open_stages_.back();
   return Progress{.stage = stage.progress.text,
                   .done = stage.progress.done,
                   .total = stage.progress.total,
@@ -81,6 +81,14 @@ void Stream::charge_time() {
 void Stream::take_progress(const Event& event) {
   {
     const std::scoped_lock lock(mutex_);
+    if (event.counts_runs) {
+      runs_ = runs_.value_or(OpenStage{event, clock_.now_ms(), events_.data_bytes_read});
+      runs_->progress = event;
+      if (event.done == event.total) {
+        runs_.reset();
+      }
+      return;
+    }
     const auto innermost_first = std::views::reverse(open_stages_);
     const auto stage = std::ranges::find_if(innermost_first, [&](const OpenStage& open) {
       return open.progress.text == event.text && open.progress.total == event.total;

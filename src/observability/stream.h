@@ -92,6 +92,7 @@ class Stream final : public pipeline::RunObserver {
   mutable std::mutex mutex_;
   WatchedRun run_;
   std::vector<OpenStage> open_stages_;
+  std::optional<OpenStage> runs_;
   std::int64_t charged_until_ms_ = 0;
   std::vector<pipeline::StageTime> stages_;
   std::vector<pipeline::AuditResult> audits_;

@@ -4,6 +4,19 @@
 
 namespace floeline::pipeline {
 
+std::vector<TargetResult> sum_of(const std::vector<TargetResult>& earlier, std::vector<TargetResult> later) {
+  for (std::size_t i = 0; i < earlier.size(); ++i) {
+    later[i].is_published |= earlier[i].is_published;
+    later[i].is_resumed |= earlier[i].is_resumed;
+    later[i].recompute_reason = later[i].recompute_reason.or_else([&] { return earlier[i].recompute_reason; });
+    later[i].counts.inserted += earlier[i].counts.inserted;
+    later[i].counts.updated += earlier[i].counts.updated;
+    later[i].counts.deleted += earlier[i].counts.deleted;
+    later[i].quarantined += earlier[i].quarantined;
+  }
+  return later;
+}
+
 std::string_view RunResult::outcome() const {
   if (error) {
     return error->kind() == ErrorKind::Audit ? "audit_failed" : "failed";

@@ -30,6 +30,9 @@ struct TargetResult {
   iceberg::Table stored;
 };
 
+/// What two runs in a row did, as one.
+std::vector<TargetResult> sum_of(const std::vector<TargetResult>& earlier, std::vector<TargetResult> later);
+
 struct StageTime {
   std::string name;
   /// Without the stages that ran within it, so that a run's stages add up to its duration.
@@ -39,7 +42,7 @@ struct StageTime {
 struct AuditResult {
   std::string table;
   std::string name;
-  /// "passed", "failed", "warned" or "quarantined".
+  /// "passed", "failed", "warned", "quarantined" or "waived".
   std::string outcome;
   std::int64_t failing_rows = 0;
   /// A few of those rows, as text.
@@ -52,6 +55,8 @@ struct RunResult {
   bool is_load = false;
   /// For a rollback, the run that it returned to.
   std::optional<std::string> rolled_back_to;
+  /// For a replay, how many quarantined records it tried.
+  std::optional<std::int64_t> replayed;
   std::string run_id;
   std::int64_t data_bytes_read = 0;
   Traffic traffic;

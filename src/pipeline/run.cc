@@ -1,25 +1,12 @@
 #include "pipeline/run.h"
 
 #include "base/text.h"
+#include "pipeline/backfill.h"
 #include "pipeline/definition/dependencies.h"
 #include "pipeline/run_attempt.h"
 
 namespace floeline::pipeline {
 namespace {
-
-/// What two runs in a row did, as one.
-std::vector<TargetResult> sum_of(const std::vector<TargetResult>& earlier, std::vector<TargetResult> later) {
-  for (std::size_t i = 0; i < earlier.size(); ++i) {
-    later[i].is_published |= earlier[i].is_published;
-    later[i].is_resumed |= earlier[i].is_resumed;
-    later[i].recompute_reason = later[i].recompute_reason.or_else([&] { return earlier[i].recompute_reason; });
-    later[i].counts.inserted += earlier[i].counts.inserted;
-    later[i].counts.updated += earlier[i].counts.updated;
-    later[i].counts.deleted += earlier[i].counts.deleted;
-    later[i].quarantined += earlier[i].quarantined;
-  }
-  return later;
-}
 
 /// Finishes what an earlier run left, if that is possible, and then goes on to what has arrived since.
 class Runner {
@@ -40,7 +27,7 @@ class Runner {
     Attempted results = resume(run, *unfinished, sources_have_moved);
     if (results && sources_have_moved) {
       resumed_ = *std::exchange(results, std::nullopt);
-      options_ = {.at_ms = options_.at_ms};
+      options_ = {.at_ms = options_.at_ms, .waived = options_.waived, .is_erasure = options_.is_erasure};
       may_resume_ = false;
     }
     return results;
@@ -95,7 +82,7 @@ RunResult drain_streams(Environment environment, const config::Pipeline& pipelin
   const Traffic traffic_before = context.events.traffic_since();
   RunResult result = run_once(environment, pipeline, options);
   while (!result.error && !options.stage && environment.streams->is_behind(pipeline.name)) {
-    RunResult next = run_once(environment, pipeline, {.at_ms = options.at_ms});
+    RunResult next = run_once(environment, pipeline, {.at_ms = options.at_ms, .waived = options.waived});
     next.targets = next.targets.empty() ? result.targets : sum_of(result.targets, std::move(next.targets));
     next.data_bytes_read += result.data_bytes_read;
     next.duration_ms += result.duration_ms;
@@ -108,9 +95,12 @@ RunResult drain_streams(Environment environment, const config::Pipeline& pipelin
 }  // namespace
 
 RunResult run(const Environment& environment, const config::Pipeline& pipeline, const RunOptions& options) {
+  if (options.backfill) {
+    return backfill(environment, pipeline, options);
+  }
   const bool follows = environment.streams != nullptr && environment.streams->follows();
-  return reads_streams(pipeline) && !follows ? drain_streams(environment, pipeline, options)
-                                             : run_once(environment, pipeline, options);
+  return reads_streams(pipeline) && !follows && !options.replay ? drain_streams(environment, pipeline, options)
+                                                                : run_once(environment, pipeline, options);
 }
 
 }  // namespace floeline::pipeline

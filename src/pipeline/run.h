@@ -5,6 +5,14 @@
 
 namespace floeline::pipeline {
 
+struct ReplayedBatch;
+
+/// Days since the epoch, with both ends.
+struct DayRange {
+  std::int64_t first = 0;
+  std::int64_t last = 0;
+};
+
 struct RunOptions {
   /// Recompute all of each `sync` target and take every file again, or recompute the part that passes a predicate.
   bool full = false;
@@ -23,6 +31,14 @@ struct RunOptions {
   std::optional<std::int64_t> at_ms;
   /// Whether audits that read the clock also look at targets that have nothing to publish.
   bool audits_idle_targets = true;
+  /// The names of audits that do not stop this run.
+  std::vector<std::string> waived;
+  /// --from and --to
+  std::optional<DayRange> backfill;
+  /// For `floeline erase`.
+  bool is_erasure = false;
+  /// In place of anything new, for a pipeline of one target.
+  std::shared_ptr<const ReplayedBatch> replay;
 };
 
 /// Brings the pipeline's targets up to its sources as they are now.

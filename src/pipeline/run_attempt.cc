@@ -6,6 +6,7 @@
 
 #include "pipeline/definition/dependencies.h"
 #include "pipeline/plan/explain.h"
+#include "pipeline/plan/layout_plan.h"
 #include "pipeline/plan/planner.h"
 
 namespace floeline::pipeline {
@@ -23,16 +24,25 @@ RunAttempt::RunAttempt(const Environment& environment, const config::Pipeline& p
 }
 
 Attempted RunAttempt::run_targets() {
+  if (changes_layout()) {
+    return std::nullopt;
+  }
   std::vector<commit::Participant> participants;
+  // Every target is tried, so that one run tells of all that are to be mended.
+  std::vector<Error> failures;
   for (TargetRun& target : targets_) {
-    if (target.has_work()) {
-      target.read();
-      target.merge(target.process());
-    }
-    target.add_participants(participants);
+    const std::size_t earlier = participants.size();
+    const bool is_ready = note_failure(failures, [&] {
+      if (target.has_work()) {
+        target.read();
+        target.merge(target.process());
+      }
+      target.add_participants(participants);
+    });
+    participants.resize(is_ready ? participants.size() : earlier);
   }
   // It writes each participant's files, stages them, audits them, and only then moves main.
-  if (!publish(participants)) {
+  if (!publish(participants, std::move(failures))) {
     return std::nullopt;
   }
   environment_.engine->clear();
@@ -43,19 +53,34 @@ Attempted RunAttempt::run_targets() {
   return results;
 }
 
-bool RunAttempt::publish(std::span<commit::Participant> participants) {
+/// It comes before the rows, so that they are written in it. The run must then be planned again.
+bool RunAttempt::changes_layout() {
+  bool has_changed = false;
+  for (const TargetRun& target : targets_) {
+    if (iceberg::Table table = target.plan().target.table();
+        !target.plan().layout_changes.empty() && !run_context_.options.stage) {
+      has_changed |= apply_layout(run_context_, target.plan(), table);
+    }
+  }
+  return has_changed;
+}
+
+bool RunAttempt::publish(std::span<commit::Participant> participants, std::vector<Error> failures) {
   std::vector<const TargetTable*> tables;
   for (const TargetRun& target : targets_) {
     if (target.has_work()) {
       tables.push_back(&target.plan().target);
     }
   }
-  check_readers_bind(environment_, run_context_.pipeline, tables, run_context_.options);
+  if (failures.empty()) {
+    check_readers_bind(environment_, run_context_.pipeline, tables, run_context_.options);
+  }
   const commit::Run run{
       .pipeline = run_context_.run.pipeline,
       .id = run_context_.run.id,
       .stops_on_branch = run_context_.options.stage,
-      .before_publishing = [this] { return std::ranges::all_of(targets_, &TargetRun::before_publishing); }};
+      .before_publishing = [this] { return std::ranges::all_of(targets_, &TargetRun::before_publishing); },
+      .failures = std::move(failures)};
   return commit::publish(environment_.context, run, participants);
 }
 

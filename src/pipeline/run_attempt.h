@@ -31,7 +31,8 @@ class RunAttempt {
  private:
   [[nodiscard]] std::string versions();
   Attempted run_targets();
-  bool publish(std::span<commit::Participant> participants);
+  bool changes_layout();
+  bool publish(std::span<commit::Participant> participants, std::vector<Error> failures);
 
   Environment environment_;
   RunContext run_context_;

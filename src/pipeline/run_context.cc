@@ -2,6 +2,7 @@
 
 #include "pipeline/observer.h"
 #include "pipeline/plan/planned_tables.h"
+#include "pipeline/replay/replayed_batch.h"
 
 namespace floeline::pipeline {
 namespace {
@@ -34,6 +35,8 @@ RunContext::RunContext(const Environment& environment, const config::Pipeline& p
                .is_full = this->options.full,
                .is_preview = this->run.is_preview(),
                .is_staging = this->options.stage,
+               .is_erasure = this->options.is_erasure,
+               .replayed = this->options.replay ? &this->options.replay->records : nullptr,
                .load_table = std::bind_front(load_source_table, std::cref(environment))} {}
 
 RunContext::RunContext(const Environment& environment, const config::Pipeline& pipeline, RunOptions options)

@@ -7,6 +7,7 @@
 #include "deltas/storage/state_table.h"
 #include "pipeline/audits/idle_audits.h"
 #include "pipeline/audits/waiting_rows.h"
+#include "pipeline/plan/layout_plan.h"
 #include "pipeline/publish/next_state.h"
 #include "pipeline/strategies/strategy.h"
 
@@ -29,7 +30,7 @@ std::unique_ptr<engine::Checkpoint> checkpoint_for(const RunContext& run_context
   // In one process, a processor runs before anything could be reused. On a cluster each call is a task of its own.
   const bool can_record = !plan.config().processor || (run_context.engine().checkpoints_tasks() && target.has_home());
   // A stream's batch is small, and never the same twice.
-  if (!plan.strategy || plan.reads_streams() || !can_record) {
+  if (!plan.strategy || plan.reads_streams() || !can_record || run_context.options.replay) {
     return nullptr;
   }
   const commit::PipelineState* published = target.state().find(run_context.run.pipeline);
@@ -38,7 +39,8 @@ std::unique_ptr<engine::Checkpoint> checkpoint_for(const RunContext& run_context
       engine::Checkpoint::Key{.pipeline = run_context.run.pipeline,
                               .run_id = run_context.run.id,
                               .previous_run_id = published == nullptr ? "" : published->run_id,
-                              .logic = plan.logic,
+                              // Work from before an erasure may hold what was erased.
+                              .logic = plan.logic + target.home().metadata->property(commit::kErasureKey, ""),
                               .sort_by = plan.config().sort_by});
 }
 
@@ -140,7 +142,7 @@ void TargetRun::add_participants(std::vector<commit::Participant>& participants)
   } else if (plan().bad_rows().count() > 0) {
     run_context_.engine().work_for({.home = [this] { return plan().target.home(); }});
     early_quarantine_ =
-        quarantine_table_for(run_context_.environment, run_context_.run, plan().config(), plan().bad_rows());
+        quarantine_table_for(run_context_.environment, run_context_.run, plan().target, plan().bad_rows());
     early_quarantine_->publication->add_participants(participants);
   }
   if (run_context_.options.audits_idle_targets && !(publication_ && publication_->has_news())) {
@@ -179,6 +181,10 @@ TargetResult TargetRun::finish(std::span<const commit::Participant> participants
   }
   if (!run_context_.options.stage && !publication_ && !plan().is_load) {
     target.record_rules();
+  }
+  // What names a column that this run has added, and the record of a layout that the table had already.
+  if (!run_context_.options.stage && !plan().is_load && result.stored.metadata && result.snapshot_id) {
+    apply_layout(run_context_, plan(), result.stored);
   }
   // Which files it has taken is no news to anyone.
   if (plan().only_moves_offsets() && !plan().reads_streams() && !plan().retries_only()) {

@@ -96,7 +96,10 @@ std::optional<config::Sink::Start> Follower::start() const {
 }
 
 Shape Follower::shape_in(const Table& table) {
-  return shape_of(table.metadata->schema(), target_.identifier, config_, sink().encoding());
+  // A history's own identifier tells the versions of a row apart too.
+  return shape_of(table.metadata->schema(),
+                  target_.write == "history" ? std::vector<std::string>{} : target_.identifier, config_,
+                  sink().encoding());
 }
 
 void Follower::enrol() {

@@ -134,6 +134,10 @@ class Input {
   [[nodiscard]] virtual Takes* takes() const { return nullptr; }
   /// Whether --full gives its rows again.
   [[nodiscard]] virtual bool can_give_again() const { return false; }
+  /// After find_new() in a replay: whether it reads again the records that were quarantined from `origin`.
+  [[nodiscard]] virtual bool can_replay(const std::string& /*origin*/) const { return false; }
+  /// The origins of all whose records this batch reads again, so that those in quarantine are out of date.
+  [[nodiscard]] virtual std::vector<std::string> origins_read_again() const { return {}; }
 
   // Whether a target can go on from its published offset. `stored` is null if it has none for this source.
 
@@ -246,6 +250,8 @@ class VersionedInput : public Input {
   /// Unlike has_moved(), it is false after a compaction, which changes no row.
   [[nodiscard]] virtual bool has_changes() const = 0;
   [[nodiscard]] virtual bool has_same_schema() const = 0;
+  /// Whether it has lost rows to `floeline erase`, and in no other way.
+  [[nodiscard]] virtual bool has_only_erased() const { return false; }
   /// Whether a column has changed its type since the offset, so that old values may not fit.
   [[nodiscard]] virtual bool is_retyped_since(const commit::Offset* stored) const = 0;
   /// Whether the version that the run reads is older than the target's offset, as it can be in a resumed run.

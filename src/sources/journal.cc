@@ -20,12 +20,9 @@ namespace {
 
 using iceberg::Expression;
 
-constexpr const char* kJournalProperty = "floeline.journal";
 constexpr const char* kJournalVersion = "1";
 /// A hash of the pipeline's and the source's names.
 constexpr const char* kWriterColumn = "_floeline_writer";
-/// Each batch has one row with a note, and no take.
-constexpr const char* kNoteColumn = "_floeline_note";
 constexpr std::int64_t kBatchesBetweenCleanUps = 32;
 
 /// They come first, so that they have statistics however wide the table is.

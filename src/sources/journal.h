@@ -10,6 +10,10 @@
 
 namespace floeline::sources {
 
+constexpr const char* kJournalProperty = "floeline.journal";
+/// Each batch has one row with a note, and no take.
+constexpr const char* kNoteColumn = "_floeline_note";
+
 /// The batches that count: `batch`, and those up to `parent`. Any in between are from runs that did not publish.
 struct JournalOffset {
   std::string table_uuid;

@@ -5,6 +5,7 @@
 #include "commit/state.h"
 #include "config/catalogs/catalogs.h"
 #include "engine/engine.h"
+#include "formats/files.h"
 #include "sources/streams.h"
 
 namespace floeline::sources {
@@ -25,6 +26,10 @@ struct ReadContext {
   bool is_preview = false;
   /// With --stage, which publishes no offset.
   bool is_staging = false;
+  /// For `floeline erase`, after which no state may hold a row that has left the sources.
+  bool is_erasure = false;
+  /// If set, sources of batches give nothing new, but read again those of these records that are theirs.
+  const std::vector<formats::BadRow>* replayed = nullptr;
   /// Loads a source's table as the run is to see it.
   std::function<iceberg::Table(const config::TableRef&)> load_table;
 

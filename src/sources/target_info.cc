@@ -17,10 +17,19 @@ void forget_untyped(iceberg::Field& field, const std::set<iceberg::FieldId>& unt
 
 }  // namespace
 
+bool is_made_by(const WriteTraits& mode, std::string_view column) {
+  return mode.keeps_versions && (column == kValidFromColumn || column == kValidToColumn);
+}
+
+std::vector<iceberg::Field> without_made_by(const WriteTraits& mode, std::vector<iceberg::Field> fields) {
+  std::erase_if(fields, [&](const iceberg::Field& field) { return is_made_by(mode, field.name); });
+  return fields;
+}
+
 bool TargetInfo::holds_rows() const { return commit::may_hold_rows(head()); }
 
 std::vector<iceberg::Field> TargetInfo::stored_fields() const {
-  return exists() ? table.metadata->schema().fields : std::vector<iceberg::Field>{};
+  return exists() ? without_made_by(mode, table.metadata->schema().fields) : std::vector<iceberg::Field>{};
 }
 
 bool TargetInfo::uses(std::string_view column) const {

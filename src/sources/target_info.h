@@ -3,6 +3,7 @@
 #include "config/pipeline.h"
 #include "engine/bad_rows.h"
 #include "formats/files.h"
+#include "sources/erased_rows.h"
 #include "sql/analysis/columns_read.h"
 #include "sql/syntax/output_names.h"
 
@@ -17,7 +18,16 @@ struct WriteTraits {
   bool replaces_rows = false;
   /// Each row is a change to the stored row with its identifier: it may delete it, or leave some columns as they are.
   bool applies_changes = false;
+  /// The table has every version of a row, with two columns more than the rows that it is given.
+  bool keeps_versions = false;
 };
+
+constexpr const char* kValidFromColumn = "valid_from";
+constexpr const char* kValidToColumn = "valid_to";
+
+/// Whether the mode fills in the column itself.
+bool is_made_by(const WriteTraits& mode, std::string_view column);
+std::vector<iceberg::Field> without_made_by(const WriteTraits& mode, std::vector<iceberg::Field> fields);
 
 /// The parts of a table's schema whose types Floeline has inferred, and that may still change with later values.
 struct InferredTypes {
@@ -58,6 +68,8 @@ struct TargetInfo {
   std::shared_ptr<engine::BadRows> bad_rows;
   InferredTypes inferred;
   std::optional<Keeping> keeping;
+  /// Null unless rows were erased from the table.
+  std::shared_ptr<const ErasedRows> erased;
 
   [[nodiscard]] std::string name() const { return config.table.to_string(); }
   [[nodiscard]] bool exists() const { return table.metadata != nullptr; }

@@ -78,6 +78,9 @@ std::string as_json(const pipeline::RunResult& result) {
     set_if_any(entry, "branch", target.branch.value_or(""));
   }
   set_if_any(json, "rolled_back_to", result.rolled_back_to.value_or(""));
+  if (result.replayed) {
+    json["replayed"] = *result.replayed;
+  }
   for (const sinks::Report& sink : result.sinks) {
     json["sinks"].push_back(sink_json(sink));
   }
@@ -95,6 +98,7 @@ std::string as_json(const PlanReport& report) {
                                                     {"creates_table", target.creates_table},
                                                     {"strategy", target.strategy},
                                                     {"schema_changes", target.schema_changes},
+                                                    {"layout_changes", target.layout_changes},
                                                     {"sources", Json::array()}});
     set_if_any(entry, "reason", target.reason);
     set_if_any(entry, "remedy", target.remedy);

@@ -69,10 +69,14 @@ Cells target_row(const observability::TargetStatus& target, std::int64_t now_ms)
 }
 
 Cells run_row(const observability::RunRecord& run, std::int64_t now_ms) {
+  std::string outcome = in_words(run.outcome);
+  for (const pipeline::AuditResult& audit : run.audits) {
+    outcome += audit.outcome == "waived" ? ", waived " + printable(audit.name) : "";
+  }
   return {"run   ",
           printable(run.run_id),
           time_ago(run.ended_ms(), now_ms),
-          in_words(run.outcome),
+          outcome,
           run.duration_ms ? "in " + format_duration(*run.duration_ms) : "",
           tally_of(run.counts, run.quarantined)};
 }

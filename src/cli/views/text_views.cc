@@ -47,6 +47,10 @@ std::string sink_line(const sinks::Report& sink) {
 std::string headline(pipeline::RunResult result) {
   const std::string idle = result.is_news() ? "nothing to publish" : "nothing to do";
   result.sinks.clear();
+  if (result.replayed) {
+    return *result.replayed == 0 ? "nothing to replay"
+                                 : "tried " + format_count(*result.replayed, "quarantined record");
+  }
   if (result.outcome() == "up_to_date") {
     return result.rolled_back_to ? "found already rolled back to run " + *result.rolled_back_to : idle;
   }
@@ -178,6 +182,9 @@ std::string as_text(const PlanReport& report) {
     }
     for (const std::string& change : target.schema_changes) {
       lines.push_back("    schema: " + printable(change, 200));
+    }
+    for (const std::string& change : target.layout_changes) {
+      lines.push_back("    layout: " + printable(change, 200));
     }
     for (const sources::Explanation& source : target.sources) {
       add_source_lines(source, target, lines);

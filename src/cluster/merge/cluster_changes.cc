@@ -52,7 +52,7 @@ class ClusterChanges final : public engine::Changes {
     Shuffle how{.shard_count = bucket_count_,
                 .key = rules_.identifier.empty() ? rules_.compared : rules_.identifier,
                 .content_seed = rules_.identifier.empty() ? std::optional(seed_) : std::nullopt,
-                .keeps_hashes = !rules_.appends(),
+                .keeps_hashes = !rules_.appends() || rules_.history,
                 .counts_deletes = rows->schema()->num_fields() > std::ssize(schema_.fields)};
     for (const int column : rules_.identifier) {
       how.range_types.push_back(schema_.fields[column].type.id);
@@ -66,7 +66,8 @@ class ClusterChanges final : public engine::Changes {
 
   engine::SideRows resolve_order(const data::OrderingOptions& options, const engine::Lookups& lookups) override {
     cluster_.return_to(scratch_);
-    const bool has_work = options.folds() || lookups.tombstones || (rules_.sequence && delete_count() > 0);
+    const bool has_work =
+        rules_.history || options.folds() || lookups.tombstones || (rules_.sequence && delete_count() > 0);
     const std::vector<Json> results =
         has_work && row_count() > 0 ? run_ordering(options, lookups) : std::vector<Json>{};
     const auto saved = [&](const char* key, std::span<const iceberg::Field> fields) {
@@ -75,6 +76,14 @@ class ClusterChanges final : public engine::Changes {
       return files;
     };
     withheld_.add(results, "withheld");
+    const iceberg::Schema whole = data::without_part_column(schema_, rules_);
+    ShuffleFiles incomplete = cluster_.shuffle_files(data::to_arrow(whole.fields));
+    incomplete.add(results, "incomplete");
+    if (rules_.history) {
+      return {.incomplete = incomplete.all(),
+              .versions = saved("rows", whole.fields).all(),
+              .events = saved("events", data::event_columns(whole)).all()};
+    }
     engine::SideRows gained;
     if (rules_.sequence) {
       gained = {.tombstones = saved("tombstones", data::tombstone_columns(schema_, rules_)).all(),
@@ -83,9 +92,7 @@ class ClusterChanges final : public engine::Changes {
     if (options.folds()) {
       // Patched rows keep their keys, so the shards and the key filter still hold.
       bucket_count_ = shard_count();
-      schema_ = data::without_part_column(std::move(schema_), rules_);
-      ShuffleFiles incomplete = cluster_.shuffle_files(data::to_arrow(schema_.fields));
-      incomplete.add(results, "incomplete");
+      schema_ = whole;
       gained.incomplete = incomplete.all();
       added_.rows = saved("rows", schema_.fields);
       rules_ = rules_.after_folding();
@@ -211,8 +218,10 @@ class ClusterChanges final : public engine::Changes {
 
   std::vector<Json> run_ordering(const data::OrderingOptions& options, const engine::Lookups& lookups) {
     std::map<std::string, std::pair<ShuffleFiles, std::vector<int>>> found;
-    for (const auto& [name, lookup] :
-         {std::pair{"tombstones", lookups.tombstones}, {"stored", lookups.stored}, {"sequences", lookups.sequences}}) {
+    for (const auto& [name, lookup] : {std::pair{"tombstones", lookups.tombstones},
+                                       {"stored", lookups.stored},
+                                       {"sequences", lookups.sequences},
+                                       {"kept-events", lookups.kept_events}}) {
       if (lookup) {
         const exec::RowSourcePtr rows =
             plan_scan(cluster_, lookup->table, lookup->table.metadata->head(), lookup->schema,
@@ -228,7 +237,8 @@ class ClusterChanges final : public engine::Changes {
                    {"oldest-kept", options.oldest_kept_micros},
                    {"null-is-absent", options.null_is_absent},
                    {"unavailable-is-absent", options.unavailable_is_absent},
-                   {"doubtful-columns", options.doubtful_columns}});
+                   {"doubtful-columns", options.doubtful_columns},
+                   {"withheld", withheld_.bucket(shard)->task_spec()}});
       for (const auto& [name, rows] : found) {
         task[name] = {{"rows", rows.first.bucket(shard)->task_spec()}, {"key", rows.second}};
       }

@@ -166,19 +166,31 @@ Json ordering_task(TaskContext& task_context, const Json& task) {
                ? keys.find(*open_task_spec(task_context, task.at(name).at("rows")), task.at(name).at("key"))
                : nullptr;
   };
-  data::OrderedChanges ordered =
-      data::resolve_order(task_context.context(), *changes,
-                          {.now_micros = task.at("now"),
-                           .oldest_kept_micros = task.at("oldest-kept"),
-                           .null_is_absent = task.at("null-is-absent"),
-                           .unavailable_is_absent = task.at("unavailable-is-absent"),
-                           .doubtful_columns = task.at("doubtful-columns"),
-                           .lacks_columns = !changes->rules().lacked_by_part.empty()},
-                          {.tombstones = find("tombstones"), .stored = find("stored"), .sequences = find("sequences")});
+  std::vector<exec::Ordinal> withheld;
+  exec::for_each_batch(*open_task_spec(task_context, task.at("withheld")),
+                       [&](const Batch& batch) { withheld.append_range(exec::int64_values(batch->column(0))); });
+  data::OrderedChanges ordered = data::resolve_order(task_context.context(), *changes,
+                                                     {.now_micros = task.at("now"),
+                                                      .oldest_kept_micros = task.at("oldest-kept"),
+                                                      .null_is_absent = task.at("null-is-absent"),
+                                                      .unavailable_is_absent = task.at("unavailable-is-absent"),
+                                                      .doubtful_columns = task.at("doubtful-columns"),
+                                                      .lacks_columns = !changes->rules().lacked_by_part.empty()},
+                                                     {.tombstones = find("tombstones"),
+                                                      .stored = find("stored"),
+                                                      .sequences = find("sequences"),
+                                                      .kept_events = find("kept-events"),
+                                                      .withheld = std::move(withheld)});
   const std::size_t shard = task.at("shard");
   const auto save = [&](const exec::RowSourcePtr& rows) {
     return rows ? task_context.save(*rows, shard) : ShuffleFile{};
   };
+  if (const std::optional<data::Versions>& folded = ordered.versions) {
+    return {{"withheld", ShuffleFile{}},
+            {"rows", save(folded->versions)},
+            {"events", save(folded->events)},
+            {"incomplete", save(folded->incomplete)}};
+  }
   const data::Patched patched = ordered.patched.value_or(data::Patched{});
   return {
       {"withheld", ordered.patched ? ShuffleFile{} : save_ordinals(task_context, std::move(ordered.outdated), shard)},

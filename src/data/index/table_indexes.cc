@@ -15,7 +15,6 @@ namespace {
 constexpr std::string_view kIndexPrefix = "floeline.index.";
 constexpr std::string_view kEnabledProperty = "floeline.index.enabled";
 constexpr std::string_view kLeastRowsProperty = "floeline.index.min-rows";
-constexpr std::string_view kColumnsPrefix = "floeline.index.columns.";
 constexpr std::string_view kSegmentPrefix = "floeline.index.segment.";
 constexpr int kListedVersion = 1;
 constexpr std::int64_t kDefaultLeastRows = 500'000;
@@ -72,10 +71,10 @@ std::string_view what_is_wrong(const iceberg::Schema& schema, std::string_view n
   if (name == kLeastRowsProperty) {
     return count_of(value) ? "" : "it is not a count, such as 500000";
   }
-  if (name.starts_with(kColumnsPrefix) && !key_named(schema, name.substr(kColumnsPrefix.size()))) {
+  if (name.starts_with(kIndexColumnsPrefix) && !key_named(schema, name.substr(kIndexColumnsPrefix.size()))) {
     return "it does not name top-level columns of whole numbers, decimals, dates, times, text or bytes";
   }
-  if (name == kEnabledProperty || name.starts_with(kColumnsPrefix)) {
+  if (name == kEnabledProperty || name.starts_with(kIndexColumnsPrefix)) {
     return truth_of(value).has_value() ? "" : "it is neither true nor false";
   }
   return name.starts_with(kSegmentPrefix) ? "" : "the names are enabled, min-rows and columns.NAMES";
@@ -116,7 +115,7 @@ std::string IndexKey::signature() const {
   return join(parts, ";");
 }
 
-std::string IndexKey::property() const { return fmt::format("{}{}", kColumnsPrefix, join(names(), ",")); }
+std::string IndexKey::property() const { return fmt::format("{}{}", kIndexColumnsPrefix, join(names(), ",")); }
 
 std::string ListedSegment::location(const iceberg::TableMetadata& metadata) const {
   return iceberg::join_location(metadata.location, fmt::format("{}{}.index", kIndexFolder, name));
@@ -161,8 +160,9 @@ std::vector<std::string> IndexSettings::problems(const iceberg::Schema& schema) 
 std::optional<bool> IndexSettings::choice_for(const IndexKey& key) const {
   const iceberg::Schema schema{.fields = key.fields()};
   std::optional<bool> choice;
-  for (const auto& [name, value] : properties_under(metadata_, kColumnsPrefix)) {
-    if (key_named(schema, std::string_view(name).substr(kColumnsPrefix.size())) == key && truth_of(value).has_value()) {
+  for (const auto& [name, value] : properties_under(metadata_, kIndexColumnsPrefix)) {
+    if (key_named(schema, std::string_view(name).substr(kIndexColumnsPrefix.size())) == key &&
+        truth_of(value).has_value()) {
       choice = choice != false && truth_of(value) == true;
     }
   }
@@ -177,8 +177,8 @@ std::vector<IndexKey> IndexSettings::declared(const iceberg::Schema& schema) con
     }
   };
   add(IndexKey::of(schema, schema.identifier_ids));
-  for (const auto& [name, value] : properties_under(metadata_, kColumnsPrefix)) {
-    add(truth_of(value) == true ? key_named(schema, std::string_view(name).substr(kColumnsPrefix.size()))
+  for (const auto& [name, value] : properties_under(metadata_, kIndexColumnsPrefix)) {
+    add(truth_of(value) == true ? key_named(schema, std::string_view(name).substr(kIndexColumnsPrefix.size()))
                                 : std::nullopt);
   }
   return keys;

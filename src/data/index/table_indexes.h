@@ -44,6 +44,9 @@ struct ListedSegment {
   [[nodiscard]] std::string property_value() const;
 };
 
+/// The names of an index's columns follow it, in the property that asks for the index.
+constexpr std::string_view kIndexColumnsPrefix = "floeline.index.columns.";
+
 /// The folder of the segments, within a table's.
 constexpr std::string_view kIndexFolder = "_floeline/index/";
 

@@ -221,7 +221,8 @@ void ChangeSet::check_nulls(const Batch& batch, const std::vector<bool>& is_dele
     const bool is_sequence = rules_.sequence == column;
     const arrow::Array& values = *batch->column(column);
     const bool is_whole = !rules_.rows_are_partial && rules_.lacked_by_part.empty();
-    if (values.null_count() == 0 || !(is_identifier || is_sequence || (field.required && is_whole))) {
+    const bool is_made_later = rules_.history && rules_.history->valid_from == column;
+    if (values.null_count() == 0 || !(is_identifier || is_sequence || (field.required && is_whole && !is_made_later))) {
       continue;
     }
     std::vector<std::int32_t> examples;

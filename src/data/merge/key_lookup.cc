@@ -42,11 +42,11 @@ std::shared_ptr<exec::RowBuckets> KeyLookup::find(const iceberg::Table& table, c
   const WantedKeys wanted{.fields = key_fields, .keys = identifiers_of(changes_)};
   options.found = narrow_by_indexes(context_, table, schema, {&wanted, 1}, options.filter, files, &notes);
   const TableScan scan(context_, table, schema, std::move(files), std::move(options));
-  auto found = std::make_shared<exec::RowBuckets>(context_, scan.schema(), 1);
+  auto found = std::make_shared<exec::RowBuckets>(context_, scan.schema(), context_.pool.threads());
   exec::run_stage(context_, "Reading stored rows", scan.split_count(), [&](std::size_t split) {
     exec::BatchStream stream = scan.open_all(split);
     while (const exec::Batch batch = stream()) {
-      found->add(0, batch);
+      found->add(split % found->split_count(), batch);
     }
   });
   return found;

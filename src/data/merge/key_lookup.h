@@ -14,7 +14,7 @@ class KeyLookup {
  public:
   KeyLookup(const Context& context, const ChangeSet& changes);
 
-  /// Looks in the table's main, and returns one bucket. The `key` columns of `schema` must have the identifier's types.
+  /// Looks in the table's main. The `key` columns of `schema` must have the identifier's types.
   [[nodiscard]] std::shared_ptr<exec::RowBuckets> find(const iceberg::Table& table, const iceberg::Schema& schema,
                                                        const std::vector<int>& key, IndexNotes& notes) const;
   /// Looks in `rows` instead of a table.

@@ -300,7 +300,14 @@ Resolution resolve(const Context& context, const ChangeSet& changes, const exec:
   std::int64_t written = 0;
   if (changes.rules().appends()) {
     resolution.unwritten = withheld;
-    written = changes.row_count() - withheld.count();
+    if (changes.delete_count() > 0) {
+      changes.for_each_slice([&](const ChangeSet::Slice& slice) {
+        for (std::size_t row = 0; const Ordinal ordinal : exec::int64_values(slice.rows->columns().back())) {
+          slice.is_delete[row++] ? resolution.unwritten.mark(ordinal) : void();
+        }
+      });
+    }
+    written = changes.row_count() - resolution.unwritten.count();
   }
   std::vector<Ordinal> duplicates;
   for (const Tally& tally : tallies) {

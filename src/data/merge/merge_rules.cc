@@ -39,6 +39,13 @@ void to_json(Json& json, const MergeRules& rules) {
           {"deletes-lack-sequence", rules.deletes_lack_sequence},
           {"is-difference", rules.is_difference},
           {"lacked-by-part", rules.lacked_by_part}};
+  if (const std::optional<HistoryRules>& history = rules.history) {
+    json["history"] = {{"valid-from", history->valid_from},
+                       {"valid-to", history->valid_to},
+                       {"sequence", json_or_null(history->sequence)},
+                       {"tracked", history->tracked},
+                       {"rows-return", history->rows_return}};
+  }
 }
 
 void from_json(const Json& json, MergeRules& rules) {
@@ -53,6 +60,13 @@ void from_json(const Json& json, MergeRules& rules) {
            .deletes_lack_sequence = json.value("deletes-lack-sequence", false),
            .is_difference = json.at("is-difference"),
            .lacked_by_part = json.value("lacked-by-part", std::vector<std::vector<int>>{})};
+  if (const auto history = json.find("history"); history != json.end()) {
+    rules.history = {.valid_from = history->at("valid-from"),
+                     .valid_to = history->at("valid-to"),
+                     .sequence = optional_from<int>(history->at("sequence")),
+                     .tracked = history->at("tracked"),
+                     .rows_return = history->at("rows-return")};
+  }
 }
 
 StubWriter::StubWriter(const MergeRules& rules, std::uint64_t seed, const std::function<exec::Array(int)>& column_at) {

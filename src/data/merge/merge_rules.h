@@ -9,6 +9,19 @@
 
 namespace floeline::data {
 
+/// How events become the versions of their rows; see data/versions/versions.h.
+struct HistoryRules {
+  int valid_from = 0;
+  int valid_to = 0;
+  /// Without it, an event's place is the time of its run.
+  std::optional<int> sequence;
+  /// A change to one of these starts a version.
+  std::vector<int> tracked;
+  /// The source tells how its rows are now. So a row that it gives again was not deleted for good, whatever its
+  /// sequence.
+  bool rows_return = false;
+};
+
 /// How a change set's rows are matched with each other and with stored rows. Columns are indices in the table's schema.
 struct MergeRules {
   /// A row replaces the stored row with its identifier.
@@ -37,8 +50,11 @@ struct MergeRules {
   /// For each part of the input, the columns that it lacks, which keep their stored values. Parts apply in order, as if
   /// each were merged by itself. Unless this is empty, the rows are folded into whole ones before any merge.
   std::vector<std::vector<int>> lacked_by_part;
+  /// The rows are events, which are folded into versions before any merge with stored rows. A merge into nothing gives
+  /// every one that is no delete.
+  std::optional<HistoryRules> history;
 
-  [[nodiscard]] bool appends() const { return identifier.empty() && compared.empty(); }
+  [[nodiscard]] bool appends() const { return (identifier.empty() && compared.empty()) || history; }
   /// Whether these are the identifier's columns, in any order.
   [[nodiscard]] bool is_identifier(std::span<const int> columns) const {
     return std::ranges::is_permutation(columns, identifier);

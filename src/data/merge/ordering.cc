@@ -120,9 +120,21 @@ exec::RowSourcePtr tombstones_before(exec::RowSourcePtr tombstones, std::int64_t
 
 OrderedChanges resolve_order(const Context& context, const ChangeSet& changes, const OrderingOptions& options,
                              EarlierRows earlier) {
+  if (changes.rules().history) {
+    exec::RowMarks withheld(changes.numbering());
+    std::ranges::for_each(earlier.withheld, [&](exec::Ordinal row) { withheld.mark(row); });
+    return {.versions = fold_versions(context, {.changes = changes,
+                                                .withheld = withheld,
+                                                .now_micros = options.now_micros,
+                                                .unavailable_is_absent = options.unavailable_is_absent,
+                                                .doubtful_columns = options.doubtful_columns,
+                                                .stored = std::move(earlier.stored),
+                                                .kept_events = std::move(earlier.kept_events)})};
+  }
   OrderedChanges ordered;
   if (earlier.tombstones && earlier.tombstones->estimated_rows() > 0) {
-    ordered.outdated = find_outdated_rows(changes, earlier.tombstones->whole(0), options.oldest_kept_micros);
+    ordered.outdated =
+        find_outdated_rows(changes, exec::head(*earlier.tombstones, INT64_MAX), options.oldest_kept_micros);
   }
   const bool has_sequence = changes.rules().sequence.has_value();
   if (has_sequence) {

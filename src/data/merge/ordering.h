@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "data/merge/patch.h"
+#include "data/versions/versions.h"
 
 // How resolve_order() compares an upsert's rows with what earlier batches left, so that arrival order does not matter.
 
@@ -22,12 +23,16 @@ struct OrderingOptions {
   [[nodiscard]] bool folds() const { return null_is_absent || unavailable_is_absent || lacks_columns; }
 };
 
-/// What earlier batches left under the change set's identifiers. Each member has one bucket, or is null if absent.
+/// What earlier batches left under the change set's identifiers. Each member is null if absent.
 struct EarlierRows {
   std::shared_ptr<exec::RowBuckets> tombstones;
   /// See PatchInputs for these two.
   std::shared_ptr<exec::RowBuckets> stored;
   std::shared_ptr<exec::RowBuckets> sequences;
+  /// As in VersionInputs.
+  std::shared_ptr<exec::RowBuckets> kept_events;
+  /// The change set's own events that an audit has set aside.
+  std::vector<exec::Ordinal> withheld;
 };
 
 struct OrderedChanges {
@@ -37,6 +42,8 @@ struct OrderedChanges {
   exec::RowSourcePtr tombstones;
   /// The whole rows that folding produced. Set only if OrderingOptions::folds().
   std::optional<Patched> patched;
+  /// In place of all those, if the rules have `history`.
+  std::optional<Versions> versions;
 };
 
 /// A tombstone's columns: the identifier, the sequence unless it is in the identifier, and `_deleted_at`.

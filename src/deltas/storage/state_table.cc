@@ -18,7 +18,6 @@
 namespace floeline::deltas {
 namespace {
 
-constexpr const char* kVersionProperty = "floeline.delta-state";
 constexpr const char* kShapeProperty = "floeline.delta-state.shape";
 constexpr int kFormatVersion = 1;
 /// In place of a pipeline's name, since a `sync` target has only one.
@@ -28,11 +27,11 @@ constexpr const char* kWeightColumn = "weight";
 
 iceberg::TableDefinition state_definition() {
   constexpr iceberg::FieldId kFirstPartitionField = 1000;
-  return {
-      .schema = {.fields = {{.id = 1, .name = kLayerColumn, .type = {.id = iceberg::TypeId::Long}},
-                            {.id = 2, .name = kWeightColumn, .type = {.id = iceberg::TypeId::Int}}}},
-      .spec = {.fields = {{.source_id = 1, .field_id = kFirstPartitionField, .name = kLayerColumn}}},
-      .properties = {{kVersionProperty, std::to_string(kFormatVersion)}, {"write.parquet.compression-codec", "zstd"}}};
+  return {.schema = {.fields = {{.id = 1, .name = kLayerColumn, .type = {.id = iceberg::TypeId::Long}},
+                                {.id = 2, .name = kWeightColumn, .type = {.id = iceberg::TypeId::Int}}}},
+          .spec = {.fields = {{.source_id = 1, .field_id = kFirstPartitionField, .name = kLayerColumn}}},
+          .properties = {{kStateVersionProperty, std::to_string(kFormatVersion)},
+                         {"write.parquet.compression-codec", "zstd"}}};
 }
 
 std::string stored_name(const Operator& op, const Column& column) { return fmt::format("op{}{}", op.number, column); }
@@ -55,21 +54,29 @@ iceberg::Schema schema_of(const Operator& op, const iceberg::Schema& all) {
   return schema;
 }
 
-/// 0 for a file that someone else has partitioned otherwise.
+}  // namespace
+
 std::int64_t layer_of(const iceberg::DataFile& file) {
   const auto* id =
       file.spec_id == 0 && !file.partition.empty() ? std::get_if<std::int64_t>(file.partition.data()) : nullptr;
   return id == nullptr ? 0 : *id;
 }
 
-}  // namespace
+std::set<std::int64_t> layers_named_by(const std::string& named) {
+  std::set<std::int64_t> ids;
+  const Json json = parse_json(named.empty() ? "{}" : named);
+  for (const Json& layers : json.is_object() ? json.value("layers", Json::object()) : Json::object()) {
+    std::ranges::for_each(layers, [&](const Json& layer) { ids.insert(layer.at(0).get<std::int64_t>()); });
+  }
+  return ids;
+}
 
 StateTable::StateTable(sources::ReadContext& reading, config::TableRef target, const QueryTree& tree,
                        const std::string& named)
     : reading_(reading), name_(std::move(target)), shape_(tree.shape()) {
   name_.name.table += kStateSuffix;
   if (std::optional<iceberg::Table> found = reading.catalogs.of(name_).find(name_.name)) {
-    if (found->metadata->property(kVersionProperty, "") != std::to_string(kFormatVersion)) {
+    if (found->metadata->property(kStateVersionProperty, "") != std::to_string(kFormatVersion)) {
       throw Error(ErrorKind::Unsupported, "its state belongs in {}, which is another table or a later release's",
                   name_.to_string());
     }

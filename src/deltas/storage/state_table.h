@@ -16,6 +16,12 @@ namespace floeline::deltas {
 class QueryTree;
 
 constexpr const char* kStateSuffix = "__state";
+constexpr const char* kStateVersionProperty = "floeline.delta-state";
+
+/// 0 for a file that someone else has partitioned otherwise.
+std::int64_t layer_of(const iceberg::DataFile& file);
+/// From what a target's snapshot says of its state.
+std::set<std::int64_t> layers_named_by(const std::string& named);
 
 class StateTable {
  public:

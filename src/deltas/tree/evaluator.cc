@@ -90,6 +90,15 @@ void Evaluator::store_delta(const Operator& op, std::int64_t most_bytes) {
   state_->replace_layers(op, first, keep(merged, columns, sort_order_of(op)).rows);
 }
 
+void Evaluator::merge_layers(const Operator& op) {
+  const KeptRows& delta = net_delta(op);
+  if (!delta.empty() || state_->layers(op).size() > 1) {
+    const Columns columns = with_weight(op.columns);
+    const std::string merged = net(union_all({layers_from(0, op, {}), delta.sql}, columns), op.columns);
+    state_->replace_layers(op, 0, keep(merged, columns, sort_order_of(op)).rows);
+  }
+}
+
 std::string Evaluator::rows(const Operator& op, const Keys& keys) {
   if (const auto found = whole_rows_.find(&op); found != whole_rows_.end()) {
     return found->second;

@@ -37,6 +37,8 @@ class Evaluator {
   void advance(const Operator& op);
   /// Adds a stored operator's delta to its state, merging layers that take up to `most_bytes` to read.
   void store_delta(const Operator& op, std::int64_t most_bytes);
+  /// The same, leaving one layer, in which no row that has gone is still stored.
+  void merge_layers(const Operator& op);
 
   // For operators' rules. Each gives a SELECT.
 

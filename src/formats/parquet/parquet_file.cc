@@ -94,7 +94,9 @@ class ParquetStream {
         conformer_(*schema_, std::move(projection_.fields)) {}
 
   exec::Batch next() {
-    while (const exec::Batch stored = next_stored()) {
+    while (exec::Batch stored = next_stored()) {
+      const std::int64_t first_row = std::exchange(next_row_, next_row_ + stored->num_rows()) + 1;
+      const std::vector<std::int32_t> only = keep_wanted(stored, first_row);
       std::vector<data::Misfit> misfits;
       Problem problem{.column = "NAME"};
       exec::Batch batch;
@@ -107,10 +109,10 @@ class ParquetStream {
         misfits.push_back({row, problem.reason});
       }
       for (data::Misfit& misfit : misfits) {
-        layout_.reject({path_, next_row_ + misfit.row + 1, std::move(misfit.reason), row_as_text(*stored, misfit.row)},
+        layout_.reject({path_, first_row + (only.empty() ? misfit.row : only[misfit.row]), std::move(misfit.reason),
+                        row_as_text(*stored, misfit.row)},
                        "row", problem.column);
       }
-      next_row_ += stored->num_rows();
       if (batch && batch->num_rows() > 0) {
         return exec::select_columns(batch, projection_.outputs);
       }
@@ -119,6 +121,20 @@ class ParquetStream {
   }
 
  private:
+  /// Under FileOptions::only_records, leaves just those, and gives the places that they had.
+  std::vector<std::int32_t> keep_wanted(exec::Batch& stored, std::int64_t first_row) const {
+    std::vector<std::int32_t> places;
+    if (const FileOptions& options = layout_.options(); !options.only_records.empty()) {
+      for (std::int32_t row = 0; row < stored->num_rows(); ++row) {
+        if (options.only_records.at(path_).contains(first_row + row)) {
+          places.push_back(row);
+        }
+      }
+      stored = exec::keep(stored, places);
+    }
+    return places;
+  }
+
   [[nodiscard]] exec::SchemaPtr schema_with_folders() const {
     arrow::FieldVector fields = batches_->schema()->fields();
     for (std::size_t i = 0; i < fields.size(); ++i) {

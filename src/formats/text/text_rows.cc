@@ -41,7 +41,7 @@ class TextStream {
         layout_(layout),
         columns_(std::move(columns)),
         rows_(format, layout) {
-    if (layout.folder_values(path_, folders_, 0, folder_problem_) && draft) {
+    if (layout.folder_values(path_, folders_, 0, folder_problem_) && draft && layout.options().only_records.empty()) {
       // The draft's share of memory goes to whoever keeps the rows next.
       drafted_ = std::move(draft->batches);
     } else {
@@ -60,7 +60,10 @@ class TextStream {
       if (records % kRecordsBetweenStopChecks == 0) {
         layout_.context().throw_if_stopped();
       }
-      add_record();
+      if (const FileOptions& options = layout_.options();
+          options.only_records.empty() || options.wants(path_, reader_->start().line, reader_->bytes())) {
+        add_record();
+      }
     }
     return rows_.is_empty() ? nullptr : batch_of(*rows_.finish());
   }

@@ -16,6 +16,7 @@ using iceberg::FileContent;
 bool continues_from(const iceberg::TableMetadata& later, const Plan& plan) {
   const iceberg::SnapshotId start = plan.snapshot().id;
   return later.uuid == plan.table.metadata->uuid && later.format_version == plan.table.metadata->format_version &&
+         later.property(commit::kErasureKey, "") == plan.table.metadata->property(commit::kErasureKey, "") &&
          std::ranges::any_of(later.ancestry(later.head()), [&](const iceberg::Snapshot* snapshot) {
            return snapshot->id == start || snapshot->parent_id == start;
          });

@@ -1,6 +1,8 @@
 #include "maintenance/expiry/orphans.h"
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 #include <regex>
 #include <unordered_map>
 
@@ -11,6 +13,7 @@
 #include "exec/stage.h"
 #include "iceberg/metadata/metadata_json.h"
 #include "maintenance/expiry/old_metadata.h"
+#include "maintenance/expiry/own_files.h"
 #include "maintenance/expiry/reachable_files.h"
 #include "maintenance/expiry/retention.h"
 #include "maintenance/locations.h"
@@ -45,23 +48,33 @@ bool is_named_as_table_file(std::string_view relative) {
 
 class OrphanSearch {
  public:
-  OrphanSearch(const Context& context, Subject& subject, bool is_automatic)
+  OrphanSearch(const Context& context, Subject& subject, const OrphanOptions& options)
       : context_(context),
         subject_(subject),
-        is_automatic_(is_automatic),
+        options_(options),
         folder_(iceberg::join_location(metadata().location, "")),
         reachable_(context, [this](std::string_view location) { add_reached(location); }) {}
 
   std::vector<io::ListedFile> find() {
     const std::int64_t old_before_ms = context_.clock.now_ms() - kOrphanAgeMs;
+    bool has_young = false;
     walk_table();
     subject_.table.storage->list(folder_, [&](const io::ListedFile& file) {
       context_.throw_if_stopped();
-      if (!is_reached(file) && may_be_orphan(file) &&
-          (file.modified_ms < old_before_ms || is_metadata_json(file.location))) {
+      if (is_reached(file) || !may_be_orphan(file)) {
+        return;
+      }
+      const bool is_old = file.modified_ms < old_before_ms;
+      if (is_old || is_metadata_json(file.location) || options_.takes_all) {
         suspects_.push_back(file);
+      } else if (options_.fence && is_written_by_floeline(*subject_.table.storage, file, relative(file))) {
+        suspects_.push_back(file);
+        has_young = true;
       }
     });
+    if (has_young) {
+      options_.fence();
+    }
     // A commit during the listing may have added files of any age to the table.
     reload(subject_);
     walk_table();
@@ -69,11 +82,18 @@ class OrphanSearch {
                   [&](const io::ListedFile& file) { return is_reached(file) || is_named_by_property(file); });
     spare_history();
     spare_current_metadata();
-    std::erase_if(suspects_, [&](const io::ListedFile& file) { return file.modified_ms >= old_before_ms; });
+    spare_other_tables();
+    std::erase_if(suspects_, [&](const io::ListedFile& file) {
+      const bool takes_young =
+          !shares_folder() && (options_.takes_all || (has_young && !is_metadata_json(file.location)));
+      return file.modified_ms >= (takes_young ? INT64_MAX : old_before_ms);
+    });
     std::ranges::sort(suspects_, {}, &io::ListedFile::location);
     check_spelling();
     return std::move(suspects_);
   }
+
+  [[nodiscard]] bool shares_folder() const { return !others_.empty(); }
 
  private:
   /// A reachable file. Only hashes are kept, since there may be millions. A collision can only spare a file.
@@ -92,15 +112,39 @@ class OrphanSearch {
     reached_.try_emplace(hash_key(normal_location(location)), Reached{.name = hash_key(file_name_of(location))});
   }
 
-  void walk_table() {
-    for (const iceberg::MetadataLogEntry& entry : metadata().metadata_log) {
+  void walk(const iceberg::Table& table, ReachableFiles& reachable) {
+    for (const iceberg::MetadataLogEntry& entry : table.metadata->metadata_log) {
       add_reached(entry.location);
     }
-    for (const data::ListedSegment& segment : data::list_segments(metadata())) {
-      add_reached(segment.location(metadata()));
+    for (const data::ListedSegment& segment : data::list_segments(*table.metadata)) {
+      add_reached(segment.location(*table.metadata));
     }
-    reachable_.visit_metadata_files(subject_.table);
-    reachable_.visit_content_files(subject_.table);
+    reachable.visit_metadata_files(table);
+    reachable.visit_content_files(table);
+  }
+
+  void walk_table() {
+    if (!options_.takes_all) {
+      walk(subject_.table, reachable_);
+    }
+  }
+
+  /// A table that had this name before may have been renamed and be in use, so all that any version of it reached
+  /// stays.
+  void spare_other_tables() {
+    auto own = std::exchange(reached_, {});
+    ReachableFiles reachable(
+        context_, [this](std::string_view location) { add_reached(location); }, /*passes_over_missing=*/true);
+    for (const std::string& location : others_) {
+      iceberg::Table other = subject_.table;
+      other.metadata = std::make_shared<iceberg::TableMetadata>(iceberg::read_metadata(*other.storage, location));
+      walk(other, reachable);
+    }
+    std::erase_if(suspects_, [&](const io::ListedFile& file) {
+      return is_reached(file) || (shares_folder() && relative(file).starts_with(kOwnFolder) &&
+                                  !relative(file).starts_with(data::kIndexFolder));
+    });
+    reached_ = std::move(own);
   }
 
   bool is_reached(const io::ListedFile& file) {
@@ -126,7 +170,7 @@ class OrphanSearch {
              path.starts_with(kHistoryFolder);
     }
     // Any metadata file is looked at, since it may show another table.
-    if (is_automatic_ && !is_named_as_table_file(path) && !is_metadata_json(path)) {
+    if (options_.is_automatic && !is_named_as_table_file(path) && !is_metadata_json(path)) {
       return false;
     }
     // Object stores list the markers of folders too.
@@ -138,7 +182,7 @@ class OrphanSearch {
     const std::string_view path = relative(file);
     const bool is_staged = path.starts_with(fmt::format("{}runs/staged-", kOwnFolder));
     const std::string_view name = is_staged ? path.substr(0, path.rfind('/')) : file_name_of(path);
-    return (is_staged || path == fmt::format("{}{}", kOwnFolder, name)) &&
+    return !options_.takes_all && ((is_staged && !options_.fence) || path == fmt::format("{}{}", kOwnFolder, name)) &&
            std::ranges::any_of(metadata().properties, [&](const auto& entry) { return entry.second.contains(name); });
   }
 
@@ -146,7 +190,7 @@ class OrphanSearch {
   void spare_history() {
     const std::string history = fmt::format("{}{}", kOwnFolder, kHistoryFolder);
     const auto is_record = [&](const io::ListedFile& file) { return relative(file).starts_with(history); };
-    if (std::ranges::none_of(suspects_, is_record)) {
+    if (options_.takes_all || std::ranges::none_of(suspects_, is_record)) {
       return;
     }
     std::unordered_set<std::string> run_ids;
@@ -183,7 +227,7 @@ class OrphanSearch {
     });
   }
 
-  [[nodiscard]] bool is_leftover(const std::string& location) const {
+  [[nodiscard]] bool is_leftover(const std::string& location) {
     context_.throw_if_stopped();
     const bool is_beside_ours =
         normal_location(location) == normal_location(metadata().metadata_location(file_name_of(location)));
@@ -205,7 +249,12 @@ class OrphanSearch {
     if (is_beside_ours && other.snapshots.empty()) {
       return false;
     }
-    throw other_table(location);
+    if (!is_beside_ours || normal_location(other.location) != normal_location(metadata().location)) {
+      throw other_table(location);
+    }
+    const std::scoped_lock lock(mutex_);
+    others_.push_back(location);
+    return false;
   }
 
   /// Throws if an orphan has the name of a file that the table needs but the listing lacks. Through a link, a mount or
@@ -230,18 +279,22 @@ class OrphanSearch {
 
   const Context& context_;
   Subject& subject_;
-  bool is_automatic_;
+  const OrphanOptions& options_;
   std::string folder_;
   ReachableFiles reachable_;
   std::unordered_map<std::uint64_t, Reached> reached_;
   std::vector<io::ListedFile> suspects_;
+  std::mutex mutex_;
+  /// The metadata files of other tables that have the same folder.
+  std::vector<std::string> others_;
 };
 
 }  // namespace
 
 OrphanResult remove_orphans(const Context& context, Subject& subject, const OrphanOptions& options) {
-  const std::vector<io::ListedFile> orphans = OrphanSearch(context, subject, options.is_automatic).find();
-  OrphanResult result{.files = std::ssize(orphans)};
+  OrphanSearch search(context, subject, options);
+  const std::vector<io::ListedFile> orphans = search.find();
+  OrphanResult result{.files = std::ssize(orphans), .shares_folder = search.shares_folder()};
   for (const io::ListedFile& file : orphans) {
     result.bytes += file.size_bytes;
     if (result.examples.size() < kOrphanExamples) {

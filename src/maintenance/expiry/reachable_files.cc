@@ -46,6 +46,18 @@ std::vector<std::string> side_files_of(const iceberg::TableMetadata& metadata) {
   return files;
 }
 
+std::function<void(std::size_t)> ReachableFiles::as_task(std::function<void(std::size_t)> read) const {
+  return [this, read = std::move(read)](std::size_t i) {
+    try {
+      read(i);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::NotFound || !passes_over_missing_) {
+        throw;
+      }
+    }
+  };
+}
+
 void ReachableFiles::visit_metadata_files(const iceberg::Table& table) {
   std::ranges::for_each(side_files_of(*table.metadata), visit_);
   std::vector<const iceberg::Snapshot*> snapshots;
@@ -55,34 +67,35 @@ void ReachableFiles::visit_metadata_files(const iceberg::Table& table) {
     }
   }
   const auto location_of = [&](std::size_t i) { return list_of(*snapshots[i]); };
-  run_file_stage(context_, table, "Reading manifest lists", snapshots.size(), location_of, [&](std::size_t i) {
-    std::vector<iceberg::ManifestFile> manifests = iceberg::read_manifest_list(context_, table, snapshots[i]);
-    const std::scoped_lock lock(mutex_);
-    if (!snapshots[i]->manifest_list.empty()) {
-      visit_(snapshots[i]->manifest_list);
-    }
-    for (iceberg::ManifestFile& manifest : manifests) {
-      if (manifests_seen_.insert(manifest.path).second) {
-        visit_(manifest.path);
-        manifests_unread_.push_back(std::move(manifest));
-      }
-    }
-  });
+  run_file_stage(context_, table, "Reading manifest lists", snapshots.size(), location_of, as_task([&](std::size_t i) {
+                   std::vector<iceberg::ManifestFile> manifests =
+                       iceberg::read_manifest_list(context_, table, snapshots[i]);
+                   const std::scoped_lock lock(mutex_);
+                   if (!snapshots[i]->manifest_list.empty()) {
+                     visit_(snapshots[i]->manifest_list);
+                   }
+                   for (iceberg::ManifestFile& manifest : manifests) {
+                     if (manifests_seen_.insert(manifest.path).second) {
+                       visit_(manifest.path);
+                       manifests_unread_.push_back(std::move(manifest));
+                     }
+                   }
+                 }));
 }
 
 void ReachableFiles::visit_content_files(const iceberg::Table& table) {
   const std::vector<iceberg::ManifestFile> manifests = std::exchange(manifests_unread_, {});
   // Every manifest is read, even if the list counts no live file in it: a wrong count would get live files deleted.
   const auto location_of = [&](std::size_t i) { return &manifests[i].path; };
-  run_file_stage(context_, table, "Reading manifests", manifests.size(), location_of, [&](std::size_t i) {
-    iceberg::ManifestReader reader(context_, table, manifests[i], {});
-    while (const iceberg::ManifestEntry* entry = reader.next()) {
-      if (entry->status != iceberg::EntryStatus::Deleted) {
-        const std::scoped_lock lock(mutex_);
-        visit_(entry->file.path);
-      }
-    }
-  });
+  run_file_stage(context_, table, "Reading manifests", manifests.size(), location_of, as_task([&](std::size_t i) {
+                   iceberg::ManifestReader reader(context_, table, manifests[i], {});
+                   while (const iceberg::ManifestEntry* entry = reader.next()) {
+                     if (entry->status != iceberg::EntryStatus::Deleted) {
+                       const std::scoped_lock lock(mutex_);
+                       visit_(entry->file.path);
+                     }
+                   }
+                 }));
 }
 
 void despite_other_expiry(const Context& context, Subject& subject, const std::function<void()>& read) {

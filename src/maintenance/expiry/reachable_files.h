@@ -17,7 +17,9 @@ class ReachableFiles {
   /// Called by one thread at a time, and perhaps more than once for a file.
   using Visitor = std::function<void(std::string_view location)>;
 
-  ReachableFiles(const Context& context, Visitor visit) : context_(context), visit_(std::move(visit)) {}
+  /// With `passes_over_missing`, a manifest or a list that is gone is taken to be empty.
+  ReachableFiles(const Context& context, Visitor visit, bool passes_over_missing = false)
+      : context_(context), visit_(std::move(visit)), passes_over_missing_(passes_over_missing) {}
 
   /// Visits the manifest lists, the manifests and the side files.
   void visit_metadata_files(const iceberg::Table& table);
@@ -25,8 +27,11 @@ class ReachableFiles {
   void visit_content_files(const iceberg::Table& table);
 
  private:
+  [[nodiscard]] std::function<void(std::size_t)> as_task(std::function<void(std::size_t)> read) const;
+
   const Context& context_;
   Visitor visit_;
+  bool passes_over_missing_;
   std::mutex mutex_;
   std::unordered_set<iceberg::SnapshotId> snapshots_seen_;
   std::unordered_set<std::string> manifests_seen_;

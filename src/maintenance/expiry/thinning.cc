@@ -30,14 +30,6 @@ std::int64_t bytes_in_metadata(const Snapshot& snapshot) {
   return bytes;
 }
 
-/// Only such a snapshot may stay once its child is gone. Java before 1.10 takes one that is cut off from main for a
-/// commit that was rolled back, and on expiring it deletes the files that it added, though main may still have them.
-bool adds_no_file(const Snapshot& snapshot) {
-  return snapshot.summary.contains("total-records") &&
-         commit::count_in_summary(&snapshot, "added-data-files").value_or(0) == 0 &&
-         commit::count_in_summary(&snapshot, "added-delete-files").value_or(0) == 0;
-}
-
 /// The first in each hour, or in each two, four or more hours if those are too many. So the same stay from call to
 /// call.
 std::map<std::int64_t, const Snapshot*> one_in_each_period(std::span<const Snapshot* const> snapshots,
@@ -60,6 +52,12 @@ std::map<std::int64_t, const Snapshot*> one_in_each_period(std::span<const Snaps
 }
 
 }  // namespace
+
+bool adds_no_file(const Snapshot& snapshot) {
+  return snapshot.summary.contains("total-records") &&
+         commit::count_in_summary(&snapshot, "added-data-files").value_or(0) == 0 &&
+         commit::count_in_summary(&snapshot, "added-delete-files").value_or(0) == 0;
+}
 
 std::optional<std::int64_t> history_budget_of(const iceberg::TableMetadata& metadata) {
   if (auto_mode_of(metadata) != AutoMode::All) {

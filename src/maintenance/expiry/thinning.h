@@ -9,6 +9,10 @@
 
 namespace floeline::maintenance {
 
+/// Only such a snapshot may stay once its child is gone. Java before 1.10 takes one that is cut off from main for a
+/// commit that was rolled back, and on expiring it deletes the files that it added, though main may still have them.
+bool adds_no_file(const iceberg::Snapshot& snapshot);
+
 /// The most that the table's snapshots should take of its metadata. Nothing if they are not to be thinned.
 std::optional<std::int64_t> history_budget_of(const iceberg::TableMetadata& metadata);
 

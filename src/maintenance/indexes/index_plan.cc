@@ -83,4 +83,11 @@ SegmentPlan plan_for_write(const SurveyedIndex& index, const data::IndexSettings
   return plan;
 }
 
+SegmentPlan plan_for_purge(const SurveyedIndex& index) {
+  SegmentPlan plan;
+  std::ranges::copy_if(index.segments, std::back_inserter(plan.merged),
+                       [](const SurveyedSegment& segment) { return dead_rows_of(segment) > 0; });
+  return plan;
+}
+
 }  // namespace floeline::maintenance

@@ -23,4 +23,7 @@ SegmentPlan plan_for_maintenance(const SurveyedIndex& index, const data::IndexSe
 SegmentPlan plan_for_write(const SurveyedIndex& index, const data::IndexSettings& settings,
                            std::optional<std::int64_t> added_rows);
 
+/// Every segment that has keys of files that are gone.
+SegmentPlan plan_for_purge(const SurveyedIndex& index);
+
 }  // namespace floeline::maintenance

@@ -15,7 +15,7 @@ void IndexUpdate::unlist(const data::ListedSegment& segment) {
 /// A run that has read the old list scans the files of a segment that is gone. For a large one that would take long.
 void IndexUpdate::replace(data::ListedSegment segment) {
   constexpr std::int64_t kRowsSlowToScan = 100'000'000;
-  if (segment.rows < kRowsSlowToScan) {
+  if (segment.rows < kRowsSlowToScan || !retires_) {
     return unlist(segment);
   }
   segment.retired_ms = context_.clock.now_ms();
@@ -29,7 +29,7 @@ void IndexUpdate::tidy(const IndexSurvey& survey) {
     }
   }
   for (const data::ListedSegment& segment : survey.retired) {
-    if (segment.retired_ms < context_.clock.now_ms() - kHourMs) {
+    if (!retires_ || segment.retired_ms < context_.clock.now_ms() - kHourMs) {
       unlist(segment);
     }
   }

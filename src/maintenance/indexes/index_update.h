@@ -19,8 +19,9 @@ struct IndexResult {
 /// meanwhile, so they need no requirement and are never worked out again.
 class IndexUpdate {
  public:
-  IndexUpdate(const Context& context, iceberg::Table table, bool is_dry_run = false)
-      : context_(context), table_(std::move(table)), is_dry_run_(is_dry_run) {}
+  /// Unless it `retires` large segments for a time, they go at once.
+  IndexUpdate(const Context& context, iceberg::Table table, bool is_dry_run = false, bool retires = true)
+      : context_(context), table_(std::move(table)), is_dry_run_(is_dry_run), retires_(retires) {}
 
   /// Unlists what the survey found to be of no more use.
   void tidy(const IndexSurvey& survey);
@@ -43,6 +44,7 @@ class IndexUpdate {
   const Context& context_;
   iceberg::Table table_;
   bool is_dry_run_;
+  bool retires_;
   IndexResult result_;
   std::mutex mutex_;
   bool has_met_damage_ = false;

@@ -100,11 +100,13 @@ IndexResult update_indexes(const Context& context, Subject& subject, const Index
   // A catalog's service removes the files that it does not know, once they are three days old.
   const std::int64_t renew_before_ms =
       subject.abilities().is_managed ? context.clock.now_ms() - (2 * kDayMs) : INT64_MIN;
-  IndexUpdate update(context, table, options.is_dry_run);
+  IndexUpdate update(context, table, options.is_dry_run, /*retires=*/!options.purges);
   update.tidy(survey);
   try {
     for (const SurveyedIndex& index : survey.indexes) {
-      update.write(index.key, plan_for_maintenance(index, data::IndexSettings(metadata), renew_before_ms));
+      update.write(index.key, options.purges
+                                  ? plan_for_purge(index)
+                                  : plan_for_maintenance(index, data::IndexSettings(metadata), renew_before_ms));
     }
   } catch (const Error&) {
     if (!update.has_met_damage()) {
@@ -116,7 +118,7 @@ IndexResult update_indexes(const Context& context, Subject& subject, const Index
     update.delete_unlisted();
   }
   // The damaged segment is unlisted now, so its files are read instead.
-  return update.has_met_damage() ? update_indexes(context, subject, {}) : update.result();
+  return update.has_met_damage() ? update_indexes(context, subject, {.purges = options.purges}) : update.result();
 }
 
 void keep_indexes_with(const Context& context, data::IndexNotes& notes, bool indexes_any_size,

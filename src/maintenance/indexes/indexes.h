@@ -11,6 +11,8 @@ struct IndexOptions {
   /// Whether the checksums of pages are tested too, and not only those of footers.
   bool verifies = false;
   bool is_dry_run = false;
+  /// Leaves no key of a file that main does not have, in any segment.
+  bool purges = false;
 };
 
 /// The step of maintenance. It brings every index up to main.

@@ -75,7 +75,7 @@ void audit_idle_target(RunContext& run_context, const TargetPlan& plan) {
   }
   const iceberg::Schema& schema = target.table().metadata->schema();
   target.take_shape(schema, config::identifier_columns(schema, {}, target.name()));
-  TargetAudits(environment, run_context.session(), target, versions_for_audits(run_context))
+  TargetAudits(environment, run_context.session(), target, versions_for_audits(run_context), run_context.options.waived)
       .examine(target.table(), *target.head(), "main", exec::rows_of(data::to_arrow(schema.fields), {}), {});
 }
 

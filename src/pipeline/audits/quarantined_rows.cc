@@ -50,7 +50,7 @@ class LaterChanges {
     if (was_rolled_back()) {
       return nullptr;
     }
-    if (!plan_.mode->traits.replaces_rows) {
+    if (!plan_.mode->traits.replaces_rows || (plan_.mode->traits.keeps_versions && target_.sequence())) {
       return rows;
     }
     const data::RowDiff published =
@@ -62,6 +62,16 @@ class LaterChanges {
     }
     // With the run's snapshot gone, a stored row may as well be the older one.
     return snapshot_ == nullptr && left->num_rows() < rows->num_rows() ? nullptr : without_deleted(left);
+  }
+
+  /// What the run itself wrote. Null if its snapshot has expired.
+  [[nodiscard]] exec::RowSourcePtr own_changes() const {
+    const iceberg::Snapshot* parent = snapshot_ == nullptr ? nullptr : metadata().snapshot(snapshot_->parent_id);
+    return snapshot_ == nullptr ? nullptr
+                                : run_context_.engine()
+                                      .local()
+                                      .net_changes(target_.table(), parent, snapshot_, target_.schema(), {}, {})
+                                      .all();
   }
 
  private:
@@ -161,7 +171,8 @@ exec::Batch rows_still_waiting(const RunContext& run_context, const TargetPlan& 
                                std::span<const QuarantinedRun> runs, const std::string& reason,
                                engine::BadRows& given_up) {
   const TargetTable& target = plan.target;
-  const bool later_wins = plan.mode->traits.applies_changes && !plan.merge_rules().sequence;
+  const bool later_wins = plan.mode->traits.applies_changes && !plan.merge_rules().sequence &&
+                          !(plan.mode->traits.keeps_versions && target.sequence());
   std::set<std::string> seen;
   std::vector<exec::Batch> batches = {rows_from_json({}, target.schema().fields)};
   for (const QuarantinedRun& run : runs) {
@@ -187,6 +198,22 @@ exec::Batch rows_still_waiting(const RunContext& run_context, const TargetPlan& 
   }
   std::ranges::reverse(batches);
   return exec::concatenate(batches);
+}
+
+exec::RowSourcePtr rows_not_overtaken(const RunContext& run_context, const TargetPlan& plan, const std::string& run_id,
+                                      const exec::RowSource& rows) {
+  LaterChanges later(run_context, plan, run_id);
+  const exec::Batch all = exec::head(rows, INT64_MAX);
+  const exec::Batch sifted = later.sift(all);
+  // There is no telling whether a row that the same run wrote came before the record or after it.
+  const exec::RowSourcePtr beside = later.own_changes();
+  const exec::Batch left = !sifted  ? all->Slice(0, 0)
+                           : beside ? without_superseded(sifted, plan.target, beside)
+                                    : sifted;
+  const exec::Batch doubtful = without_superseded(sifted ? sifted : all, plan.target, source_of(left));
+  give_up_on(exec::select_columns(doubtful, config::all_columns(plan.target.schema())), "was replayed",
+             plan.bad_rows());
+  return source_of(left);
 }
 
 }  // namespace floeline::pipeline

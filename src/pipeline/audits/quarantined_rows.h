@@ -1,6 +1,6 @@
 #pragma once
 
-// Release 0.1 kept the rows that failed `references` only in the quarantine table, with no note of what came after.
+// Rows that are taken from the quarantine table, which has no note of what came after them.
 
 #include "engine/bad_rows.h"
 
@@ -26,5 +26,10 @@ std::vector<QuarantinedRun> read_quarantined_runs(const RunContext& run_context,
 exec::Batch rows_still_waiting(const RunContext& run_context, const TargetPlan& plan,
                                std::span<const QuarantinedRun> runs, const std::string& reason,
                                engine::BadRows& given_up);
+
+/// For an upsert without a sequence: of the rows of records that the run could not read, those that nothing has
+/// replaced or deleted since. Those of which that cannot be told are set aside again.
+exec::RowSourcePtr rows_not_overtaken(const RunContext& run_context, const TargetPlan& plan, const std::string& run_id,
+                                      const exec::RowSource& rows);
 
 }  // namespace floeline::pipeline

@@ -87,11 +87,12 @@ void refuse_references_to_targets(config::Catalogs& catalogs, const config::Pipe
 }
 
 TargetAudits::TargetAudits(const Environment& environment, sql::Session& session, const TargetTable& target,
-                           std::vector<AuditInput> sources)
+                           std::vector<AuditInput> sources, std::vector<std::string> waived)
     : environment_(environment),
       session_(session),
       target_(target),
       sources_(std::move(sources)),
+      waived_(std::move(waived)),
       auditor_(*environment.engine, session, target.config().audits, target.name()) {
   for (const config::Audit& audit : target.config().audits) {
     const config::ReferencesAudit* rule = reference_to_table(audit);
@@ -118,7 +119,9 @@ TargetAudits::TargetAudits(const Environment& environment, sql::Session& session
 std::vector<std::string> TargetAudits::fingerprints() const {
   std::vector<std::string> fingerprints = auditor_.fingerprints();
   for (const config::Audit& audit : target_.config().audits) {
-    if (std::optional<std::string> record = record_of_passing(audit, sources_)) {
+    if (is_waived(audit)) {
+      std::erase(fingerprints, audit::Auditor::fingerprint_of(audit));
+    } else if (std::optional<std::string> record = record_of_passing(audit, sources_)) {
       fingerprints.push_back(std::move(*record));
     }
   }
@@ -135,7 +138,7 @@ std::vector<AuditInput> TargetAudits::inputs_for(const iceberg::Table& table, co
   std::vector<iceberg::Field> change_fields = schema.fields;
   change_fields.push_back({.name = data::kChangeTypeColumn, .type = {.id = iceberg::TypeId::String}});
   const auto read_changes = [&engine, &target = target_, table, end = staged == nullptr ? Snapshot{} : *staged] {
-    return engine.net_changes(table, table.metadata->head(), &end, target.schema(), target.identifier(), {}).all();
+    return engine.net_changes(table, table.metadata->head(), &end, target.schema(), target.row_identifier(), {}).all();
   };
 
   std::vector<AuditInput> inputs = sources_;
@@ -160,11 +163,17 @@ void TargetAudits::bind(std::span<const AuditInput> inputs, const exec::RowSourc
   session_.bind(engine::kWrittenRows, written);
 }
 
+bool TargetAudits::is_waived(const config::Audit& audit) const {
+  return audit.on_fail == config::OnFail::Fail && std::ranges::contains(waived_, audit.name);
+}
+
 void TargetAudits::report(const config::Audit& audit, std::int64_t failing_rows, const exec::Batch& sample) const {
   constexpr std::array kOutcomeByAction = {"failed", "warned", "quarantined"};
   AuditResult result{.table = target_.name(),
                      .name = audit.name,
-                     .outcome = failing_rows == 0 ? "passed" : kOutcomeByAction.at(std::to_underlying(audit.on_fail)),
+                     .outcome = failing_rows == 0  ? "passed"
+                                : is_waived(audit) ? "waived"
+                                                   : kOutcomeByAction.at(std::to_underlying(audit.on_fail)),
                      .failing_rows = failing_rows};
   if (sample) {
     add_sample(*sample, result);
@@ -247,9 +256,9 @@ void TargetAudits::examine(const iceberg::Table& table, const Snapshot& staged,
     }
   }
   std::erase_if(failures, [&](const audit::Failure& failure) {
-    const bool only_warns = failure.audit->on_fail == config::OnFail::Warn;
+    const bool only_warns = failure.audit->on_fail == config::OnFail::Warn || is_waived(*failure.audit);
     if (only_warns) {
-      environment_.context.events.warn("{}", failure.message);
+      environment_.context.events.warn("{}{}", is_waived(*failure.audit) ? "Waived this once: " : "", failure.message);
     }
     return only_warns;
   });

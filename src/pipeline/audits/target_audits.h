@@ -29,9 +29,10 @@ void refuse_references_to_targets(config::Catalogs& catalogs, const config::Pipe
 /// One target's audits, with everything that they see.
 class TargetAudits {
  public:
-  /// Throws Config if an audit could never run. `session` and `target` must outlive this.
+  /// Throws Config if an audit could never run. `session` and `target` must outlive this. The audits that are `waived`
+  /// stop nothing.
   TargetAudits(const Environment& environment, sql::Session& session, const TargetTable& target,
-               std::vector<AuditInput> sources);
+               std::vector<AuditInput> sources, std::vector<std::string> waived = {});
 
   /// What the state records once they have passed, so that the next run need not look at every row.
   [[nodiscard]] std::vector<std::string> fingerprints() const;
@@ -49,6 +50,7 @@ class TargetAudits {
   [[nodiscard]] std::vector<AuditInput> inputs_for(const iceberg::Table& table, const iceberg::Snapshot* staged,
                                                    const std::string& place, const std::string& ref) const;
   void narrow_references(std::span<const engine::RowAudit> audits, const exec::RowSourcePtr& rows) const;
+  [[nodiscard]] bool is_waived(const config::Audit& audit) const;
   void report(const config::Audit& audit, std::int64_t failing_rows, const exec::Batch& sample) const;
   void bind(std::span<const AuditInput> inputs, const exec::RowSourcePtr& written) const;
   [[nodiscard]] std::string write_for_inspection(const iceberg::Table& table, const iceberg::Snapshot& staged) const;
@@ -58,6 +60,7 @@ class TargetAudits {
   sql::Session& session_;
   const TargetTable& target_;
   std::vector<AuditInput> sources_;
+  std::vector<std::string> waived_;
   audit::Auditor auditor_;
 };
 

@@ -20,6 +20,8 @@
 namespace floeline::pipeline {
 namespace {
 
+constexpr const char* kGivenUp = ", and may have been replaced or deleted since";
+
 std::vector<iceberg::Field> none_required(std::vector<iceberg::Field> fields) {
   std::ranges::for_each(fields, [](iceberg::Field& field) { field.required = false; });
   return fields;
@@ -110,11 +112,12 @@ const iceberg::Snapshot* snapshot_of_run(const TargetTable& target, const std::s
 
 void give_up_on(const exec::Batch& rows, const std::string& reason, engine::BadRows& given_up) {
   for (std::int64_t row = 0; row < rows->num_rows(); ++row) {
-    formats::BadRow bad{.file = engine::BadRows::kAuditSource,
-                        .reason = reason + ", and may have been replaced or deleted since"};
+    formats::BadRow bad{.file = engine::BadRows::kAuditSource, .reason = reason + kGivenUp};
     data::append_json(bad.bytes, *rows, row);
     given_up.add(std::move(bad));
   }
 }
+
+bool was_given_up(std::string_view reason) { return reason.ends_with(kGivenUp); }
 
 }  // namespace floeline::pipeline

@@ -36,4 +36,6 @@ const iceberg::Snapshot* snapshot_of_run(const TargetTable& target, const std::s
 /// Sets rows aside for good, because it can no longer be told whether they were replaced or deleted since.
 void give_up_on(const exec::Batch& rows, const std::string& reason, engine::BadRows& given_up);
 
+bool was_given_up(std::string_view reason);
+
 }  // namespace floeline::pipeline

@@ -15,6 +15,7 @@
 #include "pipeline/audits/json_rows.h"
 #include "pipeline/audits/waiting_table.h"
 #include "pipeline/modes/retried_upsert.h"
+#include "pipeline/publish/side_table.h"
 #include "pipeline/strategies/given_rows.h"
 #include "pipeline/strategies/strategy.h"
 
@@ -171,12 +172,9 @@ exec::RowSourcePtr WaitingRows::retried_in_quarantine() const {
   if (!waiting().has_rows() && (!plan_->previous || plan_->previous->rolled_back_to.empty())) {
     return nullptr;
   }
-  std::vector<iceberg::Value> reasons(waiting().reasons.begin(), waiting().reasons.end());
+  std::vector<std::string> reasons = waiting().reasons;
   reasons.append_range(list_.reasons);
-  const iceberg::Type text{.id = iceberg::TypeId::String};
-  return run_context_.engine().share(source_of(arrow::RecordBatch::Make(
-      arrow::schema({{"pipeline", arrow::utf8()}, {"reason", arrow::utf8()}}), std::ssize(reasons),
-      {exec::repeated_string(run_context_.run.pipeline, std::ssize(reasons)), data::array_of(text, reasons)})));
+  return run_context_.engine().share(with_pipeline(run_context_.run.pipeline, reasons));
 }
 
 }  // namespace floeline::pipeline

@@ -21,7 +21,6 @@
 namespace floeline::pipeline {
 namespace {
 
-constexpr const char* kWaitingSuffix = "__waiting";
 constexpr int kWaitingVersion = 1;
 /// Until then, the run that stored a list may still be publishing.
 constexpr std::int64_t kUnnamedListLastsMs = 6 * maintenance::kHourMs;
@@ -160,6 +159,8 @@ WaitingList read_waiting_list(const Environment& environment, const TargetTable&
                 target.name(), side.name(), id)
         .with_hint("Restore that table, or drop it to have the rows taken from the quarantine table.");
   }
+  // An erased row leaves an empty line.
+  std::erase_if(lines, [](const auto& line) { return line.second.empty(); });
   return {.schema = iceberg::schema_from_json(whole.at("schema")),
           .reasons = whole.at("reasons"),
           .rows = std::vector(std::from_range, std::views::values(lines))};

@@ -21,6 +21,9 @@ namespace floeline::pipeline {
 namespace {
 
 std::optional<std::string> why_not_recomputable(const TargetPlan& plan) {
+  if (plan.mode->traits.keeps_versions) {
+    return "it holds earlier versions of its rows, which the sources no longer show";
+  }
   if (plan.reads_batches()) {
     return "it was built from batches of changes, files or records, which the sources no longer show";
   }

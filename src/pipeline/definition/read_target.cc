@@ -129,13 +129,23 @@ void read_write_rules(const Node& node, Target& target) {
   if (const Node* on_update = node.find("on_update"); on_update && choice_of(*on_update, {"replace", "patch"}) == 1) {
     target.patches = true;
     need_identifier(*on_update, "'on_update: patch'");
-    if (mode != nullptr && !mode->traits.applies_changes) {
+    if (mode != nullptr && (!mode->traits.applies_changes || mode->traits.keeps_versions)) {
       throw error_at(*on_update, "'on_update: patch' does not apply to 'write: {}'", mode->name)
           .with_hint("Use write: upsert.");
     }
     target.write = target.write.value_or("upsert");
   }
+  const bool keeps_versions = mode != nullptr && mode->traits.keeps_versions;
+  if (const Node* track = node.find("track")) {
+    if (!keeps_versions) {
+      throw error_at(*track, "'track' needs 'write: history'").with_hint("It says which changes start a version.");
+    }
+    target.track = some_names_of(*track);
+  }
   if (const Node* keep = node.find("keep_tombstones")) {
+    if (keeps_versions) {
+      throw error_at(*keep, "'keep_tombstones' does not apply to 'write: history', which keeps every delete");
+    }
     if (!target.sequence_by) {
       throw error_at(*keep, "'keep_tombstones' needs 'sequence_by'")
           .with_hint("A tombstone holds a delete against older rows, and the sequence column says which are older.");
@@ -246,7 +256,8 @@ Target read_target(const Node& node, const Pipeline& pipeline) {
                                 "properties",  "format_version",
                                 "maintenance", "keep_tombstones",
                                 "sinks",       "python",
-                                "cpp",         "version"});
+                                "cpp",         "version",
+                                "track"});
   Target target{.table = table_of(required(node, "table")), .place = node.place()};
   check_table_is_free(node, target.table, pipeline);
   read_query(node, pipeline, target);

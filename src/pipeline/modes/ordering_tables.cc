@@ -67,34 +67,17 @@ bool OrderingTables::is_in_force(const SideTable& side) const {
     // It is someone else's, and schema_of() says so.
     return true;
   }
-  return is_tombstones
-             ? !target_.changes_sequence() && column_in(side, target_.schema().fields[*rules_.sequence]) != nullptr
-             : !target_.changes_rules();
-}
-
-const iceberg::Field* OrderingTables::column_in(const SideTable& side, const iceberg::Field& field) const {
-  for (const std::string& name :
-       side.table.exists() ? names_of_field(*target_.table().metadata, field) : std::vector<std::string>{}) {
-    if (const iceberg::Field* known = side.table.table().metadata->schema().find_ignoring_case(name)) {
-      return known;
-    }
-  }
-  return nullptr;
-}
-
-std::string OrderingTables::name_in(const SideTable& side, const iceberg::Field& field) const {
-  const iceberg::Field* known = column_in(side, field);
-  return known == nullptr ? field.name : known->name;
+  return is_tombstones ? !target_.changes_sequence() &&
+                             column_in(side.table, target_, target_.schema().fields[*rules_.sequence]) != nullptr
+                       : !target_.changes_rules();
 }
 
 /// The side table's ids with the target's types, which may have been promoted since.
 iceberg::Schema OrderingTables::schema_of(const SideTable& side, std::vector<iceberg::Field> fields) const {
   for (iceberg::Field& field : fields) {
-    const iceberg::Field* known = column_in(side, field);
+    const iceberg::Field* known = column_in(side.table, target_, field);
     if (known == nullptr || known->type.fields.size() != field.type.fields.size()) {
-      throw Error(ErrorKind::Config, "{} has no column {}, so it is not the table that Floeline keeps beside {}",
-                  side.table.name(), field.name, target_.name())
-          .with_hint("Drop or rename that table.");
+      throw not_a_side_table(side.table, target_, field.name);
     }
     field = {.id = known->id, .name = field.name, .type = field.type};
     for (std::size_t i = 0; i < field.type.fields.size(); ++i) {
@@ -123,7 +106,7 @@ void OrderingTables::write(SideTable& side, const exec::RowSourcePtr& rows, bool
   std::vector<std::string> names = rows->schema()->field_names();
   for (std::size_t i = 0; i + 2 < names.size(); ++i) {
     iceberg::Field& field = passed_on.emplace_back(*target_.schema().find(names[i]));
-    names[i] = field.name = name_in(side, field);
+    names[i] = field.name = name_in(side.table, target_, field);
   }
   const exec::RowSourcePtr renamed =
       exec::rearrange(rows, exec::unwrap(rows->schema()->WithNames(names)), exec::leading_columns(names.size()));
@@ -134,7 +117,7 @@ void OrderingTables::write(SideTable& side, const exec::RowSourcePtr& rows, bool
     side.table.write_as({.name = run_.pipeline, .mode = {.owns_table = true, .replaces_rows = true}});
   }
   if (has_sequence) {
-    side.table.config().sequence_by = name_in(side, target_.schema().fields[*rules_.sequence]);
+    side.table.config().sequence_by = name_in(side.table, target_, target_.schema().fields[*rules_.sequence]);
   }
   side.table.expect_scattered_updates();
   side.table.shape_for(*renamed->schema(), side.table.config().identifier, true, passed_on);
@@ -187,17 +170,7 @@ bool OrderingTables::still_applies(const iceberg::Table& table) const {
   if (metadata.property(kWriteRulesProperty, "") != target_.table().metadata->property(kWriteRulesProperty, "")) {
     return false;
   }
-  const bool others_have_run =
-      std::ranges::any_of(commit::read_state(metadata, metadata.head()).pipelines, [&](const auto& entry) {
-        const commit::PipelineState* before = target_.state().find(entry.first);
-        return before == nullptr || before->run_id != entry.second.run_id;
-      });
-  if (!tombstones_ || !others_have_run) {
-    return true;
-  }
-  const TargetTable now(environment_, tombstones_->table.config());
-  return !now.exists() ||
-         commit::rows_are_same(*now.table().metadata, commit::id_of(tombstones_->table.head()), now.head());
+  return !tombstones_ || is_as_it_was(environment_, tombstones_->table, target_, table);
 }
 
 }  // namespace floeline::pipeline

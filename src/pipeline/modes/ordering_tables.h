@@ -21,9 +21,6 @@ class OrderingTables final : public SideTables {
 
  private:
   [[nodiscard]] bool is_in_force(const SideTable& side) const;
-  /// The side table's column for one of the target's, which may have been renamed since. Null if it has none.
-  [[nodiscard]] const iceberg::Field* column_in(const SideTable& side, const iceberg::Field& field) const;
-  [[nodiscard]] std::string name_in(const SideTable& side, const iceberg::Field& field) const;
   [[nodiscard]] iceberg::Schema schema_of(const SideTable& side, std::vector<iceberg::Field> fields) const;
   [[nodiscard]] std::optional<engine::Lookup> lookup_in(const SideTable& side,
                                                         std::vector<iceberg::Field> fields) const;

@@ -12,7 +12,8 @@ namespace floeline::pipeline {
 #define FLOELINE_WRITE_MODES(MODE) \
   MODE(sync_mode) \
   MODE(upsert_mode) \
-  MODE(append_mode)
+  MODE(append_mode) \
+  MODE(history_mode)
 // clang-format on
 
 #define FLOELINE_DECLARE(function) const WriteMode& function();

@@ -53,7 +53,8 @@ std::optional<std::string> passing_on(sql::Session& session, const TargetPlan& p
 
 std::optional<LatestWins> plan_latest_wins(RunContext& run_context, const TargetPlan& plan) {
   const TargetTable& target = plan.target;
-  if (plan.reads_batches() || plan.copies_rows || !plan.mode->traits.replaces_rows || target.identifier().empty()) {
+  if (plan.reads_batches() || plan.copies_rows || !plan.mode->traits.replaces_rows || target.identifier().empty() ||
+      (plan.mode->traits.keeps_versions && target.sequence())) {
     return std::nullopt;
   }
   sql::Session& session = run_context.session();

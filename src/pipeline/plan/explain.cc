@@ -75,7 +75,8 @@ TargetExplanation explain_plan(RunContext& run_context, const TargetPlan& plan) 
                                                                       : "recompute",
                            .reason = plan.obstacle.reason,
                            .remedy = plan.obstacle.remedy,
-                           .schema_changes = plan.target.schema_changes()};
+                           .schema_changes = plan.target.schema_changes(),
+                           .layout_changes = plan.layout_changes};
   for (const InputPtr& input : plan.inputs) {
     target.sources.push_back(explain_input(run_context, plan, *input));
   }

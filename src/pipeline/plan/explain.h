@@ -17,6 +17,7 @@ struct TargetExplanation {
   std::string reason;
   std::string remedy;
   std::vector<std::string> schema_changes;
+  std::vector<std::string> layout_changes;
   std::vector<sources::Explanation> sources;
   /// If its query is kept from deltas. Otherwise why it is not, if that lies in the query.
   std::vector<deltas::OperatorExplanation> operators;

@@ -9,11 +9,15 @@
 #include "pipeline/plan/adoption.h"
 #include "pipeline/plan/arrival_order.h"
 #include "pipeline/plan/kept_sources.h"
+#include "pipeline/plan/layout_plan.h"
 #include "pipeline/plan/places.h"
 #include "pipeline/plan/run_checks.h"
 #include "pipeline/plan/target_shape.h"
+#include "pipeline/replay/replayed_batch.h"
+#include "pipeline/strategies/no_query.h"
 #include "pipeline/strategies/processing.h"
 #include "pipeline/strategies/strategy.h"
+#include "pipeline/table/history_columns.h"
 #include "sources/kept/kept_input.h"
 
 namespace floeline::pipeline {
@@ -94,6 +98,10 @@ class Planner {
     }
     std::ranges::stable_sort(
         uses, {}, [](const SourceUse& one) { return std::pair(one.is_batch(), one.source->traits.is_stream); });
+    if (const commit::PipelineState* own = plan.target.state().find(run_context.run.pipeline);
+        own != nullptr && run_context.options.replay) {
+      run_context.reading().as_of = own->offsets;
+    }
     const std::vector<std::string> copied_identifier = open_versions(uses);
     at_place(config.place, [&] { open_inputs(uses, copied_identifier); });
     find_starting_point(run_context, plan);
@@ -107,12 +115,18 @@ class Planner {
   PlanPtr finish() {
     TargetPlan& plan = *plan_;
     run_context_.engine().work_for({.home = [&plan] { return plan.target.home(); }});
-    if (open_batches()) {
+    if (const auto& replay = run_context_.options.replay; replay && !replay->rows.empty()) {
+      plan.target.assume_shape(plan.info->identifier);
+      plan.logic = plan.previous.value().logic;
+      plan.strategy = by_replayed_rows();
+      plan.replays_rows = true;
+    } else if (open_batches()) {
       const bool can_bind = !plan.only_moves_offsets() &&
                             !(plan.reads_streams() && run_context_.run.is_preview() && plan.reads_batches());
       can_bind ? plan_query() : plan_offsets();
     }
     plan_waiting_rows(run_context_, plan);
+    plan.layout_changes = planned_layout(run_context_, plan);
     return std::move(plan_);
   }
 
@@ -133,6 +147,9 @@ class Planner {
   void open_inputs(std::span<const SourceUse> uses, const std::vector<std::string>& copied_identifier) {
     TargetPlan& plan = *plan_;
     TargetTable& target = plan.target;
+    if (plan.is_load && target.exists()) {
+      inherit_history(*target.table().metadata, target.config());
+    }
     std::vector<std::string> identifier = target.identifier_names();
     identifier = identifier.empty() ? copied_identifier : identifier;
     const auto batches =
@@ -162,7 +179,11 @@ class Planner {
             std::ranges::count_if(uses, [](const SourceUse& one) { return one.source->traits.is_stream; })),
         .has_several_origins = batches > 1 || std::ranges::any_of(target.state().pipelines, is_other_pipeline),
         .bad_rows = std::make_shared<engine::BadRows>(run_context_.environment.context),
-        .inferred = target.inferred_types()});
+        .inferred = target.inferred_types(),
+        .erased = target.erased()});
+    if (!plan.config().track.empty() && !plan.mode->traits.keeps_versions) {
+      throw Error(ErrorKind::Usage, "--track says which changes start a version, so it needs --write history");
+    }
     plan.mode->check_settings(*plan.info);
     for (const SourceUse& one : uses) {
       sources::ReadContext& reading = run_context_.reading();
@@ -236,7 +257,12 @@ class Planner {
     if (run_context_.run.is_preview()) {
       choose_strategy(run_context_, plan);
     } else if (plan.target.exists()) {
-      plan.target.take_shape(plan.target.table().metadata->schema(), {});
+      if (plan.mode->traits.keeps_versions) {
+        // A truncation closes its versions.
+        plan.target.assume_shape(plan.info->identifier);
+      } else {
+        plan.target.take_shape(plan.target.table().metadata->schema(), {});
+      }
       plan.logic = plan.previous ? plan.previous->logic : "";
       choose_strategy(run_context_, plan);
     } else if (plan.bad_rows().count() > 0) {
@@ -258,12 +284,18 @@ std::vector<PlanPtr> make_plans(RunContext& run_context) {
   check_targets_are_distinct(run_context);
   std::deque<Planner> planners;
   std::vector<const TargetPlan*> drafts;
+  std::vector<Error> failures;
   for (const config::Target& config : run_context.pipeline.targets) {
-    drafts.push_back(&planners.emplace_back(run_context, config).draft());
+    note_failure(failures, [&] { drafts.push_back(&planners.emplace_back(run_context, config).draft()); });
   }
-  check_options_apply(run_context, drafts);
+  if (failures.empty()) {
+    check_options_apply(run_context, drafts);
+  }
   std::vector<PlanPtr> plans;
-  std::ranges::transform(planners, std::back_inserter(plans), &Planner::finish);
+  for (Planner& planner : planners) {
+    note_failure(failures, [&] { plans.push_back(planner.finish()); });
+  }
+  throw_if_any(failures);
   return plans;
 }
 

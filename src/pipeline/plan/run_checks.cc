@@ -21,7 +21,7 @@ void check_targets_are_distinct(const RunContext& run_context) {
       for (const config::Target& side : side_targets(first)) {
         if (second.table.name == side.table.name) {
           throw Error(ErrorKind::Config, "{} is the {} of {}, so it cannot be a target too", second.table.to_string(),
-                      side.table.name.table.substr(first.table.name.table.size() + 1), first.table.to_string())
+                      side.table.name.table.substr(side.table.name.table.rfind('_') + 1), first.table.to_string())
               .with_hint("Give this target another name.")
               .at(second.place);
         }

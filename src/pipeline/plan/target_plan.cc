@@ -50,8 +50,8 @@ data::MergeRules TargetPlan::merge_rules() const {
   data::MergeRules rules = mode->merge_rules(*this);
   // A result over whole tables has no order of arrival.
   rules.ties_by_content = batch_inputs().empty() && !reads_batches();
-  rules.deletes_yield = reads_changes();
-  rules.deletes_lack_sequence = removals.clears_before_replacing;
+  rules.deletes_yield |= reads_changes();
+  rules.deletes_lack_sequence |= removals.clears_before_replacing;
   for (const InputPtr& input : inputs) {
     input->adjust(rules);
   }

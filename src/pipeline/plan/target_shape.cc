@@ -149,6 +149,7 @@ std::string logic_of(const TargetPlan& plan) {
   if (config.patches) {
     parts.emplace_back("patch");
   }
+  parts.append_range(config.track);
   return fingerprint(join(parts, "\n")).hex() + note_of_stamps(plan);
 }
 

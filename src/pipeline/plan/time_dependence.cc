@@ -21,16 +21,15 @@ bool places_rows(const TargetTable& target, int column) {
                                &iceberg::PartitionField::source_id);
 }
 
-std::string note_of_stamp(const TargetPlan& plan, int column) {
-  return fmt::format("+{}.", plan.target.schema().fields[column].id);
-}
+std::string note_of_stamp(iceberg::FieldId id) { return fmt::format("+{}.", id); }
 
 /// Whether the stored rows hold something else in the column: it is new, or the last run's query had no stamp there.
 bool is_new_stamp(const TargetPlan& plan, int column) {
   const bool is_stored =
       std::ranges::contains(plan.target.stored_fields(), plan.target.schema().fields[column].id, &iceberg::Field::id);
-  return plan.target.exists() && (!is_stored || (plan.previous && plan.previous->time_ms &&
-                                                 !plan.previous->logic.contains(note_of_stamp(plan, column))));
+  return plan.target.exists() &&
+         (!is_stored || (plan.previous && plan.previous->time_ms &&
+                         !plan.previous->logic.contains(note_of_stamp(plan.target.schema().fields[column].id))));
 }
 
 void refuse_dependence(const TargetPlan& plan, const std::string& call) {
@@ -85,7 +84,7 @@ bool has_time_moved(const RunContext& run_context, const TargetPlan& plan) {
 std::string note_of_stamps(const TargetPlan& plan) {
   std::string note;
   for (const int column : plan.time.stamps) {
-    note += note_of_stamp(plan, column);
+    note += note_of_stamp(plan.target.schema().fields[column].id);
   }
   return note;
 }
@@ -104,5 +103,7 @@ std::vector<int> compared_columns(const TargetPlan& plan) {
   }
   return columns;
 }
+
+bool has_stamp(const std::string& logic, iceberg::FieldId id) { return logic.contains(note_of_stamp(id)); }
 
 }  // namespace floeline::pipeline

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "iceberg/types/schema.h"
+
 namespace floeline::pipeline {
 
 class RunContext;
@@ -34,5 +36,8 @@ bool has_new_stamps(const TargetPlan& plan);
 
 /// The target's columns by which two rows are told apart: all but its stamps, once the stored rows have them.
 std::vector<int> compared_columns(const TargetPlan& plan);
+
+/// Whether a published state's logic notes the column as a stamp.
+bool has_stamp(const std::string& logic, iceberg::FieldId id);
 
 }  // namespace floeline::pipeline

@@ -44,6 +44,11 @@ struct Intent {
   /// If set, the state's new `delta_state`, and the table that is to hold what it names.
   std::optional<std::string> delta_state;
   std::shared_ptr<deltas::StateTable> state_table;
+  /// As sources::Input::origins_read_again().
+  std::vector<std::string> origins_read_again;
+  /// Further table properties, and entries for the snapshot's summary.
+  iceberg::Properties properties;
+  iceberg::Properties summary;
 };
 
 /// For the target, whose shape is settled. `checkpoint` may be null.

@@ -2,6 +2,8 @@
 
 #include "audit/auditor.h"
 #include "pipeline/plan/delta_plan.h"
+#include "pipeline/replay/quarantine_table.h"
+#include "pipeline/replay/replayed_batch.h"
 #include "pipeline/strategies/strategy.h"
 
 namespace floeline::pipeline {
@@ -23,7 +25,7 @@ void set_state_of_retry(const TargetPlan& plan, Intent& intent) {
   intent.state.audits = audit::Auditor::fingerprint_of(plan.config().audits);
   intent.state.is_stale = false;
   intent.state.rolled_back_to.clear();
-  intent.moves_state = plan.waiting->is_due;
+  intent.moves_state = plan.waiting && plan.waiting->is_due;
 }
 
 /// A load promises nothing about the table's rows, so its state is no more than its offset.
@@ -59,6 +61,7 @@ void set_state_of_run(const RunContext& run_context, const TargetPlan& plan, Int
                        !published->rolled_back_to.empty() ||
                        (state.owns_table && published->is_stale != state.is_stale) ||
                        (intent.state_table && intent.state_table->why_unusable()) ||
+                       (run_context.options.is_erasure && published->delta_state != state.delta_state) ||
                        // Otherwise every later run of that day would recompute too.
                        (plan.time.is_daily && has_time_moved(run_context, plan));
 }
@@ -69,6 +72,12 @@ void set_next_state(const RunContext& run_context, const TargetPlan& plan, Inten
   intent.displaced = plan.displaced;
   intent.is_streaming = plan.reads_streams();
   intent.recompute_reason = plan.obstacle.reason;
+  if (run_context.options.replay) {
+    intent.properties[replay_property(run_context.run.pipeline)] = run_context.options.replay->id;
+  }
+  if (run_context.options.is_erasure) {
+    intent.summary[commit::kErasureKey] = "true";
+  }
   if (plan.retries_only()) {
     set_state_of_retry(plan, intent);
     return;
@@ -78,6 +87,7 @@ void set_next_state(const RunContext& run_context, const TargetPlan& plan, Inten
     intent.mode = plan.mode;
     for (const InputPtr& input : plan.inputs) {
       input->add_missing_values(plan.target.schema(), plan.target.identifier(), intent.missing);
+      intent.origins_read_again.append_range(input->origins_read_again());
     }
   }
 }

@@ -15,22 +15,13 @@
 #include "pipeline/publish/side_table.h"
 #include "pipeline/publish/staged_details.h"
 #include "pipeline/publish/widened_table.h"
+#include "pipeline/replay/quarantine_table.h"
 
 namespace floeline::pipeline {
 
 using commit::id_of;
 
 namespace {
-
-std::unique_ptr<SideTables> settle_intent(const Environment& environment, const RunIdentity& run,
-                                          const TargetTable& target, Intent& intent) {
-  intent.changes->finish();
-  if (target.widens_fields()) {
-    intent.widened = std::make_shared<WidenedTable>(environment, target);
-    intent.needs_same_rows = true;
-  }
-  return intent.mode != nullptr ? intent.mode->side_tables(environment, run, target, intent) : nullptr;
-}
 
 /// The published version of a withheld row stays, and has no value in a field that has just replaced another.
 void refuse_rows_kept_in_old_types(const TargetTable& target, std::int64_t kept_rows) {
@@ -69,10 +60,18 @@ Publication::Publication(const Environment& environment, const RunIdentity& run,
       target_(target),
       intent_(std::move(intent)),
       audits_(audits),
-      quarantine_(quarantine),
-      side_tables_(settle_intent(environment, run, target, intent_)) {
-  const std::int64_t bad_input = quarantine_ == nullptr ? 0 : quarantine_->count();
-  check_quarantine_limit(input_rows + bad_input, ErrorKind::Input);
+      quarantine_(quarantine) {
+  intent_.changes->finish();
+  if (target.widens_fields()) {
+    intent_.widened = intent_.widened ? intent_.widened : std::make_shared<WidenedTable>(environment, target);
+    intent_.needs_same_rows = true;
+  }
+  const std::int64_t failing_events = withhold_failing_events();
+  side_tables_ = intent_.mode != nullptr ? intent_.mode->side_tables(environment, run, target, intent_) : nullptr;
+  const std::int64_t bad_input = quarantine_ == nullptr ? 0 : quarantine_->count() - failing_events;
+  if (failing_events == 0) {
+    check_quarantine_limit(input_rows + bad_input, ErrorKind::Input);
+  }
   merge_into(target_.table());
   const bool withholds = withhold_failing_rows(quarantine_);
   exec::RowSourcePtr retried;
@@ -87,8 +86,9 @@ Publication::Publication(const Environment& environment, const RunIdentity& run,
     merge_into(target_.table());
     refuse_rows_kept_in_old_types(target_, updates - counts().updated);
   }
-  if (quarantine_ != nullptr && (quarantine_->count() > 0 || retried)) {
-    quarantine_table_ = quarantine_table_for(environment, run, target.config(), *quarantine_, retried);
+  if (quarantine_ != nullptr && (quarantine_->count() > 0 || retried || !intent_.origins_read_again.empty())) {
+    quarantine_table_ =
+        quarantine_table_for(environment, run, target, *quarantine_, retried, intent_.origins_read_again);
   }
   tell_of_shape();
 }
@@ -111,7 +111,7 @@ void Publication::tell_of_shape() const {
       target_.exists() && !ignored.empty() &&
       (!intent_.is_streaming || environment_.streams == nullptr ||
        environment_.streams->is_first_mention(target_.name()))) {
-    events.warn("{} exists, so it keeps its own {}", target_.name(), join(ignored));
+    events.warn("{} exists, so it keeps its own {}. Change that with floeline alter.", target_.name(), join(ignored));
   }
 }
 
@@ -126,7 +126,7 @@ void Publication::merge_into(const iceberg::Table& table) {
 /// `set_aside` is null on a second merge, when the quarantine table is already settled. A row that fails only then
 /// stops the run.
 bool Publication::withhold_failing_rows(engine::BadRows* set_aside) {
-  if (audits_ == nullptr || !target_.config().quarantines()) {
+  if (audits_ == nullptr || !target_.config().quarantines() || has_audited_events_) {
     return false;
   }
   engine::BadRows late(environment_.context);
@@ -138,6 +138,20 @@ bool Publication::withhold_failing_rows(engine::BadRows* set_aside) {
   return found;
 }
 
+/// A history's events are audited as they arrive, since one that is set aside must leave no mark on the versions.
+std::int64_t Publication::withhold_failing_events() {
+  if (!intent_.changes->rules().history || !target_.config().quarantines()) {
+    return 0;
+  }
+  const std::int64_t bad_input = quarantine_->count();
+  intent_.changes->merge(target_.table(), nullptr, {});
+  if (withhold_failing_rows(quarantine_)) {
+    check_quarantine_limit(counts().total() + bad_input, ErrorKind::Audit);
+  }
+  has_audited_events_ = true;
+  return quarantine_->count() - bad_input;
+}
+
 std::int64_t Publication::newly_quarantined() const {
   return quarantine_ == nullptr ? 0 : quarantine_->count() - quarantined_before_;
 }
@@ -145,7 +159,9 @@ std::int64_t Publication::newly_quarantined() const {
 void Publication::check_quarantine_limit(std::int64_t batch_rows, ErrorKind kind) const {
   constexpr std::int64_t kSmallestLimitedBatch = 100;
   const std::optional<config::Amount>& limit = target_.config().max_quarantine;
-  if (quarantine_ == nullptr || (!limit && batch_rows < kSmallestLimitedBatch)) {
+  // What a replay sets aside was in quarantine already.
+  if (quarantine_ == nullptr || intent_.properties.contains(replay_property(run_.pipeline)) ||
+      (!limit && batch_rows < kSmallestLimitedBatch)) {
     return;
   }
   if (static_cast<double>(newly_quarantined()) >
@@ -171,6 +187,7 @@ void Publication::add_participants(std::vector<commit::Participant>& participant
   place_ = participants.size();
   commit::Participant& participant = participants.emplace_back(target_.participant());
   participant.uses_branch &= target_.config().staging_branch.value_or(!intent_.is_streaming);
+  participant.properties.insert_range(intent_.properties);
   participant.still_applies = [this](const iceberg::Table& table) {
     return (!side_tables_ || side_tables_->still_applies(table)) &&
            (!intent_.needs_same_rows ||
@@ -192,8 +209,8 @@ void Publication::add_participants(std::vector<commit::Participant>& participant
 }
 
 bool Publication::has_news() const {
-  return counts().total() > 0 || intent_.moves_state || !target_.exists() || !target_.schema_changes().empty() ||
-         target_.has_rules_to_record();
+  return counts().total() > 0 || intent_.moves_state || !intent_.properties.empty() || !target_.exists() ||
+         !target_.schema_changes().empty() || target_.has_rules_to_record();
 }
 
 std::optional<commit::Proposal> Publication::propose(const iceberg::Table& table) {
@@ -218,7 +235,7 @@ std::optional<commit::Proposal> Publication::propose(const iceberg::Table& table
   }
   written_ = {
       .table = table, .base = table.metadata->head(), .files = files ? std::move(*files) : intent_.changes->write()};
-  commit::Proposal proposal{.files = written_->files, .state = state_after(table)};
+  commit::Proposal proposal{.files = written_->files, .state = state_after(table), .summary = intent_.summary};
   if (counts().updated > 0 && counts().deleted == 0) {
     proposal.summary[data::kReplacedByKey] =
         fmt::to_string(fmt::join(config::field_ids(target_.schema(), intent_.changes->rules().identifier), ","));

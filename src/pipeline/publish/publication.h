@@ -38,6 +38,7 @@ class Publication {
   void tell_of_shape() const;
   void merge_into(const iceberg::Table& table);
   bool withhold_failing_rows(engine::BadRows* set_aside);
+  std::int64_t withhold_failing_events();
   [[nodiscard]] std::int64_t newly_quarantined() const;
   void check_quarantine_limit(std::int64_t batch_rows, ErrorKind kind) const;
   std::optional<commit::Proposal> propose(const iceberg::Table& table);
@@ -53,6 +54,7 @@ class Publication {
   engine::BadRows* quarantine_;
   /// Those of its rows that an earlier run had set aside.
   std::int64_t quarantined_before_ = 0;
+  bool has_audited_events_ = false;
   std::unique_ptr<SideTables> side_tables_;
   const iceberg::TableMetadata* merged_into_ = nullptr;
   std::optional<data::WrittenChange> written_;

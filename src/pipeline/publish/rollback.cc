@@ -9,6 +9,7 @@
 #include "pipeline/audits/waiting_table.h"
 #include "pipeline/publish/publication.h"
 #include "pipeline/publish/side_table.h"
+#include "pipeline/replay/quarantine_table.h"
 #include "pipeline/retry.h"
 #include "pipeline/run_context.h"
 #include "sources/kept/kept_input.h"
@@ -25,34 +26,43 @@ struct PastRun {
   std::int64_t time_ms = 0;
   /// The last snapshot before the next run's.
   const Snapshot* end = nullptr;
-  /// A snapshot in which someone else changed rows, between the run's own and main.
+  /// A snapshot in which someone else changed rows, between that one and main.
   const Snapshot* later_foreign_change = nullptr;
 };
 
-/// Newest first, as far as snapshots survive.
-std::vector<PastRun> runs_on_main(const iceberg::TableMetadata& metadata, const std::string& pipeline) {
+struct PastRuns {
+  /// Newest first, as far as snapshots survive.
   std::vector<PastRun> runs;
+  /// The table before them all, if that can be told. Its `end` is null if the table was empty.
+  std::optional<PastRun> start;
+};
+
+PastRuns runs_on_main(const iceberg::TableMetadata& metadata, const std::string& pipeline) {
+  PastRuns past;
   const Snapshot* foreign_change = nullptr;
   const Snapshot* child = nullptr;
   for (const Snapshot* snapshot : metadata.ancestry(metadata.head())) {
     const commit::TableState state = commit::read_state(metadata, snapshot);
     const commit::PipelineState* own = state.find(pipeline);
     if (own == nullptr || own->is_doubtful) {
+      // Before its first run, the state is in doubt only for want of one.
+      if (own == nullptr || commit::holder_of_state(metadata, snapshot) == nullptr) {
+        past.start = {.end = snapshot, .later_foreign_change = foreign_change};
+      }
       break;
     }
-    if (runs.empty() || runs.back().id != own->run_id) {
-      runs.push_back({.id = own->run_id, .end = snapshot, .later_foreign_change = foreign_change});
+    if (past.runs.empty() || past.runs.back().id != own->run_id) {
+      past.runs.push_back({.id = own->run_id, .end = snapshot, .later_foreign_change = foreign_change});
     } else if (!commit::rows_are_same(metadata, snapshot->id, child)) {
-      runs.back().later_foreign_change = foreign_change = child;
+      foreign_change = child;
     }
-    runs.back().time_ms = snapshot->timestamp_ms;
-    // Where the run's own snapshot has expired, only the state tells that others have written since.
-    if (own->is_stale && snapshot->parent_id && metadata.snapshot(snapshot->parent_id) == nullptr) {
-      runs.back().later_foreign_change = snapshot;
+    past.runs.back().time_ms = snapshot->timestamp_ms;
+    if (snapshot->sequence_number == 1) {
+      past.start = {.later_foreign_change = foreign_change};
     }
     child = snapshot;
   }
-  return runs;
+  return past;
 }
 
 /// One target's way back.
@@ -71,11 +81,11 @@ class TargetRollback {
           .with_hint("Roll it back in the catalog, as by assigning Nessie's branch. The offsets go back with it.");
     }
     if (target_.exists()) {
-      runs_ = runs_on_main(metadata(), pipeline_.name);
+      past_ = runs_on_main(metadata(), pipeline_.name);
     }
   }
 
-  [[nodiscard]] const std::vector<PastRun>& runs() const { return runs_; }
+  [[nodiscard]] const std::vector<PastRun>& runs() const { return past_.runs; }
 
   /// Empty unless the pipeline is paused here.
   [[nodiscard]] std::string rolled_back_to() const {
@@ -91,7 +101,7 @@ class TargetRollback {
     const commit::TableState old_state = commit::read_state(metadata(), old);
     const iceberg::Schema schema = schema_to_restore(old);
     target_.take_shape(schema, columns_unique_in_both(schema, old_state));
-    commit::PipelineState restored = old == nullptr ? commit::PipelineState{} : old_state.pipelines.at(pipeline_.name);
+    commit::PipelineState restored = state_at(old, old_state);
     restore_offsets(restored.offsets);
     if (restored.waiting && is_waiting_list_lost(environment_, target_, restored.waiting->list)) {
       // The next run then takes the rows from the quarantine table.
@@ -103,6 +113,10 @@ class TargetRollback {
       const WaitingList list = read_waiting_list(environment_, target_, id);
       id = new_waiting_list_id(environment_.context);
       store_waiting_list(environment_, run_context_.run, target_, id, list);
+    }
+    if ((quarantine_ =
+             is_side_table_ ? nullptr : quarantine_before_replays(environment_, run_context_.run, target_, old))) {
+      quarantine_->publication->add_participants(participants);
     }
     Intent intent = repeat_changes(environment_, target_, target_.head(), old);
     intent.state = std::move(restored);
@@ -142,30 +156,31 @@ class TargetRollback {
         .with_hint("Correct the source or the query instead, and run the pipeline; --full recomputes a sync target.");
   }
 
-  /// A side table is made by the first run that needs it, which may be later than the goal.
-  [[nodiscard]] bool began_with_oldest_run() const {
-    const Snapshot* first = metadata().ancestry(metadata().head()).back();
-    return !runs_.empty() && first->sequence_number == 1 && runs_.back().later_foreign_change == nullptr &&
-           commit::run_id_at(metadata(), first, pipeline_.name) == runs_.back().id;
-  }
-
-  /// A run leaves out the targets for which nothing is new, so there the goal is the last run before it.
+  /// A run leaves out the targets for which nothing is new, so there the goal is the last run before it. A table that
+  /// the pipeline first wrote after the goal goes back to how it was found.
   [[nodiscard]] const Snapshot* snapshot_after(const PastRun& goal) const {
-    auto found = std::ranges::find(runs_, goal.id, &PastRun::id);
-    if (found == runs_.end()) {
-      found = std::ranges::find_if(runs_, [&](const PastRun& run) { return run.time_ms <= goal.time_ms; });
+    auto found = std::ranges::find(past_.runs, goal.id, &PastRun::id);
+    if (found == past_.runs.end()) {
+      found = std::ranges::find_if(past_.runs, [&](const PastRun& run) { return run.time_ms <= goal.time_ms; });
     }
-    if (found == runs_.end() && is_side_table_ && began_with_oldest_run()) {
-      return nullptr;
-    }
-    if (found == runs_.end()) {
+    if (found == past_.runs.end() && !past_.start) {
       throw refusal(fmt::format("it has no snapshot from as early as run {}", goal.id));
     }
-    if (found->later_foreign_change != nullptr) {
+    const PastRun& place = found == past_.runs.end() ? *past_.start : *found;
+    if (place.later_foreign_change != nullptr) {
       throw refusal(
-          fmt::format("someone else has changed its rows since, in snapshot {}", found->later_foreign_change->id));
+          fmt::format("someone else has changed its rows since, in snapshot {}", place.later_foreign_change->id));
     }
-    return found->end;
+    return place.end;
+  }
+
+  /// Where the pipeline had not run yet, it starts afresh. Any rows there are others', and must be adopted again.
+  [[nodiscard]] commit::PipelineState state_at(const Snapshot* old, const commit::TableState& state) const {
+    const commit::PipelineState* own = old == nullptr ? nullptr : state.find(pipeline_.name);
+    if (own != nullptr && !own->is_doubtful) {
+      return *own;
+    }
+    return {.owns_table = target_.state().find(pipeline_.name)->owns_table, .is_doubtful = commit::may_hold_rows(old)};
   }
 
   /// The present schema, unless the pipeline has dropped or replaced a field since. The old rows are then whole only
@@ -253,8 +268,9 @@ class TargetRollback {
   const config::Pipeline& pipeline_;
   bool is_side_table_;
   TargetTable target_;
-  std::vector<PastRun> runs_;
+  PastRuns past_;
   std::vector<std::function<void()>> pins_;
+  std::unique_ptr<SideTable> quarantine_;
   std::optional<Publication> publication_;
 };
 

@@ -1,12 +1,16 @@
 #include "pipeline/publish/side_table.h"
 
+#include <algorithm>
+
 #include <arrow/record_batch.h>
 
+#include "base/error.h"
 #include "config/columns.h"
 #include "data/columns/arrow_types.h"
 #include "exec/batch_ops.h"
 #include "exec/reshape.h"
 #include "pipeline/publish/publication.h"
+#include "pipeline/table/history_columns.h"
 
 namespace floeline::pipeline {
 namespace {
@@ -25,6 +29,14 @@ exec::RowSourcePtr quarantine_rows(const RunIdentity& run, engine::BadRows& bad_
 
 }  // namespace
 
+exec::RowSourcePtr with_pipeline(const std::string& pipeline, std::span<const std::string> texts) {
+  const exec::Batch rows = arrow::RecordBatch::Make(
+      arrow::schema({{"pipeline", arrow::utf8()}, {"text", arrow::utf8()}}), std::ssize(texts),
+      {exec::repeated_string(pipeline, std::ssize(texts)),
+       data::array_of({.id = iceberg::TypeId::String}, std::vector<iceberg::Value>(texts.begin(), texts.end()))});
+  return exec::rows_of(rows->schema(), {rows});
+}
+
 config::Target side_target(const config::Target& target, std::string_view suffix) {
   config::Target config{.table = target.table, .staging_branch = false};
   config.table.name.table += suffix;
@@ -34,7 +46,7 @@ config::Target side_target(const config::Target& target, std::string_view suffix
 std::vector<config::Target> ordering_targets(const config::Target& target) {
   std::vector<config::Target> targets;
   if (target.sequence_by) {
-    targets.push_back(side_target(target, kTombstonesSuffix));
+    targets.push_back(side_target(target, target.write == "history" ? kEventsSuffix : kTombstonesSuffix));
   }
   if (target.sequence_by && target.patches) {
     targets.push_back(side_target(target, kSequencesSuffix));
@@ -49,35 +61,94 @@ std::vector<config::Target> side_targets(const config::Target& target) {
 }
 
 config::Target with_stored_rules(const Environment& environment, config::Target target) {
-  const WriteRules rules = TargetTable(environment, target).stored_rules();
+  const TargetTable stored(environment, target);
+  if (stored.exists()) {
+    inherit_history(*stored.table().metadata, target);
+  }
+  const WriteRules rules = stored.stored_rules();
   target.sequence_by = target.sequence_by ? target.sequence_by : rules.sequence_by;
   target.patches |= rules.patches();
   return target;
 }
 
-std::unique_ptr<SideTable> quarantine_table_for(const Environment& environment, const RunIdentity& run,
-                                                const config::Target& target, engine::BadRows& quarantine,
-                                                const exec::RowSourcePtr& retried) {
-  auto side = std::make_unique<SideTable>(environment, side_target(target, kQuarantineSuffix));
-  if (quarantine.count() == 0 && !side->table.holds_rows()) {
-    return nullptr;
+const iceberg::Field* column_in(const TargetTable& side, const TargetTable& target, const iceberg::Field& field) {
+  for (const std::string& name :
+       side.exists() ? names_of_field(*target.table().metadata, field) : std::vector<std::string>{}) {
+    if (const iceberg::Field* known = side.table().metadata->schema().find_ignoring_case(name)) {
+      return known;
+    }
   }
-  const exec::RowSourcePtr rows = quarantine_rows(run, quarantine);
-  side->table.shape_for(*rows->schema(), {}, false);
+  return nullptr;
+}
+
+std::string name_in(const TargetTable& side, const TargetTable& target, const iceberg::Field& field) {
+  const iceberg::Field* known = column_in(side, target, field);
+  return known == nullptr ? field.name : known->name;
+}
+
+Error not_a_side_table(const TargetTable& side, const TargetTable& target, std::string_view lacked_column) {
+  return Error(ErrorKind::Config, "{} has no column {}, so it is not the table that Floeline keeps beside {}",
+               side.name(), lacked_column, target.name())
+      .with_hint("Drop or rename that table.");
+}
+
+bool is_as_it_was(const Environment& environment, const TargetTable& side, const TargetTable& target,
+                  const iceberg::Table& table) {
+  const iceberg::TableMetadata& metadata = *table.metadata;
+  const bool others_have_run =
+      std::ranges::any_of(commit::read_state(metadata, metadata.head()).pipelines, [&](const auto& entry) {
+        const commit::PipelineState* before = target.state().find(entry.first);
+        return before == nullptr || before->run_id != entry.second.run_id;
+      });
+  if (!others_have_run) {
+    return true;
+  }
+  const TargetTable now(environment, side.config());
+  return !now.exists() || commit::rows_are_same(*now.table().metadata, commit::id_of(side.head()), now.head());
+}
+
+data::MergeRules quarantine_rules(const TargetTable& side) {
   data::MergeRules rules;
   // These say which record it is, and the others when it was set aside.
   for (const char* column : {"pipeline", "source", "line", "reason", "raw"}) {
-    rules.compared.push_back(config::column_index(side->table.schema(), column, "quarantine", side->table.name()));
+    rules.compared.push_back(config::column_index(side.schema(), column, "quarantine", side.name()));
   }
+  return rules;
+}
+
+std::unique_ptr<SideTable> quarantine_table_for(const Environment& environment, const RunIdentity& run,
+                                                const TargetTable& target, engine::BadRows& quarantine,
+                                                const exec::RowSourcePtr& retried,
+                                                std::span<const std::string> origins_read_again) {
+  auto side = std::make_unique<SideTable>(environment, side_target(target.config(), kQuarantineSuffix));
+  if (quarantine.count() == 0 && !side->table.holds_rows()) {
+    return nullptr;
+  }
+  engine::Engine& engine = *environment.engine;
+  exec::RowSourcePtr rows = quarantine_rows(run, quarantine);
+  if (target.erased()) {
+    rows =
+        target.erased()->leave_out(rows, sources::ErasedGroup::Place::Quarantine, data::from_arrow(*rows->schema(), 2));
+  }
+  side->table.shape_for(*rows->schema(), {}, false);
+  const data::MergeRules rules = quarantine_rules(side->table);
   data::Ownership ownership;
-  if (retried) {
-    engine::Engine& engine = *environment.engine;
-    auto tried = engine.region(retried, {rules.compared[0], rules.compared[3]}, rules);
-    // Where there are regions, only the stored rows within them are compared.
-    auto set_aside = engine.region(exec::select_columns(side->table.fit(rows), rules.compared), rules.compared, rules);
-    if (tried && set_aside) {
-      ownership.regions = {std::move(*tried), std::move(*set_aside)};
+  const auto own = [&](const exec::RowSourcePtr& keys, std::vector<int> columns) {
+    std::optional<data::Region> region = engine.region(keys, std::move(columns), rules);
+    if (region) {
+      ownership.regions.push_back(std::move(*region));
     }
+    return region.has_value();
+  };
+  if (retried) {
+    own(retried, {rules.compared[0], rules.compared[3]});
+  }
+  if (!origins_read_again.empty()) {
+    own(engine.share(with_pipeline(run.pipeline, origins_read_again)), {rules.compared[0], rules.compared[1]});
+  }
+  // Where there are regions, only the stored rows within them are compared.
+  if (!ownership.is_empty() && !own(exec::select_columns(side->table.fit(rows), rules.compared), rules.compared)) {
+    ownership = {};
   }
   side->merge(environment, run, rows, rules, std::move(ownership));
   return side;

@@ -13,7 +13,13 @@ namespace floeline::pipeline {
 namespace {
 
 void refuse_removals(const TargetPlan& plan, const data::RowDiff& diff, std::string_view what) {
-  if (diff.counts.updated + diff.counts.deleted > 0) {
+  const auto may_have_removed = [](const sources::VersionedInput* input) {
+    return input->has_changes() && !input->has_only_erased();
+  };
+  // An erasure takes its rows from the tables downstream itself.
+  if (diff.counts.updated + diff.counts.deleted > 0 &&
+      (std::ranges::any_of(plan.versioned_inputs(), may_have_removed) ||
+       std::ranges::none_of(plan.versioned_inputs(), &sources::VersionedInput::has_only_erased))) {
     throw Error(ErrorKind::Input, "{} can only be appended to, but {} updated or deleted in {}, such as:\n{}",
                 plan.target.name(),
                 diff.counts.updated + diff.counts.deleted == 1

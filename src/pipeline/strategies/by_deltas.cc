@@ -116,8 +116,10 @@ OrObstacle<StrategyPtr> by_deltas(const TargetPlan& plan, const DeltaPlanPtr& de
 
 OrObstacle<StrategyPtr> by_deltas_or_scope(RunContext& run_context, const TargetPlan& plan) {
   // --where is a pass of its own, and rows that were adopted unchecked may not be those that a delta would remove.
-  if (std::ranges::none_of(plan.versioned_inputs(), &VersionedInput::has_changes) || run_context.options.where ||
-      plan.previous->is_unchecked) {
+  const bool merges_state = run_context.options.is_erasure && !plan.previous->delta_state.empty() &&
+                            plan.previous->delta_state != kWithoutDeltas;
+  if ((std::ranges::none_of(plan.versioned_inputs(), &VersionedInput::has_changes) && !merges_state) ||
+      run_context.options.where || plan.previous->is_unchecked) {
     return by_scope(run_context, plan);
   }
   const OrObstacle<DeltaPlanPtr> deltas = plan_deltas(run_context, plan);

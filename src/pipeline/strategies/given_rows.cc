@@ -61,7 +61,10 @@ std::vector<std::string> hashed_names(const TargetTable& target, int schema_id) 
   std::vector<std::string> names;
   for (const iceberg::Field& field : now.fields) {
     const iceberg::Field* same = then.find(field.id);
-    names.push_back(same != nullptr ? same->name : field.initial_default ? "" : field.name);
+    const bool is_made = sources::is_made_by({.keeps_versions = target.config().write == "history"}, field.name);
+    names.push_back(is_made || (same == nullptr && field.initial_default) ? ""
+                    : same != nullptr                                     ? same->name
+                                                                          : field.name);
   }
   return names;
 }
@@ -89,11 +92,12 @@ exec::RowSourcePtr rows_with_hashes(Transformer& transformer, const sources::Tak
   }
   const exec::RowSourcePtr found = transformer.keep(fmt::format(
       "SELECT stored.* EXCLUDE ({0}, {1}) FROM {2} AS stored "
-      "JOIN (SELECT {0}, count(*) AS _floeline_copies FROM {3} GROUP BY ALL) AS given USING ({0}) "
+      "JOIN (SELECT {0}, count(*) AS _floeline_copies FROM {3} GROUP BY ALL) AS given USING ({0}) WHERE {4} "
       "QUALIFY CASE WHEN min({1}) OVER (PARTITION BY {0}) = max({1}) OVER (PARTITION BY {0}) "
       "THEN row_number() OVER (PARTITION BY {0}) <= _floeline_copies "
       "ELSE error('Two different rows have one hash, so there is no telling which a file gave. Use --full.') END",
-      data::kRowHashColumn, data::kRowCheckColumn, stored.to_sql(), hashes));
+      data::kRowHashColumn, data::kRowCheckColumn, stored.to_sql(), hashes,
+      transformer.plan().mode->traits.keeps_versions ? "valid_to IS NULL" : "true"));
   const config::Target& config = transformer.plan().config();
   if (!transformer.plan().mode->traits.replaces_rows && !config.quarantines()) {
     if (const std::int64_t missing =
@@ -166,7 +170,7 @@ data::MergeRules rules_for_withdrawal(const TargetPlan& plan, data::MergeRules r
     return {.compared = config::all_columns(plan.target.schema()), .is_difference = true};
   }
   rules.deletes_lack_sequence = rules.sequence.has_value();
-  rules.deletes_yield = !rules.sequence && !rules.later_wins;
+  rules.deletes_yield = rules.history || (!rules.sequence && !rules.later_wins);
   return rules;
 }
 

@@ -12,4 +12,7 @@ StrategyPtr without_rows();
 /// Removes every row, as the source's own table was truncated.
 StrategyPtr by_truncation();
 
+/// For a replay of rows that failed an audit.
+StrategyPtr by_replayed_rows();
+
 }  // namespace floeline::pipeline

@@ -113,7 +113,7 @@ void bind_processor_result(Transformer& transformer) {
   if (result->estimated_rows() > 0 && plan.target.would_evolve_for(*result->schema())) {
     throw OtherColumns();
   }
-  std::vector<iceberg::Field> fields = plan.target.schema().fields;
+  std::vector<iceberg::Field> fields = sources::without_made_by(plan.mode->traits, plan.target.schema().fields);
   const iceberg::Schema given{.fields = data::from_arrow(*result->schema(), plan.target.format_version())};
   std::vector<std::string> missing;
   for (const iceberg::Field& field : fields) {

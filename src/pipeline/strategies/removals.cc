@@ -33,6 +33,10 @@ class RemovalFinder {
         sequence && !std::ranges::contains(plan.target.identifier(), *sequence)) {
       key_.push_back(sql::quote_identifier(plan.target.schema().fields[*sequence].name));
     }
+    // In a history every record counts, and not only the last of its row.
+    if (plan.mode->traits.keeps_versions && !plan.merge_rules().deletes_lack_sequence) {
+      identifier_ = key_;
+    }
   }
 
   /// Has each `changes.*` give its updated rows as they were, just as they came when they were written.

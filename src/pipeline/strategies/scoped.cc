@@ -8,6 +8,7 @@
 #include "deltas/costs.h"
 #include "deltas/read_limit.h"
 #include "pipeline/strategies/changed_source.h"
+#include "pipeline/strategies/closing.h"
 #include "pipeline/strategies/processing.h"
 #include "sql/analysis/columns_read.h"
 
@@ -136,11 +137,16 @@ class Passes {
     const exec::RowSourcePtr rows = transformer_.keep(fmt::format(
         "SELECT {} {} FROM {}", may_hold_floats || seldom_repeat ? "ALL" : "DISTINCT", join(selected), from));
     session_.bind(keys.relation, rows);
-    if (!plan_.mode->traits.owns_table) {
+    if (!plan_.mode->traits.owns_table && !plan_.mode->traits.keeps_versions) {
       return keys;
     }
     // A value that the table cannot hold is in none of its rows.
     const exec::RowSourcePtr stored = data::conformed_rows(rows, fields, "The changed keys", data::Misfits::AreLeftOut);
+    if (plan_.mode->traits.keeps_versions) {
+      close_versions(transformer_, *intent_.changes, keys.join_clause("SEMI"),
+                     covering(engine_, plan_.target, stored, columns), engine::KeyMatch{stored, columns});
+      return keys;
+    }
     std::optional<data::Region> region = region_of(engine_, plan_.target, stored, columns, intent_.changes->rules());
     if (!region) {
       return std::nullopt;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "audit/auditor.h"
+#include "pipeline/replay/replayed_batch.h"
 #include "pipeline/strategies/no_query.h"
 #include "pipeline/strategies/scoped.h"
 #include "pipeline/strategies/whole_query.h"
@@ -39,6 +40,9 @@ std::optional<Obstacle> why_state_is_not_enough(const RunContext& run_context, c
   if (!plan.previous) {
     return Obstacle{plan.is_adopted ? "the table is being adopted" : "this is the first run"};
   }
+  if (const auto& replay = run_context.options.replay; replay && replay->recomputes()) {
+    return Obstacle{"quarantined rows are tried again"};
+  }
   if (const auto volatility = plan.query().volatility()) {
     return Obstacle{*volatility, "Move it out of the pipeline, into the queries that read the table."};
   }
@@ -73,7 +77,7 @@ void choose_strategy(RunContext& run_context, TargetPlan& draft) {
     draft.leaves_stale = !incremental;
   } else if (!incremental) {
     choose_recompute(draft, incremental.error());
-  } else if (has_news(draft)) {
+  } else if (has_news(draft) || run_context.options.is_erasure) {
     draft.strategy = *incremental;
   }
 }

@@ -8,6 +8,7 @@
 #include "exec/reshape.h"
 #include "pipeline/audits/target_audits.h"
 #include "pipeline/audits/waiting_rows.h"
+#include "pipeline/replay/replayed_batch.h"
 
 namespace floeline::pipeline {
 namespace {
@@ -87,11 +88,14 @@ exec::RowSourcePtr Transformer::fit(exec::RowSourcePtr rows, std::size_t part) c
   for (const int column : plan().result_columns) {
     fields.push_back(plan().result_schema->field(column));
   }
-  return marked(
-      plan().target.fit(exec::rearrange(std::move(rows), arrow::schema(fields), plan().result_columns), part));
+  rows = plan().target.fit(exec::rearrange(std::move(rows), arrow::schema(fields), plan().result_columns), part);
+  return as_change(std::move(rows));
 }
 
-exec::RowSourcePtr Transformer::marked(exec::RowSourcePtr rows) const {
+exec::RowSourcePtr Transformer::as_change(exec::RowSourcePtr rows) const {
+  if (const auto& replay = run_context_.options.replay; replay && !replay->run_id.empty()) {
+    rows = rows_not_overtaken(run_context_, plan(), replay->run_id, *rows);
+  }
   const bool is_marked = rows->schema()->num_fields() > std::ssize(plan().target.fields_of_part(0));
   return marks_inserts_ && !is_marked ? data::all_as(data::ChangeType::Insert, std::move(rows)) : rows;
 }
@@ -108,7 +112,8 @@ std::unique_ptr<engine::Changes> Transformer::new_changes(data::MergeRules rules
 void Transformer::add_result(const std::string& select, engine::Changes& changes, std::string_view step,
                              std::size_t part) {
   const data::MergeRules& rules = changes.rules();
-  const bool keeps_order = (rules.sequence || (rules.later_wins && !rules.appends())) && !rules.ties_by_content;
+  const bool keeps_order =
+      (rules.sequence || (rules.later_wins && (rules.history || !rules.appends()))) && !rules.ties_by_content;
   changes.add_step(fmt::format("{}\n{}", step, select), [&] {
     const auto ordered_by = keeps_order ? std::optional(arriving_relation(plan())) : std::nullopt;
     return fit(engine().query(session(), select, ordered_by), part);
@@ -121,7 +126,7 @@ void Transformer::add_copy(engine::Changes& changes) {
     changes.add(fit(batch.rows));
   } else {
     for (std::size_t part = 0; part < batch.parts.size(); ++part) {
-      changes.add(marked(plan().target.fit(own_columns_of(batch.parts[part]), part)));
+      changes.add(as_change(plan().target.fit(own_columns_of(batch.parts[part]), part)));
     }
   }
   // A batch that is copied may not have been read before, so only now is its count known.
@@ -148,7 +153,8 @@ std::unique_ptr<TargetAudits> Transformer::audits() {
            .rows = exec::lazy_rows(data::to_arrow(input->schema().fields), 0, [input] { return input->whole(); })});
     }
   }
-  return std::make_unique<TargetAudits>(run_context_.environment, session(), plan().target, std::move(inputs));
+  return std::make_unique<TargetAudits>(run_context_.environment, session(), plan().target, std::move(inputs),
+                                        run_context_.options.waived);
 }
 
 }  // namespace floeline::pipeline

@@ -58,7 +58,7 @@ class Transformer {
   [[nodiscard]] std::unique_ptr<TargetAudits> audits();
 
  private:
-  [[nodiscard]] exec::RowSourcePtr marked(exec::RowSourcePtr rows) const;
+  [[nodiscard]] exec::RowSourcePtr as_change(exec::RowSourcePtr rows) const;
 
   RunContext& run_context_;
   PlanPtr plan_;

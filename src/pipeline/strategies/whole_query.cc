@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "exec/reshape.h"
 #include "pipeline/plan/arrival_order.h"
+#include "pipeline/strategies/closing.h"
 #include "pipeline/strategies/given_rows.h"
 #include "pipeline/strategies/processing.h"
 #include "pipeline/strategies/removals.h"
@@ -35,8 +36,13 @@ std::optional<std::string> query_in_order_of_arrival(Transformer& transformer) {
 }
 
 Intent empty_intent(Transformer& transformer, data::MergeRules rules, std::int64_t expected_rows) {
-  return {.changes = transformer.new_changes(std::move(rules), expected_rows),
-          .ownership = {.whole_table = transformer.plan().mode->traits.owns_table}};
+  const TargetPlan& plan = transformer.plan();
+  Intent intent{.changes = transformer.new_changes(std::move(rules), expected_rows),
+                .ownership = {.whole_table = plan.mode->traits.owns_table}};
+  if (plan.mode->traits.keeps_versions && !plan.reads_batches()) {
+    close_versions(transformer, *intent.changes);
+  }
+  return intent;
 }
 
 /// For batches under --full: what they do not give again is removed, and what they give as it was stays.

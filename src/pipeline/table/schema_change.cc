@@ -116,8 +116,9 @@ SchemaChange schema_change_for(const iceberg::TableMetadata& metadata, const con
       change.replaces_fields = true;
       continue;
     }
-    if (!owns_table && rows.inferred != nullptr && config.on_schema_change != OnSchemaChange::Ignore &&
-        is_widening(metadata.schema(), difference, *rows.inferred)) {
+    if ((rows.retypes && difference.incoming && !is_narrower(*difference.incoming, difference.field.type)) ||
+        (!owns_table && rows.inferred != nullptr && config.on_schema_change != OnSchemaChange::Ignore &&
+         is_widening(metadata.schema(), difference, *rows.inferred))) {
       iceberg::resolve(evolution, difference);
       change.replaces_fields = change.widens_fields = true;
       continue;

@@ -28,6 +28,8 @@ struct IncomingRows {
   std::span<const std::string> identifier;
   /// Null unless their types come from files or records.
   const InferredRows* inferred = nullptr;
+  /// A column is to take their type, whatever it has, and keep its values.
+  bool retypes = false;
 };
 
 /// Throws Config if `on_schema_change` or the table's keys forbid it.

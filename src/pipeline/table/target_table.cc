@@ -14,6 +14,8 @@
 #include "data/merge/merge_rules.h"
 #include "maintenance/automatic.h"
 #include "pipeline/observer.h"
+#include "pipeline/table/history_columns.h"
+#include "pipeline/table/layout.h"
 #include "pipeline/table/result_types.h"
 #include "pipeline/table/table_definition.h"
 
@@ -51,7 +53,8 @@ void check_key_type(const Field& field, std::string_view role, bool allows_float
 }  // namespace
 
 TargetTable::TargetTable(const Environment& environment, config::Target config, bool is_preview)
-    : engine_(*environment.engine),
+    : context_(environment.context),
+      engine_(*environment.engine),
       config_(std::move(config)),
       catalog_(environment.catalogs.of(config_.table)),
       is_preview_(is_preview) {
@@ -73,6 +76,13 @@ TargetTable::TargetTable(const Environment& environment, config::Target config, 
 
 void TargetTable::write_as(Writer writer) {
   writer_ = std::move(writer);
+  if (exists_) {
+    if (const std::string command = table_.metadata->property(kUnfinishedProperty, ""); !command.empty()) {
+      throw Error(ErrorKind::Config, "A floeline {} of {} has not finished", printable(command), name())
+          .with_hint("Run that command again.");
+    }
+    erased_ = sources::ErasedRows::read(context_, catalog_, config_.table.name, *table_.metadata);
+  }
   stored_rules_ = exists_ ? read_write_rules(*table_.metadata, state_) : std::nullopt;
   const bool names_sequence = config_.sequence_by.has_value();
   rules_ = obey_write_rules(stored_rules_.value_or(WriteRules{}), writer_, config_);
@@ -134,7 +144,7 @@ const iceberg::Table& TargetTable::home() const {
 bool TargetTable::holds_rows() const { return commit::may_hold_rows(head()); }
 
 std::vector<Field> TargetTable::stored_fields() const {
-  return exists_ ? table_.metadata->schema().fields : std::vector<Field>{};
+  return exists_ ? sources::without_made_by(writer_.mode, table_.metadata->schema().fields) : std::vector<Field>{};
 }
 
 std::vector<std::string> TargetTable::identifier_names() const {
@@ -143,6 +153,9 @@ std::vector<std::string> TargetTable::identifier_names() const {
   }
   const Schema& stored = table_.metadata->schema();
   std::vector<std::string> names = config::declared_identifier(stored);
+  if (config_.write == "history") {
+    std::erase(names, sources::kValidFromColumn);
+  }
   if (names.empty() && !stored.identifier_ids.empty() && !config_.write) {
     throw Error(ErrorKind::Unsupported, "The identifier of {} lies inside a struct, where rows cannot be matched by it",
                 name())
@@ -157,8 +170,14 @@ void TargetTable::shape_for(const arrow::Schema& rows, std::span<const std::stri
   schema_changes_.clear();
   missing_columns_.clear();
   applies_changes_ = applies_changes && rows.GetFieldIndex(data::kChangeTypeColumn) >= 0;
-  const Schema incoming = columns_of(*with_types_of(untyped_, rows), exists_ ? &table_.metadata->schema() : nullptr,
-                                     passed_on, format_version(), applies_changes_);
+  Schema incoming = columns_of(*with_types_of(untyped_, rows), exists_ ? &table_.metadata->schema() : nullptr,
+                               passed_on, format_version(), applies_changes_);
+  if (writer_.mode.keeps_versions) {
+    add_validity(incoming, config_);
+    for (std::size_t part = 0; lacked_ && part < lacked_->size(); ++part) {
+      std::erase_if((*lacked_)[part], [&](const std::string& name) { return sources::is_made_by(writer_.mode, name); });
+    }
+  }
   exists_ ? evolve(incoming, identifier) : prepare(incoming, identifier);
   find_keys(incoming, identifier);
   find_lacked_columns(incoming);
@@ -170,9 +189,23 @@ void TargetTable::shape_for(const arrow::Schema& rows, std::span<const std::stri
 }
 
 sources::InferredTypes TargetTable::inferred_types() const {
-  return exists_ ? widenable_types(*table_.metadata, stored_inferred_types(*table_.metadata, state_, writer_),
-                                   identifier_names())
-                 : sources::InferredTypes{};
+  if (!exists_) {
+    return {};
+  }
+  std::vector<std::string> keys = identifier_names();
+  if (writer_.mode.keeps_versions && config_.sequence_by) {
+    keys.push_back(*config_.sequence_by);
+  }
+  return widenable_types(*table_.metadata, stored_inferred_types(*table_.metadata, state_, writer_), keys);
+}
+
+std::vector<int> TargetTable::row_identifier() const {
+  std::vector<int> columns = identifier_;
+  if (writer_.mode.keeps_versions && !columns.empty()) {
+    columns.push_back(config::column_index(schema_, sources::kValidFromColumn, "history", name()));
+    std::ranges::sort(columns);
+  }
+  return columns;
 }
 
 void TargetTable::assume_shape(std::span<const std::string> identifier) {
@@ -196,7 +229,15 @@ void TargetTable::take_shape(Schema schema, std::vector<int> identifier) {
 void TargetTable::prepare(Schema incoming, std::span<const std::string> identifier) {
   iceberg::FieldId last_id = 0;
   iceberg::assign_fresh_ids(incoming.fields, last_id);
-  for (const int column : config::identifier_columns(incoming, identifier, kRows)) {
+  std::vector<std::string> keys(identifier.begin(), identifier.end());
+  if (writer_.mode.keeps_versions) {
+    check_validity(incoming, config_.sequence_by.transform([&](const std::string& column) {
+      return config::column_index(incoming, column, "sequence", kRows);
+    }),
+                   name());
+    keys.emplace_back(sources::kValidFromColumn);
+  }
+  for (const int column : config::identifier_columns(incoming, keys, kRows)) {
     check_key_type(incoming.fields[column], "identifier", false);
     // An appended table keeps every version of a row, so it must not claim an identifier.
     if (writer_.name.empty() || writer_.mode.replaces_rows) {
@@ -204,7 +245,15 @@ void TargetTable::prepare(Schema incoming, std::span<const std::string> identifi
       incoming.identifier_ids.push_back(incoming.fields[column].id);
     }
   }
-  iceberg::TableDefinition definition = definition_for(config_, incoming, identifier, expects_scattered_updates_);
+  iceberg::TableDefinition definition = definition_for(config_, incoming, keys, expects_scattered_updates_);
+  if (const std::string record = layout_record(config_);
+      !record.empty() && !writer_.name.empty() && !writer_.is_load()) {
+    definition.properties[layout_property(writer_.name)] = record;
+  }
+  if (writer_.mode.keeps_versions) {
+    // Its ids are settled with the first rows.
+    definition.properties[kHistoryProperty] = history_record(incoming, {});
+  }
   maintenance::make_self_maintaining(definition, catalog_.abilities(config_.table.name));
   if (is_preview_) {
     table_ = {.name = name(),
@@ -224,7 +273,8 @@ void TargetTable::evolve(const Schema& incoming, std::span<const std::string> id
                                           {.columns = incoming,
                                            .lacked = lacked_ ? &*lacked_ : nullptr,
                                            .identifier = identifier,
-                                           .inferred = inferred_rows_ ? &*inferred_rows_ : nullptr});
+                                           .inferred = inferred_rows_ ? &*inferred_rows_ : nullptr,
+                                           .retypes = retypes_});
   schema_ = std::move(change.evolution.schema);
   schema_changes_ = std::move(change.evolution.changes);
   replaces_fields_ = change.replaces_fields;
@@ -278,8 +328,14 @@ void TargetTable::find_keys(const Schema& incoming, std::span<const std::string>
     }
   }
   std::ranges::sort(identifier_);
+  if (const bool is_history = table_.metadata->properties.contains(kHistoryProperty);
+      exists_ && !writer_.name.empty() && is_history != writer_.mode.keeps_versions &&
+      (is_history || table_.metadata->schema().find(sources::kValidFromColumn) == nullptr)) {
+    throw Error(ErrorKind::Config, "{} {} the versions of its rows", name(), is_history ? "holds" : "does not hold")
+        .with_hint("{}, or write to a new table.", is_history ? "Use write: history" : "Use another write mode");
+  }
   if (const std::vector<int> declared = config::identifier_columns(schema_, {}, name());
-      !declared.empty() && !identifier_.empty() && declared != identifier_) {
+      !declared.empty() && !identifier_.empty() && declared != row_identifier()) {
     throw Error(ErrorKind::Config, "The identifier of {} is {}, not {}", name(),
                 printable(join(config::declared_identifier(schema_))), printable(join(identifier)))
         .with_hint("Leave the identifier out to use the table's own, or write to another table.");
@@ -298,6 +354,9 @@ void TargetTable::find_keys(const Schema& incoming, std::span<const std::string>
               "for every writer, add --replace-rules this once.");
     }
     sequence_ = key_column(*config_.sequence_by, "sequence", true);
+  }
+  if (writer_.mode.keeps_versions) {
+    check_validity(schema_, sequence_, name());
   }
   has_keys_ = true;
 }
@@ -324,7 +383,8 @@ exec::RowSourcePtr TargetTable::fit(exec::RowSourcePtr rows, std::size_t part) c
     fields.push_back(
         {.name = data::kChangeTypeColumn, .type = {.id = iceberg::TypeId::String}, .write_default = R"("INSERT")"});
   }
-  return data::conformed_rows(without_guessed_types(std::move(rows)), fields, "Writing to " + name());
+  rows = data::conformed_rows(without_guessed_types(std::move(rows)), fields, "Writing to " + name());
+  return erased_ ? erased_->leave_out(std::move(rows), sources::ErasedGroup::Place::Target, schema_.fields) : rows;
 }
 
 exec::RowSourcePtr TargetTable::fit_with(exec::RowSourcePtr rows, const Field& other) const {
@@ -349,6 +409,12 @@ std::vector<std::string> TargetTable::ignored_layout() const {
     return left.source_id == right.source_id && left.transform == right.transform;
   };
   std::vector<std::string> ignored;
+  if (config_.format_version > metadata.format_version) {
+    ignored.emplace_back("format version");
+  }
+  if (!writer_.is_load()) {
+    return ignored;
+  }
   try {
     if (!config_.partition_by.empty() &&
         !std::ranges::equal(iceberg::parse_partition_spec(schema_, config_.partition_by).fields, metadata.spec().fields,
@@ -362,9 +428,6 @@ std::vector<std::string> TargetTable::ignored_layout() const {
   } catch (const Error&) {
     // The terms name a column that has been renamed since, which is no reason to stop.
     ignored.emplace_back("layout");
-  }
-  if (config_.format_version > metadata.format_version) {
-    ignored.emplace_back("format version");
   }
   for (const auto& [name, value] : config_.properties) {
     const bool is_set_later =
@@ -386,6 +449,12 @@ commit::Participant TargetTable::participant() const {
   }
   if (inferred_record_) {
     properties[kInferredTypesProperty] = *inferred_record_;
+  }
+  if (writer_.mode.keeps_versions && has_keys_) {
+    if (std::string record = history_record(schema_, config_);
+        record != table_.metadata->property(kHistoryProperty, "")) {
+      properties[kHistoryProperty] = std::move(record);
+    }
   }
   return {.catalog = &catalog_,
           .name = config_.table.name,

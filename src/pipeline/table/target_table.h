@@ -9,6 +9,9 @@
 
 namespace floeline::pipeline {
 
+/// While `floeline alter` or `drop` has changed only some of a table and those beside it, this has that command's name.
+constexpr const char* kUnfinishedProperty = "floeline.unfinished";
+
 /// A target's table as a run finds it, and the shape that the run's rows give it.
 class TargetTable {
  public:
@@ -26,6 +29,8 @@ class TargetTable {
   /// Likewise, for rows whose types come from files or records.
   void expect_inferred(InferredRows rows) { inferred_rows_ = std::move(rows); }
 
+  /// Likewise. A column then takes any other type that its rows have, and keeps its values.
+  void expect_retyping() { retypes_ = true; }
   /// Settles the schema and the identifier for rows like these: prepares the table if there is none, and otherwise
   /// evolves it as `on_schema_change` says. With `applies_changes`, `_change_type` is an instruction, not a column.
   /// `passed_on` are source columns that may be among the rows. The members below that speak of columns need it. For a
@@ -67,8 +72,10 @@ class TargetTable {
   [[nodiscard]] bool has_home() const;
   [[nodiscard]] const iceberg::Snapshot* head() const { return exists_ ? table_.metadata->head() : nullptr; }
   [[nodiscard]] const commit::TableState& state() const { return state_; }
-  /// The columns that the table has now, if it exists.
+  /// The columns that the table has now, if it exists, less those that the write mode makes.
   [[nodiscard]] std::vector<iceberg::Field> stored_fields() const;
+  /// Null unless rows were erased from it. Known after write_as().
+  [[nodiscard]] const std::shared_ptr<const sources::ErasedRows>& erased() const { return erased_; }
   /// The configured identifier, or else the table's own.
   [[nodiscard]] std::vector<std::string> identifier_names() const;
   [[nodiscard]] int format_version() const {
@@ -77,6 +84,9 @@ class TargetTable {
 
   [[nodiscard]] const iceberg::Schema& schema() const { return schema_; }
   [[nodiscard]] const std::vector<int>& identifier() const { return identifier_; }
+  /// What tells the table's rows apart: for a history, the identifier and `valid_from`.
+  [[nodiscard]] std::vector<int> row_identifier() const;
+  [[nodiscard]] bool applies_changes() const { return applies_changes_; }
   [[nodiscard]] std::optional<int> sequence() const { return sequence_; }
   /// What shape_for() found worth telling the user.
   [[nodiscard]] const std::vector<std::string>& schema_changes() const { return schema_changes_; }
@@ -102,7 +112,7 @@ class TargetTable {
   /// own.
   void record_rules() const;
 
-  /// What the configuration asks for that the existing table does not have, such as "partitioning".
+  /// What the writer asks for that the existing table does not have and will not be given, such as "format version".
   [[nodiscard]] std::vector<std::string> ignored_layout() const;
 
   /// With nothing to propose or audit yet.
@@ -116,15 +126,18 @@ class TargetTable {
   [[nodiscard]] std::optional<std::string> rules_to_record() const;
   void find_keys(const iceberg::Schema& incoming, std::span<const std::string> identifier);
 
+  const Context& context_;
   engine::Engine& engine_;
   config::Target config_;
   catalog::Catalog& catalog_;
   bool is_preview_;
   bool exists_ = false;
   bool expects_scattered_updates_ = false;
+  bool retypes_ = false;
   iceberg::Table table_;
   mutable std::optional<iceberg::Table> foreseen_;
   commit::TableState state_;
+  std::shared_ptr<const sources::ErasedRows> erased_;
   iceberg::Schema schema_;
   std::vector<int> identifier_;
   std::optional<int> sequence_;

@@ -1,6 +1,7 @@
 #include "sources/files/file_intake.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/text.h"
 #include "formats/file_bytes.h"
@@ -42,6 +43,35 @@ void FileIntake::find(const FileFinder& find, TakeRules rules, const formats::Fi
       reading_.context.events.info("{} is still being written, so what has no end yet waits", location);
     }
   }
+}
+
+void FileIntake::take_again(const FileFinder& find, const std::function<bool(const std::string&)>& is_wanted) {
+  find([&](formats::FoundFile file, const std::string& path) {
+    const Take* take = is_wanted(file.location) ? ledger_.at(path) : nullptr;
+    if (take != nullptr && take->size <= file.size &&
+        formats::content_fingerprint(reading_.context, *storage_, file, take->size).hex() == take->hash) {
+      file.size = take->size;
+      file.take = take->number;
+      changes_.to_read.push_back(std::move(file));
+    }
+  });
+  std::ranges::sort(changes_.to_read, {}, &formats::FoundFile::take);
+  for (const formats::FoundFile& file : changes_.to_read) {
+    if (take_of(file).schema_id) {
+      data::append_number(to_hash_, file.take);
+    }
+  }
+}
+
+std::vector<std::string> FileIntake::retaken() const {
+  const std::set<std::string> paths(std::from_range, withdrawn_ | std::views::transform(&Take::path));
+  std::vector<std::string> locations;
+  for (const formats::FoundFile& file : changes_.to_read) {
+    if (file.begin == 0 && paths.contains(file.name)) {
+      locations.push_back(file.location);
+    }
+  }
+  return locations;
 }
 
 /// What is read again comes last, so its rows would win against those of later files that are not read again.
@@ -163,7 +193,7 @@ void FileIntake::after_publishing() {
 }
 
 bool FileIntake::is_everything() const {
-  return rules_.takes_again && !ledger_.note.has_other_rows && standing().empty();
+  return rules_.takes_again && !target_->mode.keeps_versions && !ledger_.note.has_other_rows && standing().empty();
 }
 
 data::Intervals FileIntake::standing() const {

@@ -147,7 +147,7 @@ FileLedger::FileLedger(ReadContext& reading, const config::TableRef& name, const
       target_(target),
       source_(source),
       offset_(std::move(offset)),
-      journal_(reading, name, "__files", source, offset_.journal),
+      journal_(reading, name, kLedgerSuffix, source, offset_.journal),
       why_lost_(journal_.why_lost()) {
   if (!journal_.note().empty()) {
     note = parse_note(parse_json(journal_.note()));

@@ -7,6 +7,8 @@
 
 namespace floeline::sources {
 
+constexpr const char* kLedgerSuffix = "__files";
+
 /// Bytes `begin` to `size` of a file, as a target took them.
 struct Take {
   enum class Status : std::uint8_t {

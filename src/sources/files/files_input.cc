@@ -32,6 +32,11 @@ class FilesInput final : public Input {
 
   Takes* takes() const override { return intake_.get(); }
   bool can_give_again() const override { return true; }
+  std::vector<std::string> origins_read_again() const override { return intake_->retaken(); }
+
+  bool can_replay(const std::string& origin) const override {
+    return std::ranges::contains(intake_->changes().to_read, origin, &formats::FoundFile::location);
+  }
 
   std::optional<std::string> why_cannot_continue(const commit::Offset* stored) const override {
     return intake_at(stored).ledger().why_lost();
@@ -57,8 +62,12 @@ class FilesInput final : public Input {
 
   void find_new() override {
     const formats::FileOptions options = file_options();
-    if (reading_.as_of.contains(name())) {
+    if (reading_.as_of.contains(name()) || reading_.replayed != nullptr) {
       intake_->find([](const auto& /*visit*/) {}, {}, options, false);
+      if (!options.only_records.empty()) {
+        intake_->take_again(files_.finder(reading_.context, *options.storage),
+                            [&](const std::string& location) { return options.only_records.contains(location); });
+      }
       return;
     }
     const bool starts_afresh = target_->keeping && target_->keeping->starts_afresh;
@@ -264,6 +273,10 @@ class FilesInput final : public Input {
   [[nodiscard]] formats::FileOptions file_options() const {
     const TargetInfo& target = *target_;
     formats::FileOptions options = file_options_for(reading_, target, settings_.format);
+    for (const formats::BadRow& record :
+         reading_.replayed == nullptr ? std::span<const formats::BadRow>() : *reading_.replayed) {
+      options.only_records[record.file][record.line] = record.bytes;
+    }
     for (const char* column : {formats::kModifiedColumn, formats::kFileColumn}) {
       if (target.keeping || target.names.mentions(column)) {
         options.added_columns.insert(options.added_columns.begin(), column);

@@ -24,7 +24,7 @@ using iceberg::Field;
 /// What the source is told of the target: it adds rows to a log, whatever the target does with its result.
 std::shared_ptr<TargetInfo> as_keeping(const TargetInfo& target) {
   auto own = std::make_shared<TargetInfo>(target);
-  own->mode.applies_changes = false;
+  own->mode.applies_changes = own->mode.keeps_versions = false;
   own->keeping.emplace();
   return own;
 }
@@ -38,6 +38,8 @@ class KeptInput final : public VersionedInput {
         inner_(source.open(reading, keeper_, use)) {}
 
   bool can_give_again() const override { return inner_->can_give_again(); }
+  bool can_replay(const std::string& origin) const override { return inner_->can_replay(origin); }
+  std::vector<std::string> origins_read_again() const override { return inner_->origins_read_again(); }
 
   std::optional<std::string> why_cannot_continue(const commit::Offset* stored) const override {
     const KeptRows& kept = kept_at(stored);
@@ -86,7 +88,7 @@ class KeptInput final : public VersionedInput {
 
   void find_new() override {
     // A topic can be asked only for what is new.
-    if (!reading_.as_of.contains(name()) || inner_->can_give_again()) {
+    if (!reading_.as_of.contains(name()) || inner_->can_give_again() || reading_.replayed != nullptr) {
       inner_->find_new();
     }
   }
@@ -221,6 +223,12 @@ class KeptInput final : public VersionedInput {
 
   std::optional<commit::Offset> store_offset(const iceberg::Table& target) const override {
     if (has_batch_ && (inner_->has_new_rows() || !kept_->are_named())) {
+      kept_->passed_on.clear();
+      for (const Field& column : kept_->columns) {
+        if (!target_->computes(column.name)) {
+          kept_->passed_on.push_back(column.name);
+        }
+      }
       kept_->prepare(numbered_batch(), inner_->takes() != nullptr ? inner_->takes()->forgotten() : data::Intervals{},
                      target_->format_version());
     }
@@ -297,8 +305,11 @@ class KeptInput final : public VersionedInput {
     const Batch& batch = inner_->batch();
     const exec::Batch take = arrow::RecordBatch::Make(arrow::schema({{formats::kTakeColumn, arrow::int64()}}), 1,
                                                       {exec::int64_array({kept_->journal().next_batch()})});
-    return exec::with_arrivals(batch.with_takes ? batch.with_takes : exec::with_constants(batch.rows, take),
-                               kRowColumn);
+    const exec::RowSourcePtr rows =
+        exec::with_arrivals(batch.with_takes ? batch.with_takes : exec::with_constants(batch.rows, take), kRowColumn);
+    return target_->erased
+               ? target_->erased->leave_out(rows, ErasedGroup::Place::KeptRows, data::from_arrow(*rows->schema(), 3))
+               : rows;
   }
 
   [[nodiscard]] exec::RowSourcePtr new_rows(const std::vector<Field>& fields) const {

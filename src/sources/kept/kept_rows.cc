@@ -2,10 +2,14 @@
 
 #include <ranges>
 
+#include <arrow/array.h>
+#include <arrow/record_batch.h>
 #include <arrow/type.h>
 
 #include "data/columns/arrow_types.h"
 #include "data/columns/retyped_rows.h"
+#include "data/scan/table_scan.h"
+#include "exec/batch_ops.h"
 #include "exec/reshape.h"
 #include "formats/json/name_index.h"
 #include "sources/columns.h"
@@ -14,14 +18,6 @@
 
 namespace floeline::sources {
 namespace {
-
-/// Every catalog takes such a name. Two sources that come to the same one share the table.
-std::string kept_suffix(const std::string& source) {
-  constexpr std::size_t kLongestName = 40;
-  std::string name = to_lower(source).substr(0, kLongestName);
-  std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
-  return "__rows_" + name;
-}
 
 /// Without the tests of fields that have no counterpart.
 iceberg::Expression with_stored_ids(iceberg::Expression filter,
@@ -38,6 +34,13 @@ iceberg::Expression with_stored_ids(iceberg::Expression filter,
 }
 
 }  // namespace
+
+std::string kept_suffix(const std::string& source) {
+  constexpr std::size_t kLongestName = 40;
+  std::string name = to_lower(source).substr(0, kLongestName);
+  std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+  return kKeptRowsInfix + name;
+}
 
 KeptRows::KeptRows(ReadContext& reading, const config::TableRef& target, const std::string& source,
                    const commit::Offset* offset)
@@ -101,7 +104,8 @@ void KeptRows::prepare(const exec::RowSourcePtr& rows, const data::Intervals& fo
                                       {"source", source_},
                                       {"columns", columns_to_json(columns)},
                                       {"added", columns_to_json(added)},
-                                      {"left-out", left_out}});
+                                      {"left-out", left_out},
+                                      {"passed-on", passed_on}});
   offset_ = journal_.prepare(reading_.engine, stored,
                              std::array{exec::rearrange(rows, arrow::schema(std::move(renamed)), std::move(places))},
                              note, forgotten, format_version);
@@ -111,6 +115,24 @@ commit::Offset KeptRows::joined_to(const commit::Offset& offset) const {
   Json json = parse_json(offset.json);
   json[kKey] = offset_.value_or(JournalOffset{});
   return {dump_json(json)};
+}
+
+std::vector<std::string> columns_passed_on(const Context& context, const iceberg::Table& table) {
+  const iceberg::Schema& all = table.metadata->schema();
+  const iceberg::Schema read{.fields = {*all.find(Journal::kBatchColumn), *all.find(kNoteColumn)}};
+  const iceberg::Expression has_note{.op = iceberg::Expression::Op::NotNull, .field_id = read.fields[1].id};
+  std::pair<std::int64_t, std::string> latest = {0, "{}"};
+  exec::for_each_batch(*data::scan_table(context, table, table.metadata->head(), read, {.filter = has_note}),
+                       [&](const exec::Batch& batch) {
+                         const auto& notes = static_cast<const arrow::StringArray&>(*batch->column(1));
+                         for (std::int64_t row = 0; row < batch->num_rows(); ++row) {
+                           if (notes.IsValid(row)) {
+                             latest =
+                                 std::max(latest, {exec::int64_values(batch->column(0))[row], notes.GetString(row)});
+                           }
+                         }
+                       });
+  return parse_json(latest.second).value("passed-on", std::vector<std::string>{});
 }
 
 }  // namespace floeline::sources

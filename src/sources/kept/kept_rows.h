@@ -8,6 +8,12 @@ namespace floeline::sources {
 /// Orders the rows of one take.
 constexpr const char* kRowColumn = "_floeline_row";
 
+constexpr const char* kKeptRowsInfix = "__rows_";
+
+/// What the name of their table has after the target's. Every catalog takes such a name. Two sources that come to the
+/// same one share the table.
+std::string kept_suffix(const std::string& source);
+
 /// The rows that one source has given one target, at an offset.
 class KeptRows {
  public:
@@ -29,6 +35,8 @@ class KeptRows {
   std::vector<iceberg::Field> added;
   /// Columns that some rows had, and that could not be kept.
   std::set<std::string> left_out;
+  /// Those whose names the query gives to nothing else. It is only noted, for an erasure that has no pipeline file.
+  std::vector<std::string> passed_on;
 
   /// The rows of these takes. The ids in `filter` and the places in `match` are those of `fields`.
   [[nodiscard]] exec::RowSourcePtr read(const std::vector<iceberg::Field>& fields, const data::Intervals& takes,
@@ -46,5 +54,8 @@ class KeptRows {
   std::optional<JournalOffset> offset_;
   Journal journal_;
 };
+
+/// KeptRows::passed_on, as the latest batch in their table notes it.
+std::vector<std::string> columns_passed_on(const Context& context, const iceberg::Table& table);
 
 }  // namespace floeline::sources

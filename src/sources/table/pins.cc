@@ -13,10 +13,8 @@ namespace {
 
 constexpr std::int64_t kRetentionMs = std::int64_t{14} * 24 * 60 * 60 * 1000;
 
-/// The target's UUID keeps a staging copy of a pipeline from moving production's pins.
 std::string pin_name(const ReadContext& reading, const PinOwner& target, iceberg::SnapshotId offset) {
-  return fmt::format("{}{}-{}-{}", catalog::kPinPrefix, reading.pipeline, target.table.metadata->uuid.substr(0, 8),
-                     offset);
+  return pin_prefix(reading.pipeline, *target.table.metadata) + std::to_string(offset);
 }
 
 /// A table that is still to be created gets another UUID at each try, so its pin goes by its name until it exists.
@@ -53,6 +51,10 @@ void commit_pins(ReadContext& reading, const TableReader& source, std::vector<ic
 }
 
 }  // namespace
+
+std::string pin_prefix(const std::string& pipeline, const iceberg::TableMetadata& target) {
+  return fmt::format("{}{}-{}-", catalog::kPinPrefix, pipeline, target.uuid.substr(0, 8));
+}
 
 void set_pin(ReadContext& reading, const PinOwner& target, const TableReader& source) {
   const iceberg::Snapshot* offset = source.snapshot();

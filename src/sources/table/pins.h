@@ -16,6 +16,10 @@ struct PinOwner {
   bool is_new = false;
 };
 
+/// What comes before the snapshot's id in a pin's name. The UUID keeps a staging copy of a pipeline from moving
+/// production's pins.
+std::string pin_prefix(const std::string& pipeline, const iceberg::TableMetadata& target);
+
 /// Pins the snapshot that `source` reads.
 void set_pin(ReadContext& reading, const PinOwner& target, const TableReader& source);
 /// The same, before the run has read anything, if the source's snapshots are thinned and the run may outlast this one.

@@ -71,6 +71,19 @@ class TableInput final : public VersionedInput {
   bool has_moved() const override { return is_followed && since_ != reader_.offset(); }
   bool has_changes() const override { return is_followed && reader_.may_have_changed(since_); }
   bool has_same_schema() const override { return since_.schema_id == schema().id; }
+  bool has_only_erased() const override {
+    bool has_erased = false;
+    for (const iceberg::Snapshot* snapshot : table().metadata->ancestry(reader_.snapshot())) {
+      const bool is_erasure = snapshot->summary.contains(commit::kErasureKey);
+      if (snapshot->id == since_.snapshot_id ||
+          !(is_erasure || snapshot->operation() == "append" || snapshot->operation() == "replace")) {
+        return has_erased && snapshot->id == since_.snapshot_id;
+      }
+      has_erased |= is_erasure;
+    }
+    return false;
+  }
+
   bool goes_back() const override { return is_followed && since_.sequence_number > reader_.offset().sequence_number; }
 
   bool is_retyped_since(const commit::Offset* stored) const override {

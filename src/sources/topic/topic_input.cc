@@ -87,6 +87,9 @@ class TopicInput final : public Input {
   void find_new() override {
     // The records go once the last target has made rows of them, since those take as much memory again.
     const std::shared_ptr<SharedBatch> shared = std::move(shared_);
+    if (reading_.replayed != nullptr) {
+      return read_replayed();
+    }
     if (reading_.is_preview) {
       pending_ = feed_.backlog(read_.since).records;
       return;
@@ -109,8 +112,20 @@ class TopicInput final : public Input {
             .has_retyped = has_retyped_column(read_.since.columns, evidence.shown)};
   }
 
-  bool has_moved() const override { return read_.since.next != read_.until.next || pending_ > 0 || empties_target(); }
+  bool has_moved() const override {
+    return read_.since.next != read_.until.next || pending_ > 0 || empties_target() ||
+           (reading_.replayed != nullptr && read_.layout);
+  }
   bool has_new_rows() const override { return batch_.rows && batch_.rows->estimated_rows() > 0; }
+  /// Only a record's value is quarantined, and what a change does depends on the changes around it.
+  bool can_replay(const std::string& origin) const override {
+    return partition_of(origin) && !(settings_.is_debezium() && target_->mode.applies_changes) &&
+           std::ranges::none_of(std::array{"_key", "_timestamp"}, [&](const char* column) {
+             return target_->names.mentions(column) || target_->config.sequence_by == column ||
+                    std::ranges::contains(target_->identifier, column);
+           });
+  }
+
   bool empties_target() const override { return read_.empties_table; }
 
   void explain(Extent /*extent*/, Explanation& explanation) const override {
@@ -193,12 +208,40 @@ class TopicInput final : public Input {
   }
 
   void after_publishing(const iceberg::Table& /*target*/) const override {
-    if (!reading_.is_staging) {
+    if (!reading_.is_staging && reading_.replayed == nullptr) {
       feed_.note_published();
     }
   }
 
  private:
+  /// For an origin that is "topic/partition".
+  [[nodiscard]] std::optional<std::int64_t> partition_of(const std::string& origin) const {
+    return origin.starts_with(settings_.topic + "/") ? parse_integer(origin.substr(settings_.topic.size() + 1))
+                                                     : std::nullopt;
+  }
+
+  void read_replayed() {
+    std::vector<formats::RecordChunk> chunks;
+    for (const formats::BadRow& record : *reading_.replayed) {
+      if (can_replay(record.file)) {
+        (chunks.empty() || chunks.back().is_full() ? chunks.emplace_back() : chunks.back())
+            .add({.partition = static_cast<int>(*partition_of(record.file)),
+                  .offset = record.line,
+                  .value = record.bytes});
+      }
+    }
+    if (chunks.empty() || reading_.is_preview) {
+      return;
+    }
+    engine::Engine& engine = reading_.engine.local();
+    read_.layout = engine.survey_records({.fetched = &chunks}, record_options(target_, feed_, read_.since.columns));
+    read_.decoded = engine.decode_records({.fetched = &chunks}, *read_.layout, {});
+    for (formats::BadRow& record : read_.decoded.bad) {
+      target_->bad_rows->add(std::move(record));
+    }
+    batch_ = {.rows = read_.decoded.rows, .parts = {{.rows = read_.decoded.rows}}};
+  }
+
   /// Offsets are stored only with a table, so such a batch would be read again and again.
   void refuse_batch_without_rows(bool is_full) const {
     constexpr std::int64_t kMostRecordsWithoutTable = 100;

@@ -33,7 +33,7 @@ export const quiet = (text) => html("span", { class: "quiet" }, text);
 const TONES = {
   good: ["up_to_date", "published", "passed"],
   bad: ["failing", "failed", "audit_failed", "unknown"],
-  notice: ["behind", "sink_behind", "paused", "rolled_back", "warned", "quarantined"],
+  notice: ["behind", "sink_behind", "paused", "rolled_back", "warned", "quarantined", "waived"],
 };
 
 /** The tone, which picks a colour, for a pipeline's state or the outcome of a run or an audit. */

@@ -151,9 +151,12 @@ class ValueCarrier {
   }
 
   bool read_stored_rows() {
-    const std::optional<iceberg::Schema> schema = lookup_schema();
+    std::optional<iceberg::Schema> schema = lookup_schema();
     if (!schema) {
       return false;
+    }
+    if (target_.mode.keeps_versions) {
+      schema->fields.push_back(*target_.table.metadata->schema().find(kValidToColumn));
     }
     std::vector<iceberg::TypeId> types;
     for (std::size_t i = 0; i < key_.size(); ++i) {
@@ -178,7 +181,9 @@ class ValueCarrier {
     exec::for_each_batch(*rows, [&](const exec::Batch& batch) {
       const exec::EncodedRows found(exec::columns_of(batch, leading));
       for (std::int64_t row = 0; row < batch->num_rows(); ++row) {
-        stored_[std::string(found[row])] = {batch, row};
+        if (!target_.mode.keeps_versions || batch->columns().back()->IsNull(row)) {
+          stored_[std::string(found[row])] = {batch, row};
+        }
       }
     });
     return true;

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "lifecycle/erasure/target_erasure.h"
+
+namespace floeline::lifecycle {
+
+/// Adds the hashes of what is about to be erased to the table's sources::ErasedRows. `passing` are its rows, live or
+/// not, that passed the predicate, whose own columns are `predicate_columns`.
+void remember_erased(const pipeline::Environment& environment, sql::Session& session, const config::TableRef& name,
+                     TargetErasure& target, const exec::RowSourcePtr& passing,
+                     std::span<const std::string> predicate_columns);
+
+}  // namespace floeline::lifecycle
