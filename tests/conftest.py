@@ -20,6 +20,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "embedded_only: skip it when FLOELINE_TEST_CATALOG names another catalog")
     config.addinivalue_line("markers", "needs_staging: skip it on a catalog that cannot stage tables or branches")
     config.addinivalue_line("markers", "needs_history: skip it on a catalog that shows only a table's latest snapshot")
+    config.addinivalue_line("markers", "needs_delete_files: skip it on a catalog that refuses position deletes")
 
 
 @pytest.fixture
@@ -32,6 +33,8 @@ def lake(request):
             pytest.skip(f"{kind} cannot stage")
         if request.node.get_closest_marker("needs_history") and kind == "nessie":
             pytest.skip("Nessie shows no earlier snapshots")
+        if request.node.get_closest_marker("needs_delete_files") and kind == "unity":
+            pytest.skip("Unity takes no position deletes")
         # Only then, since boto3 is slow to load.
         from tests.support.lakes import open_lake
     with open_lake(kind, os.environ) if kind else nullcontext() as lake:

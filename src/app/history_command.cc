@@ -56,7 +56,9 @@ std::vector<Value> history_row(const iceberg::TableMetadata& metadata, const Sna
       notes.push_back(fmt::format("{} {}", ref.is_tag ? "tag" : "branch", name));
     }
   }
-  return {snapshot.timestamp_ms * 1000,
+  // A snapshot that was staged became main later than it was made, and --as-of goes by that.
+  const auto logged = std::ranges::find(metadata.snapshot_log, snapshot.id, &iceberg::SnapshotLogEntry::snapshot_id);
+  return {(logged == metadata.snapshot_log.end() ? snapshot.timestamp_ms : logged->timestamp_ms) * 1000,
           std::to_string(snapshot.id),
           unless_empty_text(std::string(snapshot.operation())),
           unless_empty_text(!publisher                                    ? ""

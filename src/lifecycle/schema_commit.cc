@@ -99,7 +99,13 @@ void commit_with_rows(const Context& context, maintenance::Subject& subject, con
     const std::vector<iceberg::LiveFile> files = iceberg::plan_scan(context, table, metadata.head(), metadata.schema());
     iceberg::Table altered = table;
     altered.metadata = std::make_shared<iceberg::TableMetadata>(with_columns(metadata, changes));
-    proposal.files = maintenance::rewrite_files(context, altered, files, {.stored = stored_schema(changes)});
+    try {
+      proposal.files = maintenance::rewrite_files(context, altered, files, {.stored = stored_schema(changes)});
+    } catch (const Error& error) {
+      throw error.kind() == ErrorKind::Input
+          ? Error(error).with_hint("Nothing was changed. Mend the values first, or add a column of the new type.")
+          : error;
+    }
     std::set<std::string> deletes;
     for (const iceberg::LiveFile& live : files) {
       for (const auto& file : live.deletes) {

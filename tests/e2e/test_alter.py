@@ -95,7 +95,8 @@ def test_row_lineage_outlasts_a_rewrite(project):
 @pytest.mark.parametrize(
     ("args", "message"),
     [
-        (("--rename-column", "v=w", "--retype", "w:date"), "10"),
+        (("--rename-column", "v=w", "--retype", "w:date"), "Nothing was changed"),
+        (("--retype", "v:decimal(1,0)"), "10"),
         (("--rename-column", "nope=x"), "There is no column 'nope'"),
         (("--rename-column", "v=AT"), "already"),
         (("--add-column", "v:string"), "--retype"),

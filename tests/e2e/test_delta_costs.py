@@ -45,6 +45,7 @@ def refresh(project, orders_replaced):
     return result["targets"][0]["strategy"], result["data_bytes_read"] / full["data_bytes_read"]
 
 
+@pytest.mark.needs_delete_files
 def test_a_small_clustered_change_reads_a_small_share(project):
     strategy, share = refresh(project, ORDERS // 1000)
     assert strategy == "incremental"

@@ -71,6 +71,7 @@ def test_maintained_state_costs_at_most_one_recompute(project, sales):
     assert_refreshes_to(project, (9, 100.0), (7, 70.0))
 
 
+@pytest.mark.needs_history
 def test_a_rollback_takes_the_state_back_too(project, sales):
     start(project, BEST_SHOPS, sales)
     sales.put(10, 9, 0)

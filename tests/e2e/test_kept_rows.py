@@ -161,6 +161,7 @@ def test_a_query_that_comes_to_need_all_rows_reads_the_files_again_or_stops(proj
     assert_totals(project, x=3)
 
 
+@pytest.mark.needs_history
 def test_a_rollback_takes_the_kept_rows_back(project):
     from_files(project, {"on_rewrite": "replace"}, sql=TOTALS)
     put(project, "a.csv", "shop,amount;x,1")

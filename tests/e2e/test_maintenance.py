@@ -103,6 +103,7 @@ def test_doctors_commands_mend_what_it_finds_and_pyiceberg_writes_on(project):
 
 
 @pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.needs_delete_files
 def test_one_manifest_per_partition_lasts(project, version):
     late_updates(project, 4, "--format-version", version, "--property", "commit.manifest.min-count-to-merge=2")
     lineage = project.scan(TABLE, "--lineage")
@@ -139,6 +140,7 @@ def columns_with_bounds(project, content):
     }
 
 
+@pytest.mark.needs_delete_files
 def test_stats_columns_strips_manifests_and_binds_later_writers(project):
     rows = late_updates(project, 3)
     bounds_of_deletes = columns_with_bounds(project, ManifestContent.DELETES)
@@ -199,6 +201,7 @@ def test_orphans_stay_when_the_table_is_reached_through_a_link_or_shares_its_fol
     assert orphan.exists()
 
 
+@pytest.mark.needs_history
 def test_a_pin_keeps_a_reader_incremental_through_expiry(project):
     late_updates(project, 2)
     write_pipeline(project, {"table": "out.t", "identifier": ["id"]}, sources={"s": {"table": TABLE}})

@@ -22,6 +22,7 @@ TABLE = "raw.t"
 @pytest.mark.parametrize("seed", seeds())
 @pytest.mark.parametrize("mode", ["merge-on-read", "copy-on-write"])
 @pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.needs_history
 def test_histories_written_by_floeline(project, version, mode, seed):
     random = Random(f"{version} {mode} {seed}")
     source = Source(project, TABLE, "id", "part", ("note", pa.string()))
@@ -71,6 +72,7 @@ def change_layout(table, step):
 
 
 @pytest.mark.parametrize("seed", seeds())
+@pytest.mark.needs_history
 def test_histories_written_by_pyiceberg(project, seed):
     random = Random(seed)
     source = Source(project, TABLE, "id", "part", ("note", pa.string()))
@@ -88,6 +90,7 @@ def test_histories_written_by_pyiceberg(project, seed):
     history.check_pairs(random, 1)
 
 
+@pytest.mark.needs_history
 def test_duplicates_cancel_one_for_one_and_null_equals_null(project):
     source = Source(project, TABLE, "id", "v").append(*[(1, None)] * 3, (None, None), (None, 1), (2, 2))
     start = source.head
@@ -99,6 +102,7 @@ def test_duplicates_cancel_one_for_one_and_null_equals_null(project):
     )
 
 
+@pytest.mark.needs_history
 def test_rows_cancel_across_a_promotion(project):
     source = Source(project, TABLE, ("id", pa.int32())).append((1,), (2,))
     start = source.head
@@ -109,6 +113,7 @@ def test_rows_cancel_across_a_promotion(project):
 
 
 @pytest.mark.no_cross_check
+@pytest.mark.needs_history
 def test_a_change_set_larger_than_memory(project):
     count = 300_000
 

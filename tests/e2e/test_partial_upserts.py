@@ -231,6 +231,7 @@ def test_a_pipeline_changes_its_own_sequence_with_its_rows_and_a_rollback_takes_
     assert_holds(project, "a.t", "a b", [("tie", "y")])
 
 
+@pytest.mark.needs_staging
 def test_another_pipeline_obeys_the_rules_and_its_tombstones_are_staged_and_rolled_back(project):
     load(project, "a.t", "id,ts,v\n1,20,new\n", "--identifier", "id", "--sequence-by", "ts")
     project.write("in/1.csv", "id,ts,v\n1,10,old\n")
@@ -260,6 +261,7 @@ def test_a_sequence_column_is_text_only_if_that_is_declared(project):
     load(project, "a.t", text, *flags, "--column", "n:string")
 
 
+@pytest.mark.needs_history
 def test_a_file_is_appended_again_once_its_load_was_rolled_back(project):
     project.catalog.create_namespace("a")
     table = project.catalog.create_table("a.t", pa.schema({"n": pa.int64()}))

@@ -75,6 +75,7 @@ def test_misuses_of_changes_are_refused(project, source, settings, target, messa
     assert project.tables() == ["raw.s"]
 
 
+@pytest.mark.needs_history
 def test_mode_full_recomputes_only_when_the_source_changed(project, source):
     write_pipeline(project, {"s": {"table": "raw.s", "mode": "full"}}, SYNC)
     run(project)
@@ -188,6 +189,7 @@ def recreate(project, source):
 
 
 @pytest.mark.parametrize("mishap", [lose_the_offset, recreate])
+@pytest.mark.needs_history
 def test_a_sync_target_heals_and_the_others_offer_choices(project, source, mishap):
     for name, target in {"sync": SYNC, "upsert": UPSERT, "append": APPEND}.items():
         write_pipeline(project, {"s": "raw.s"}, target | {"table": f"out.{name}"}, name=name, folder="all")

@@ -142,6 +142,7 @@ def test_adopt_recompute(project, source, target, write, rows):
 
 
 @pytest.mark.parametrize("write", ["sync", "append"])
+@pytest.mark.needs_history
 def test_adopt_at_a_snapshot_goes_on_from_there(project, source, target, write):
     target.append((1, 99))
     choice = f"s={source.head}"
@@ -152,6 +153,7 @@ def test_adopt_at_a_snapshot_goes_on_from_there(project, source, target, write):
     assert_rows(project, (1, 99), (4, 40))
 
 
+@pytest.mark.needs_history
 def test_adopting_at_too_early_a_snapshot_makes_no_duplicates(project, target):
     source = Source(project, "raw.s", "id", "v").sync((1, 10))
     early = source.head
@@ -194,6 +196,7 @@ def test_a_sync_target_has_one_pipeline(project, source, first, second):
 
 @pytest.mark.parametrize("settings", [{}, LOG], ids=["sync", "append"])
 @pyiceberg_writes_the_target
+@pytest.mark.needs_history
 def test_a_rollback_of_the_target_takes_its_offsets_back(project, source, settings):
     declare(project, **settings)
     run(project)

@@ -302,6 +302,7 @@ def test_results_of_other_libraries_and_types(project, source):
     assert_holds(project, "out.u", "view coded", [("a", "a"), ("b", "b"), (None, None)])
 
 
+@pytest.mark.needs_staging
 def test_staging_rollback_and_fixtures(project, source):
     write_processor(project, DOUBLED)
     run_one(project)

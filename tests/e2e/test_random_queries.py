@@ -46,6 +46,7 @@ def tmp_path(tmp_path):
 
 
 @pytest.mark.parametrize("seed", histories())
+@pytest.mark.needs_staging
 def test_targets_equal_their_queries(project, seed, record_property):
     history = History(project, seed, histories()[seed])
     try:

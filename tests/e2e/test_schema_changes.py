@@ -151,6 +151,7 @@ def test_a_column_that_someone_else_added_is_kept(project, is_recorded):
     assert list(types(project)) == ["id", "amount", "note"]
 
 
+@pytest.mark.needs_history
 def test_a_column_that_was_left_all_null_before_columns_were_recorded_is_dropped(project):
     publish(project, "id, x")
     publish(project, "id, x, amount")

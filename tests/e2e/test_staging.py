@@ -206,6 +206,7 @@ def test_a_staged_upsert_applies_every_row_over_anothers_write(project):
 
 
 @pytest.mark.local_only
+@pytest.mark.embedded_only
 @pytest.mark.parametrize("damaged", ["*.rows", "changes.json"])
 def test_a_staged_upsert_whose_saved_rows_are_damaged_says_to_run_again(project, damaged):
     write_pipeline(project, AUDITED, sources={"s": {"files": "in/*.csv"}})

@@ -24,6 +24,7 @@ def elsewhere(project):
     return {"XDG_STATE_HOME": str(project.home / "elsewhere")}
 
 
+@pytest.mark.needs_history
 def test_lag_is_the_age_of_the_oldest_commit_not_taken(project):
     write_pipeline(project, TARGET)
     assert status(project)["sources"][0]["note"] == "not created yet"
@@ -75,6 +76,7 @@ def test_files_lag_from_their_arrival(project):
     assert (source["pending"], source["unit"]) == (1, "file")
 
 
+@pytest.mark.needs_history
 def test_another_machine_sees_the_runs_and_the_failure(project):
     load(project, "raw.s", "id\n1\n", "--identifier", "id")
     write_pipeline(project, TARGET)

@@ -231,6 +231,7 @@ def test_without_their_list_rows_are_taken_from_the_quarantine_table(project, so
 
 
 @pytest.mark.many_rows
+@pytest.mark.needs_history
 def test_long_lists_are_kept_only_for_the_latest_runs_and_a_rollback_does_without(project):
     many = 30_000
     refer(project, FILES, max_quarantine=10 * many)

@@ -83,6 +83,7 @@ def test_a_run_that_fails_leaves_the_type_alone(project, how):
     assert_holds(project, "a.t", "n", [(1,)])
 
 
+@pytest.mark.needs_history
 def test_a_rollback_narrows_the_column_again_and_readers_follow_both_ways(project):
     from_files(project, identifier="id")
     reader = '{"sources": {"t": {"table": "a.t"}}, "targets": [{"table": "a.u", "sql": "SELECT sum(n) AS n FROM t"}]}'

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from scripts.servers.registry import aws_client
-from tests.e2e import test_run
+from tests.e2e import test_run, test_waiting_rows
 from tests.e2e.steps import assert_holds, counts, load, run, write_pipeline
 from tests.support.catalog_profiles import PROFILES
 from tests.support.lakes import fresh_name, open_lake
@@ -61,6 +61,11 @@ def test_on_nessie_an_upsert_carries_on_after_another_engines_write(project):
     assert set(project.run("maintain", "a.t", "--json").json["skipped"]) == {"expire", "orphans"}
     assert "only its current snapshot" in project.run("rollback", "p.yaml", expect=2).stderr
     assert not project.lake.stand_in.refusals
+
+
+@on("nessie")
+def test_on_nessie_rows_that_wait_for_their_own_table_come_to_rest(project):
+    test_waiting_rows.test_a_row_that_refers_to_its_own_table_follows_its_parent(project)
 
 
 @on("s3tables")

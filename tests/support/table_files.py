@@ -15,7 +15,7 @@ from pyiceberg.typedef import Record
 
 
 def local(location):
-    if location.startswith("s3://"):
+    if "://" in location.removeprefix("file://"):
         pytest.skip("it needs the table's files on disk")
     return Path(location.removeprefix("file://"))
 

@@ -2,13 +2,17 @@
 
 #include <algorithm>
 
+#include <arrow/array.h>
+#include <arrow/record_batch.h>
 #include <arrow/type.h>
 
 #include "base/text.h"
 #include "data/columns/arrow_types.h"
 #include "data/columns/conformed_rows.h"
+#include "engine/bad_rows.h"
 #include "exec/reshape.h"
 #include "maintenance/metadata_commit.h"
+#include "pipeline/audits/json_rows.h"
 #include "pipeline/plan/time_dependence.h"
 #include "pipeline/publish/publication.h"
 #include "pipeline/publish/side_table.h"
@@ -122,6 +126,29 @@ const Match* erased_keys(std::span<const Match> matches) {
   return found == matches.end() ? nullptr : &*found;
 }
 
+/// The rows that audits withheld, in the target's columns. They are among `records`, which are the quarantine table's.
+exec::RowSourcePtr withheld_rows(const iceberg::Schema& schema, const exec::RowSource& records) {
+  std::vector<exec::Batch> rows;
+  exec::for_each_batch(records, [&](const exec::Batch& batch) {
+    for (std::int64_t row = 0; row < batch->num_rows(); ++row) {
+      const auto text = [&](const char* column) {
+        return static_cast<const arrow::BinaryArray&>(*batch->GetColumnByName(column)).GetString(row);
+      };
+      try {
+        if (text("source") == engine::BadRows::kAuditSource) {
+          rows.push_back(pipeline::rows_from_json(std::array{text("raw")}, schema.fields));
+        }
+      } catch (const Error& error) {
+        // One from before a change of type would not fit the table if it came again.
+        if (error.kind() != ErrorKind::Corrupt) {
+          throw;
+        }
+      }
+    }
+  });
+  return exec::rows_of(data::to_arrow(schema.fields), std::move(rows));
+}
+
 void store(const pipeline::Environment& environment, const config::TableRef& name,
            std::span<const ErasedGroup> groups) {
   const Context& context = environment.context;
@@ -162,6 +189,9 @@ void remember_erased(const pipeline::Environment& environment, sql::Session& ses
     const iceberg::Schema own{.fields = data::from_arrow(*rows->schema(), 3)};
     if (kind == Side::Kind::Quarantine) {
       rememberer.add_rows(Place::Quarantine, {.fields = {*own.find("raw")}}, *rows);
+      const exec::RowSourcePtr withheld = keyed.emplace_back(withheld_rows(schema, *rows));
+      rememberer.add_rows(Place::Target, schema,
+                          keys != nullptr ? *rememberer.among(withheld, *keys, "ANTI") : *withheld);
     } else if (const Match* kept_keys = erased_keys(side.search().criteria().matches); kind == Side::Kind::KeptRows) {
       if (kept_keys != nullptr) {
         rememberer.add_keys(Place::KeptRows, own, *kept_keys, {&rows, 1});

@@ -3,6 +3,7 @@
 #include "audit/auditor.h"
 #include "audit/rule_sql.h"
 #include "base/text.h"
+#include "commit/backlog.h"
 #include "pipeline/audits/waiting_table.h"
 #include "pipeline/definition/dependencies.h"
 #include "pipeline/strategies/no_query.h"
@@ -21,6 +22,16 @@ bool waits_for_time(RunContext& run_context, const TargetPlan& plan, const confi
   return audit.on_fail == config::OnFail::Quarantine && plan.mode->traits.owns_table &&
          std::holds_alternative<config::CheckAudit>(audit.rule) &&
          !sql::Query(run_context.session(), audit::failures_sql(audit, "target")).clock_uses().empty();
+}
+
+bool has_same_rows(const iceberg::TableMetadata& metadata, const sources::TableOffset& tried,
+                   const iceberg::Snapshot* snapshot) {
+  // Nessie names no parent. Rows that wait for their own table would take each try's empty commit for a change.
+  const bool is_next_and_empty = snapshot != nullptr && !snapshot->parent_id && tried.sequence_number > 0 &&
+                                 snapshot->sequence_number == tried.sequence_number + 1 &&
+                                 !commit::may_change_rows(*snapshot);
+  return tried.table_uuid == metadata.uuid &&
+         (is_next_and_empty || commit::rows_are_same(metadata, tried.snapshot_id, snapshot));
 }
 
 /// Notes where each referenced table stands, and says whether any has changed since the rows were last tried. The
@@ -47,10 +58,11 @@ bool look_at_referenced(RunContext& run_context, const config::Target& config, W
     }
     const auto found = waiting.stored.referenced.find(rule->table);
     const auto tried = sources::TableOffset::parse(found == waiting.stored.referenced.end() ? nullptr : &found->second);
-    has_changed |= !table || !tried || tried->table_uuid != table->metadata->uuid ||
-                   !commit::rows_are_same(*table->metadata, tried->snapshot_id, snapshot);
+    has_changed |= !table || !tried || !has_same_rows(*table->metadata, *tried, snapshot);
     waiting.referenced[rule->table] =
-        sources::TableOffset{.table_uuid = table ? table->metadata->uuid : "", .snapshot_id = commit::id_of(snapshot)}
+        sources::TableOffset{.table_uuid = table ? table->metadata->uuid : "",
+                             .snapshot_id = commit::id_of(snapshot),
+                             .sequence_number = snapshot != nullptr ? snapshot->sequence_number : 0}
             .stored();
   }
   return has_changed;

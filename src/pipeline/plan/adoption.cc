@@ -47,7 +47,8 @@ std::optional<std::string> why_cannot_continue(const RunContext& run_context, co
     return fmt::format("the pipeline {} writes to it too, and a sync target has only one",
                        join(plan.displaced, " and "));
   }
-  if (own == nullptr) {
+  // A rollback to before the pipeline's first run leaves a state with no offsets.
+  if (own == nullptr || (own->offsets.empty() && !plan.target.holds_rows())) {
     return plan.target.holds_rows() ? std::optional<std::string>("it holds rows that this pipeline did not publish")
                                     : std::nullopt;
   }

@@ -316,6 +316,12 @@ void TargetTable::find_lacked_columns(const Schema& incoming) {
 }
 
 void TargetTable::find_keys(const Schema& incoming, std::span<const std::string> identifier) {
+  if (const bool is_history = table_.metadata->properties.contains(kHistoryProperty);
+      exists_ && !writer_.name.empty() && is_history != writer_.mode.keeps_versions &&
+      (is_history || table_.metadata->schema().find(sources::kValidFromColumn) == nullptr)) {
+    throw Error(ErrorKind::Config, "{} {} the versions of its rows", name(), is_history ? "holds" : "does not hold")
+        .with_hint("{}, or write to a new table.", is_history ? "Use write: history" : "Use another write mode");
+  }
   const auto key_column = [&](const std::string& column, std::string_view role, bool allows_floats) {
     config::column_index(incoming, column, role, kRows);
     const int place = config::column_index(schema_, column, role, name());
@@ -328,12 +334,6 @@ void TargetTable::find_keys(const Schema& incoming, std::span<const std::string>
     }
   }
   std::ranges::sort(identifier_);
-  if (const bool is_history = table_.metadata->properties.contains(kHistoryProperty);
-      exists_ && !writer_.name.empty() && is_history != writer_.mode.keeps_versions &&
-      (is_history || table_.metadata->schema().find(sources::kValidFromColumn) == nullptr)) {
-    throw Error(ErrorKind::Config, "{} {} the versions of its rows", name(), is_history ? "holds" : "does not hold")
-        .with_hint("{}, or write to a new table.", is_history ? "Use write: history" : "Use another write mode");
-  }
   if (const std::vector<int> declared = config::identifier_columns(schema_, {}, name());
       !declared.empty() && !identifier_.empty() && declared != row_identifier()) {
     throw Error(ErrorKind::Config, "The identifier of {} is {}, not {}", name(),
