@@ -46,6 +46,13 @@ data::RowDiff read_changes(const Environment& environment, const iceberg::Table&
                            config::identifier_columns(*to.schema, options.identifier, table.name));
 }
 
+/// A mistyped year would look like an empty table.
+void tell_if_too_early(const Environment& environment, const iceberg::Table& table, const TableVersion& version) {
+  if (version.snapshot == nullptr && table.metadata->head() != nullptr) {
+    environment.context.events.warn("That time is before the first snapshot of {}", table.name);
+  }
+}
+
 std::optional<std::string> unless_empty(const std::string& text) {
   return text.empty() ? std::nullopt : std::optional(text);
 }
@@ -60,6 +67,7 @@ exec::RowSourcePtr rows_at(const Environment& environment, const std::string& na
         .all();
   }
   const TableVersion version = find_version(table, unless_empty(ref));
+  tell_if_too_early(environment, table, version);
   iceberg::Schema schema = *version.schema;
   const sql::OutputNames names(query);
   names.refuse_case_clashes(schema);
@@ -113,6 +121,7 @@ std::pair<std::string, std::string> address_of(const Environment& environment, c
 exec::RowStream scan(const Environment& environment, const ScanOptions& options) {
   const iceberg::Table table = open_table(environment, options.table, options.mappings);
   const TableVersion version = find_version(table, options.ref);
+  tell_if_too_early(environment, table, version);
   iceberg::Schema schema = *version.schema;
   if (options.with_lineage) {
     std::ranges::for_each(kLineageIds, [&](iceberg::FieldId id) { add_metadata_column(schema, id); });

@@ -1,5 +1,6 @@
 #include "lifecycle/alter.h"
 
+#include "iceberg/types/schema_difference.h"
 #include <algorithm>
 #include <ranges>
 
@@ -30,7 +31,10 @@ ColumnEdits edits_to_follow(const TableMetadata& target, const TableMetadata& si
     for (const iceberg::Schema& earlier : std::views::reverse(target.schemas)) {
       if (const iceberg::Field* then = field == nullptr && !was_the_targets ? earlier.find(column.name) : nullptr) {
         was_the_targets = true;
-        field = target.schema().find(then->id);
+        const auto heir = std::ranges::find(target.schema().fields, then->id, [&](const iceberg::Field& now) {
+          return iceberg::predecessor_of(target, now.id, earlier.id);
+        });
+        field = heir == target.schema().fields.end() ? nullptr : &*heir;
       }
     }
     if (field == nullptr && was_the_targets && !std::ranges::contains(side.schema().identifier_ids, column.id)) {
@@ -56,7 +60,11 @@ class Alteration {
     Report report{.table = command_.table.to_string(), .verb = "altered"};
     const ColumnChanges columns = rehearse(report);
     const bool needs_consent = columns.changes_identifier && std::ranges::any_of(sides_, holds_order);
-    if (command_.consent == Consent::DryRun || (needs_consent && command_.consent != Consent::Given)) {
+    const bool only_shows = command_.consent == Consent::DryRun || (needs_consent && command_.consent != Consent::Given);
+    if (only_shows || renames_first(columns)) {
+      check_rows(context_, subject_.table, columns);
+    }
+    if (only_shows) {
       return report;
     }
     upgrade(subject_);
@@ -96,6 +104,11 @@ class Alteration {
   }
 
   [[nodiscard]] bool renames() const { return command_.rename_to && command_.rename_to->name != subject_.name; }
+
+  /// A replaced column is known by having its predecessor's name, so a schema must show the two names of that.
+  [[nodiscard]] bool renames_first(const ColumnChanges& columns) const {
+    return !columns.replaced.empty() && !command_.columns.renamed.empty();
+  }
 
   /// Works everything out on a copy of the metadata.
   ColumnChanges rehearse(Report& report) const {
@@ -214,9 +227,12 @@ class Alteration {
 
   void alter_columns(const ColumnChanges& columns) {
     const bool has_followers = !columns.phrases.empty() && std::ranges::any_of(sides_, &Side::shares_columns);
-    commit_columns(
-        context_, subject_, command_.columns,
-        has_followers ? iceberg::Properties{{pipeline::kUnfinishedProperty, "alter"}} : iceberg::Properties{});
+    const iceberg::Properties mark = has_followers ? iceberg::Properties{{pipeline::kUnfinishedProperty, "alter"}} : iceberg::Properties{};
+    ColumnEdits edits = command_.columns;
+    if (renames_first(columns)) {
+      commit_columns(context_, subject_, {.renamed = std::exchange(edits.renamed, {})}, mark);
+    }
+    commit_columns(context_, subject_, edits, mark);
     const bool is_unfinished = metadata().properties.contains(pipeline::kUnfinishedProperty);
     std::erase_if(sides_, [&](Side& side) {
       if (side.shares_columns() || side.kind == Side::Kind::KeptRows) {

@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "data/columns/retyped_rows.h"
 #include "data/columns/row_text.h"
 #include "data/scan/table_scan.h"
 #include "exec/reshape.h"
@@ -45,21 +44,19 @@ void check_identifier(const Context& context, const iceberg::Table& table, const
   const iceberg::Schema stored = stored_schema(changes);
   iceberg::Schema read;
   std::vector<iceberg::Field> key;
-  std::vector<std::vector<int>> places;
   for (std::size_t i = 0; i < stored.fields.size(); ++i) {
     if (const iceberg::Field& field = changes.schema.fields[i];
         std::ranges::contains(changes.schema.identifier_ids, field.id)) {
-      places.push_back({static_cast<int>(key.size())});
       read.fields.push_back(stored.fields[i]);
       key.push_back({.name = field.name, .type = field.type});
     }
   }
-  if (key.empty()) {
+  const auto is_replaced = [&](iceberg::FieldId id) { return changes.replaced.contains(id); };
+  if (key.empty() || !(changes.changes_identifier || std::ranges::any_of(changes.schema.identifier_ids, is_replaced))) {
     return;
   }
   sql::Session session(context);
-  session.bind({.name = "keys"}, data::retyped_rows(data::scan_table(context, table, table.metadata->head(), read), key,
-                                                    places, table.name));
+  session.bind({.name = "keys"}, maintenance::retyped_columns(data::scan_table(context, table, table.metadata->head(), read), key, table.name));
   std::vector<std::string> names;
   std::ranges::transform(key, std::back_inserter(names),
                          [](const auto& field) { return sql::quote_identifier(field.name); });
@@ -88,10 +85,7 @@ void commit_with_rows(const Context& context, maintenance::Subject& subject, con
   const auto propose = [&](const iceberg::Table& table) {
     const iceberg::TableMetadata& metadata = *table.metadata;
     commit::Proposal proposal{.state = state_with(metadata, changes)};
-    if (changes.changes_identifier ||
-        std::ranges::any_of(changes.schema.identifier_ids, [&](auto id) { return changes.replaced.contains(id); })) {
-      check_identifier(context, table, changes);
-    }
+    check_identifier(context, table, changes);
     if (changes.replaced.empty()) {
       proposal.rewrite.emplace();
       return proposal;
@@ -99,13 +93,7 @@ void commit_with_rows(const Context& context, maintenance::Subject& subject, con
     const std::vector<iceberg::LiveFile> files = iceberg::plan_scan(context, table, metadata.head(), metadata.schema());
     iceberg::Table altered = table;
     altered.metadata = std::make_shared<iceberg::TableMetadata>(with_columns(metadata, changes));
-    try {
-      proposal.files = maintenance::rewrite_files(context, altered, files, {.stored = stored_schema(changes)});
-    } catch (const Error& error) {
-      throw error.kind() == ErrorKind::Input
-          ? Error(error).with_hint("Nothing was changed. Mend the values first, or add a column of the new type.")
-          : error;
-    }
+    proposal.files = maintenance::rewrite_files(context, altered, files, {.stored = stored_schema(changes)});
     std::set<std::string> deletes;
     for (const iceberg::LiveFile& live : files) {
       for (const auto& file : live.deletes) {
@@ -129,6 +117,14 @@ iceberg::TableMetadata with_columns(const iceberg::TableMetadata& metadata, cons
   return changes.phrases.empty()
              ? metadata
              : iceberg::apply(metadata, {}, updates_for(metadata, changes), metadata.last_updated_ms).value();
+}
+
+void check_rows(const Context& context, const iceberg::Table& table, const ColumnChanges& changes) {
+  for (const auto& [id, old] : changes.replaced) {
+    const exec::RowSourcePtr values = data::scan_table(context, table, table.metadata->head(), {.fields = {old}});
+    exec::for_each_batch(*maintenance::retyped_columns(values, {*changes.schema.find(id)}, table.name), [](const exec::Batch& /*batch*/) {});
+  }
+  check_identifier(context, table, changes);
 }
 
 void commit_columns(const Context& context, maintenance::Subject& subject, const ColumnEdits& edits,

@@ -11,6 +11,9 @@ namespace floeline::lifecycle {
 void commit_columns(const Context& context, maintenance::Subject& subject, const ColumnEdits& edits,
                     const iceberg::Properties& properties = {});
 
+/// Throws what commit_columns() would about the rows.
+void check_rows(const Context& context, const iceberg::Table& table, const ColumnChanges& changes);
+
 /// The metadata as it is after the changes, apart from its snapshots.
 iceberg::TableMetadata with_columns(const iceberg::TableMetadata& metadata, const ColumnChanges& changes);
 

@@ -42,6 +42,10 @@ std::vector<std::vector<iceberg::LiveFile>> in_groups(const iceberg::TableMetada
   return groups;
 }
 
+exec::RowSourcePtr retyped_columns(exec::RowSourcePtr rows, std::vector<iceberg::Field> fields, const std::string& table) {
+  return data::retyped_in_place(std::move(rows), std::move(fields), "Changing the type of a column of " + table, "Nothing was changed. Mend the values first, or add a column of the new type.");
+}
+
 iceberg::FileChanges rewrite_files(const Context& context, const iceberg::Table& table,
                                    std::vector<iceberg::LiveFile> files, const RowEdits& edits) {
   constexpr std::array kLineage = {iceberg::kRowIdId, iceberg::kLastUpdatedSequenceNumberId};
@@ -66,12 +70,7 @@ iceberg::FileChanges rewrite_files(const Context& context, const iceberg::Table&
                                  static_cast<int>(written.fields.size()));
     }
     if (edits.stored) {
-      std::vector<std::vector<int>> places;
-      for (const int column : exec::leading_columns(written.fields.size())) {
-        places.push_back({column});
-      }
-      rows =
-          data::retyped_rows(rows, written.fields, std::move(places), "Changing the type of a column of " + table.name);
+      rows = retyped_columns(rows, written.fields, table.name);
     }
     data::ChangeSet held(context, written, metadata.spec(), {}, rows->estimated_rows());
     held.add(*rows);

@@ -6,7 +6,7 @@
 namespace floeline::pipeline {
 
 RunResult run_to_the_end(const Environment& environment, const std::string& pipeline,
-                         const std::function<Attempted(const RunIdentity&)>& attempt) {
+                         const std::function<Attempted(const RunIdentity&)>& attempt, std::string_view id_prefix) {
   const Context& context = environment.context;
   const std::int64_t started_ms = context.clock.now_ms();
   const std::int64_t bytes_before = context.events.data_bytes_read;
@@ -14,7 +14,7 @@ RunResult run_to_the_end(const Environment& environment, const std::string& pipe
   RunResult result{.pipeline = pipeline};
   try {
     for (int round = 0;; ++round) {
-      result.run_id = commit::new_run_id(context.random);
+      result.run_id = commit::new_run_id(context.random).replace(0, id_prefix.size(), id_prefix);
       const RunIdentity run{.pipeline = pipeline, .id = result.run_id, .time_ms = context.clock.now_ms()};
       if (environment.observer != nullptr) {
         environment.observer->attempt_began(run);

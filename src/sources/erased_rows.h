@@ -2,7 +2,7 @@
 
 #include "base/context.h"
 #include "catalog/catalog.h"
-#include "data/columns/erased_keys.h"
+#include "data/merge/erased_keys.h"
 
 // What `floeline erase` has removed from a table is remembered as salted hashes in a table beside it, so that a file or
 // a record that comes again does not bring it back. docs/erasure.md gives the stored form.

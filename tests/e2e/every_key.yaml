@@ -96,6 +96,7 @@ targets:
     maintenance: true
   - {table: a.third, python: "scoring:score", version: 2}
   - {table: a.fourth, cpp: score}
+  - {table: a.fifth, sql: FROM files, identifier: id, write: history, track: [at]}
 spark:
   conf: {spark.master: "local[2]"}
   scratch: s3://bucket/scratch

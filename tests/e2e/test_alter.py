@@ -267,3 +267,20 @@ def test_someone_elses_table_is_no_side_table(project, table):
     load(project, "a.t_quarantine", "id\n1\n")
     project.run("drop", "a.t", "--purge", "--yes")
     assert project.tables() == ["a.t_quarantine"]
+
+
+@pytest.mark.parametrize("renames", [(), ("--rename-column", "v=w")])
+def test_a_reader_of_changes_carries_on_across_a_new_type(project, table, renames):
+    name = "w" if renames else "v"
+    log = {"table": "a.log", "write": "append", "sql": "SELECT id, _change_type AS what FROM changes.t"}
+    write_pipeline(project, {"t": "a.t"}, log)
+    project.run("run", "p.yaml")
+    alter(project, *renames, "--retype", f"{name}:string")
+    load(project, "a.t", f"id,at,{name}\n1,2,ten\n")
+    project.run("run", "p.yaml")
+    expected = [(1, "INSERT"), (3, "INSERT"), (1, "UPDATE_BEFORE"), (1, "UPDATE_AFTER")]
+    assert_holds(project, "a.log", "id what", expected)
+
+
+def test_a_dry_run_tries_the_values(project, table):
+    assert "10" in alter(project, "--retype", "v:decimal(1,0)", "--dry-run", expect=2).stderr

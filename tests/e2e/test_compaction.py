@@ -60,7 +60,7 @@ def test_pyiceberg_can_read_a_table_once_its_equality_deletes_are_applied(projec
     assert_same_rows(columns(project.rows("db.t"), "id", "n"), [(1, 0), (3, 1)])
 
 
-def test_files_of_another_writer_and_of_an_old_spec_stay_in_their_spec(project):
+def test_files_of_another_writer_and_of_an_old_spec_move_to_the_new_one(project):
     load(project, {"id": [1], "part": ["a"]})
     table = project.catalog.load_table("db.t")
     table.append(pa.table({"id": [2], "part": ["b"]}))
@@ -68,8 +68,8 @@ def test_files_of_another_writer_and_of_an_old_spec_stay_in_their_spec(project):
         spec.add_identity("part")
     for id in (3, 4):
         table.append(pa.table({"id": [id], "part": ["a"]}))
-    assert compact(project)["partitions"] == 2
-    assert sorted(len(file["partition"]) for file in live_files(project, "db.t")) == [0, 1]
+    compact(project)
+    assert sorted(file["partition"]["part"] for file in live_files(project, "db.t")) == ["a", "b"]
     assert sorted(row["id"] for row in project.rows("db.t")) == [1, 2, 3, 4]
 
 

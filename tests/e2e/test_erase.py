@@ -246,3 +246,56 @@ def test_no_match_changes_nothing_and_a_mistake_is_named(project):
     assert metadata_locations(project) == before
     assert "--where" in erase(project, "--where", "mail = 'x'", "--yes", expect=2)["error"]["message"]
     assert "same rows" in erase(project, "--where", "random() < 0.5", "--yes", expect=2)["error"]["message"]
+
+
+def without_key(project, sql, **target):
+    write_pipeline(project, {"u": "raw.users"}, {"table": "a.t", "sql": sql} | target, folder="pipelines")
+    for lines in (f"1,{ANN},DE\n2,abe,DE\n", "1,ann.later@example.com,DE\n"):
+        load(project, "raw.users", "id,email,country\n" + lines, "--identifier", "id")
+        project.run("run", "pipelines")
+
+
+@pytest.mark.parametrize("where", ["id = 1", "email = 'ann.later@example.com'"])
+@pytest.mark.parametrize(
+    ("sql", "target"),
+    [
+        ("SELECT email, _change_type AS what FROM changes.u", {"write": "append"}),
+        ("SELECT email, _change_type FROM changes.u WHERE _change_type IN ('INSERT', 'UPDATE_AFTER')", {"identifier": ["email"]}),
+    ],
+)
+def test_a_target_without_the_key_loses_every_version(project, sql, target, where):
+    without_key(project, sql, **target)
+    assert erase(project, "--where", where, "--downstream", "pipelines", "--yes")["complete"]
+    assert_holds(project, "a.t", "email", [("abe",)])
+    assert traces(project, ANN) == traces(project, "ann.later@example.com") == []
+
+
+def test_a_target_that_cannot_be_traced_is_reported_until_it_is_erased_from(project):
+    without_key(project, "SELECT country, upper(email) AS who FROM changes.u", write="append")
+    command = ("--where", "id = 1", "--downstream", "pipelines", "--yes")
+    assert [erase(project, *command)["complete"] for _ in range(2)] == [False, False]
+    project.run("erase", "a.t", "--where", "who LIKE 'ANN.%'", "--yes")
+    assert erase(project, *command)["complete"]
+    assert_holds(project, "a.t", "who", [("ABE",)])
+
+
+def test_a_quarantined_record_with_a_longer_value_stays(project):
+    pipeline(project, "users", FILES, USERS)
+    others = [f"4,mary.{ANN},DE,soon", f"6,{ANN}.uk,DE,soon"]
+    arrive(project, f"1,{ANN},DE,1", f"7,Ask {ANN}.,DE,soon", *others)
+    erase(project, *WHERE, "--yes")
+    assert_holds(project, "raw.users_quarantine", "raw", [(line.encode(),) for line in others])
+
+
+@pytest.mark.embedded_only
+def test_a_dropped_table_in_the_same_folder_is_reported_until_its_metadata_is_gone(project):
+    load(project, "raw.users", f"{HEADER}1,{ANN},DE,1\n")
+    project.run("drop", "raw.users", "--yes")
+    dropped = list(project.warehouse.rglob("*.metadata.json"))
+    load(project, "raw.users", f"{HEADER}1,{ANN},DE,1\n2,abe,DE,1\n")
+    assert erase(project, "--where", "id = 3", "--yes")["complete"]
+    assert not erase(project, *WHERE, "--yes")["complete"]
+    for file in dropped:
+        file.unlink()
+    assert erase(project, *WHERE, "--yes")["complete"]
+    assert traces(project, ANN) == []

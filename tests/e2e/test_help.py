@@ -54,7 +54,7 @@ def test_completion(project, shell):
 
     assert offers("floeline s") == ["scan", "schema", "sql", "status"]
     assert offers("floeline status --m") == ["--max-lag", "--memory-limit", "--metrics"]
-    assert offers("floeline load a.t --write ") == ["append", "sync", "upsert"]
+    assert offers("floeline load a.t --write ") == ["append", "history", "sync", "upsert"]
     assert offers("floeline completion ") == ["bash", "fish", "zsh"]
     assert offers("floeline run --follow ") == [], "files are left to the shell"
     # A shell offers nothing after a crash too.

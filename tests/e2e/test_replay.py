@@ -117,3 +117,15 @@ def test_a_replay_that_fails_or_is_rolled_back_leaves_the_records_in_quarantine(
     assert (len(project.rows("a.t")), project.rows("a.t_quarantine")) == (2, [])
     project.run("rollback", "p.yaml")
     assert (len(project.rows("a.t")), project.rows("a.t_quarantine")) == (1, before)
+
+
+def test_only_a_later_files_delete_keeps_a_row_out(project):
+    target = {"table": "a.t", "identifier": ["id"]}
+    write_pipeline(project, files(), target | {"audits": POSITIVE})
+    project.write("in/0.csv", "id,v\n1,1\n2,-2\n3,-3\n")
+    run_one(project)
+    project.write("in/1.csv", "id,v,_change_type\n4,4,INSERT\n3,,DELETE\n")
+    run_one(project)
+    write_pipeline(project, files(), target)
+    replay(project)
+    assert_holds(project, "a.t", "id", [(1,), (2,), (4,)])

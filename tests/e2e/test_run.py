@@ -219,7 +219,7 @@ def test_a_layout_that_an_existing_table_does_not_have_is_pointed_out(project):
     assert "keeps its own" not in load(project, "raw.s", "id,v\n1,5\n", "--partition-by", "v").stderr
     assert "keeps its own" not in load(project, "raw.s", "id,v\n2,5\n", "--partition-by", "v").stderr
     result = load(project, "raw.s", "id,v\n3,5\n", "--partition-by", "id", "--format-version", "3")
-    assert "raw.s exists, so it keeps its own partitioning, format version" in result.stderr
+    assert "raw.s exists, so it keeps its own format version, partitioning" in result.stderr
     assert project.arrow("sql", "SHOW TABLES").to_pylist() == [{"name": "raw.s"}]
 
 

@@ -116,10 +116,9 @@ def test_a_key_column_is_neither_dropped_nor_retyped(project, select, complaint)
 
 def test_the_sort_order_and_a_columns_properties_follow(project):
     bloom = "write.parquet.bloom-filter-enabled.column.amount"
-    publish(
-        project, "id, amount, x", sort_by=["amount", "x desc"], properties={bloom: "true"}, stats_columns=["amount"]
-    )
-    publish(project, "id, x::VARCHAR AS x")
+    layout = {"sort_by": ["amount", "x desc"], "properties": {bloom: "true"}, "stats_columns": ["amount"]}
+    publish(project, "id, amount, x", **layout)
+    publish(project, "id, x::VARCHAR AS x", **layout)
     assert [term.source_id for term in table(project).sort_order().fields] == [field_id(project, "x")]
     assert not [name for name in table(project).properties if name.endswith(".amount")]
     publish(project, "id")

@@ -184,11 +184,12 @@ def test_rollback_pins_the_old_offset(project, two_runs):
     assert any(ref.endswith(str(two_runs)) for ref in refs(project, "raw.s"))
 
 
-def test_rollback_never_brings_back_anothers_row(project, two_runs):
+def test_rollback_leaves_a_row_that_another_wrote_before_the_run(project, two_runs):
+    before = project.rows("a.t")
     append_row(project, 8, -80)
     run(project)
-    assert "someone else" in rollback(project, expect=2).stderr
-    assert_holds(project, "a.t", "id n", [(1, 11)])
+    rollback(project)
+    assert_holds(project, "a.t", "id n", [(row["id"], row["n"]) for row in before] + [(8, -80)])
 
 
 @pytest.mark.local_only

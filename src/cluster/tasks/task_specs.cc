@@ -5,7 +5,7 @@
 #include "cluster/stages/scans.h"
 #include "data/changes/net_changes.h"
 #include "data/columns/conformed_rows.h"
-#include "data/columns/erased_keys.h"
+#include "data/merge/erased_keys.h"
 #include "data/columns/intervals.h"
 #include "data/columns/retyped_rows.h"
 #include "data/columns/row_hashes.h"
@@ -121,7 +121,7 @@ exec::RowSourcePtr open_view(const std::string& op, exec::RowSourcePtr rows, con
     return data::rows_within(std::move(rows), spec.at("tests"));
   }
   if (op == "retype") {
-    return data::retyped_rows(std::move(rows), spec.at("fields"), spec.at("places"), spec.at("place"));
+    return data::retyped_rows(std::move(rows), spec.at("fields"), spec.at("places"), spec.at("place"), spec.at("hint"));
   }
   if (op == "without-erased") {
     return data::without_erased(std::move(rows), spec.at("erased"));

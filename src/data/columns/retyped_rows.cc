@@ -70,12 +70,12 @@ exec::Array coalesce_arrays(std::span<const exec::Array> sources, const iceberg:
 class RetypedRows final : public exec::RowSource {
  public:
   RetypedRows(exec::RowSourcePtr rows, std::vector<iceberg::Field> fields, std::vector<std::vector<int>> places,
-              std::string place)
+              std::string place, std::string hint)
       : rows_(std::move(rows)),
         fields_(std::move(fields)),
         schema_(to_arrow(fields_)),
         places_(std::move(places)),
-        place_(std::move(place)) {}
+        place_(std::move(place)), hint_(std::move(hint)) {}
 
   [[nodiscard]] exec::SchemaPtr schema() const override { return schema_; }
   [[nodiscard]] std::int64_t estimated_rows() const override { return rows_->estimated_rows(); }
@@ -106,7 +106,7 @@ class RetypedRows final : public exec::RowSource {
     }
     return arrays;
   } catch (const Error& error) {
-    throw error.at(place_).with_hint("Declare the type that the column is to have, under columns: or with --column.");
+    throw error.at(place_).with_hint("{}", hint_);
   }
 
   [[nodiscard]] Json describe(std::size_t first, std::size_t count) const override {
@@ -114,6 +114,7 @@ class RetypedRows final : public exec::RowSource {
             {"fields", fields_},
             {"places", places_},
             {"place", place_},
+{"hint", hint_},
             {"of", rows_->task_spec(first, count)}};
   }
 
@@ -122,13 +123,22 @@ class RetypedRows final : public exec::RowSource {
   exec::SchemaPtr schema_;
   std::vector<std::vector<int>> places_;
   std::string place_;
+  std::string hint_;
 };
 
 }  // namespace
 
 exec::RowSourcePtr retyped_rows(exec::RowSourcePtr rows, std::vector<iceberg::Field> fields,
-                                std::vector<std::vector<int>> places, std::string place) {
-  return std::make_shared<RetypedRows>(std::move(rows), std::move(fields), std::move(places), std::move(place));
+                                std::vector<std::vector<int>> places, std::string place, std::string hint) {
+  return std::make_shared<RetypedRows>(std::move(rows), std::move(fields), std::move(places), std::move(place), std::move(hint));
+}
+
+exec::RowSourcePtr retyped_in_place(exec::RowSourcePtr rows, std::vector<iceberg::Field> fields, std::string place, std::string hint) {
+  std::vector<std::vector<int>> places;
+  for (const int column : exec::leading_columns(fields.size())) {
+    places.push_back({column});
+  }
+  return retyped_rows(std::move(rows), std::move(fields), std::move(places), std::move(place), std::move(hint));
 }
 
 }  // namespace floeline::data

@@ -10,6 +10,8 @@ namespace floeline::data {
 /// primitive can become text, and text that holds no value can become nested. A value that does not fit throws Input,
 /// naming `place`.
 exec::RowSourcePtr retyped_rows(exec::RowSourcePtr rows, std::vector<iceberg::Field> fields,
-                                std::vector<std::vector<int>> places, std::string place);
+                                std::vector<std::vector<int>> places, std::string place, std::string hint = "Declare the type that the column is to have, under columns: or with --column.");
+/// The same, where each field has the column in its own place.
+exec::RowSourcePtr retyped_in_place(exec::RowSourcePtr rows, std::vector<iceberg::Field> fields, std::string place, std::string hint);
 
 }  // namespace floeline::data

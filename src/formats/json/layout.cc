@@ -89,7 +89,7 @@ void Layout::reject(BadRow row, std::string_view unit, std::string_view column, 
   }
   std::string retype;
   if (is_fixed_by_table(options_, column)) {
-    retype = ", load it into a new column or table, alter the table with another engine";
+    retype = ", load it into a new column or table, change its type with floeline alter --retype";
   } else if (!column.empty()) {
     retype =
         fmt::format(", give the column another type with --column {}:TYPE (columns: in a pipeline)", printable(column));

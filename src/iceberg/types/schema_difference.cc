@@ -140,6 +140,20 @@ Schema with_earlier_types(Schema schema, const Schema& earlier) {
   return schema;
 }
 
+std::optional<FieldId> predecessor_of(const TableMetadata& metadata, FieldId id, int schema_id) {
+  for (auto earlier = metadata.schemas.rbegin(); earlier != metadata.schemas.rend(); ++earlier) {
+    if (earlier->id == schema_id) {
+      return earlier->find(id) == nullptr ? std::nullopt : std::optional(id);
+    }
+    const auto before = std::next(earlier);
+    if (const Field* field = earlier->find(id); field != nullptr && before != metadata.schemas.rend()) {
+      const Field* namesake = before->find(id) == nullptr ? before->find(field->name) : nullptr;
+      id = namesake != nullptr && earlier->find(namesake->id) == nullptr ? namesake->id : id;
+    }
+  }
+  return std::nullopt;
+}
+
 Schema with_dropped_fields(Schema schema, const Schema& earlier) {
   take_dropped_fields(schema.fields, earlier.fields);
   return schema;

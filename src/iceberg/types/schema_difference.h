@@ -27,6 +27,9 @@ void resolve(Evolution& evolution, const Difference& difference);
 /// Files written under `earlier` are read with this schema.
 Schema with_earlier_types(Schema schema, const Schema& earlier);
 
+/// The field of an earlier schema that has become the column with this id, through any renames and changes of type.
+std::optional<FieldId> predecessor_of(const TableMetadata& metadata, FieldId id, int schema_id);
+
 /// `schema` with the fields of `earlier` that it lacks, optional and in their old places.
 Schema with_dropped_fields(Schema schema, const Schema& earlier);
 

@@ -26,11 +26,15 @@ std::vector<std::string_view> words_of(std::string_view text) {
   return words;
 }
 
-/// With no letter or digit on either side.
+/// Whether these letters, which lead away from a value, make it a part of a longer one, as "mary." does "ann@x.org".
+bool goes_on(std::ranges::random_access_range auto&& letters) {
+  return (!letters.empty() && is_in_word(letters[0])) ||
+         (letters.size() > 1 && std::string_view(".@_-+").contains(letters[0]) && is_in_word(letters[1]));
+}
+
 bool has_whole(std::string_view text, std::string_view value) {
   for (std::size_t at = text.find(value); at != std::string_view::npos; at = text.find(value, at + 1)) {
-    const std::size_t end = at + value.size();
-    if ((at == 0 || !is_in_word(text[at - 1])) && (end == text.size() || !is_in_word(text[end]))) {
+    if (!goes_on(std::views::reverse(text.substr(0, at))) && !goes_on(text.substr(at + value.size()))) {
       return true;
     }
   }

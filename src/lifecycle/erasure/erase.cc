@@ -1,5 +1,7 @@
 #include "lifecycle/erasure/erase.h"
 
+#include "data/columns/change_type.h"
+#include "sql/analysis/record_flow.h"
 #include <algorithm>
 
 #include <arrow/array.h>
@@ -19,6 +21,23 @@
 
 namespace floeline::lifecycle {
 namespace {
+
+/// The table may hold rows that an erasure could not trace. One that names the table itself clears it.
+constexpr const char* kUntracedProperty = "floeline.erasure-untraced";
+
+/// Whether the target is given columns by which all the erased rows of its source are known.
+bool carries_key(const PassedColumns& passed, std::span<const Match> matches) {
+  return std::ranges::any_of(matches, [&](const Match& match) { return match.covers && !passed.carry({&match, 1}).empty(); });
+}
+
+/// Whether a run removes what came from the rows that the input has lost.
+bool follows_deletes(pipeline::RunContext& preview, const pipeline::TargetPlan& plan, const sources::VersionedInput& input) {
+  const sources::WriteTraits& mode = plan.mode->traits;
+  return mode.owns_table ||
+         (mode.applies_changes && !mode.keeps_versions && input.use.reads_changes &&
+          sql::lets_through(preview.session(), plan.query(), input.changes_relation(), data::kChangeTypeColumn,
+                            data::to_string(data::ChangeType::Delete)));
+}
 
 /// Goes down from the table that was named, clearing each table's main once its pipeline has run. Then it comes back
 /// up, expiring snapshots. So until the very end, the first table's old snapshots tell a later try what to look for.
@@ -41,6 +60,10 @@ class Erasure {
     }
     for (Reached& reached : std::views::reverse(reached_)) {
       reached.erasure.clear_history();
+    }
+    if (report_.is_done) {
+      maintenance::edit_properties(context_, reached_.front().erasure.table().subject(),
+                                   [](iceberg::TableMetadata& metadata) { metadata.properties.erase(kUntracedProperty); });
     }
     std::ranges::reverse(report_.tables);
     return std::move(report_);
@@ -179,11 +202,20 @@ class Erasure {
     return keeps_rows && std::ranges::contains(target.sides(), Side::Kind::State, &Side::kind);
   }
 
+  /// Later erasures find nothing in its source, and must still tell of it.
+  void mark_untraced(const config::TableRef& name) {
+    untraced_.insert(name.to_string());
+    if (report_.is_done) {
+      maintenance::Subject subject = subject_of(environment_, name);
+      maintenance::edit_properties(context_, subject, [](iceberg::TableMetadata& metadata) { metadata.properties[kUntracedProperty] = "1"; });
+    }
+  }
+
   void tell_untraceable(const std::string& table) {
     report_.is_complete = false;
     report_.beyond_reach.push_back(
-        fmt::format("Rows of {} that may have to do with them, since no column that tells them passes through its "
-                    "query as it is. Erase from it with a --where of its own.",
+        fmt::format("Rows of {} that may have to do with them, since the columns that pass through its "
+                    "query as they are do not tell them from others. Erase from it with a --where of its own.",
                     table));
   }
 
@@ -218,17 +250,24 @@ class Erasure {
       const sources::WriteTraits& mode = plan->mode->traits;
       // A preview has yet to see the run remove them.
       criteria = criteria.value_or(Criteria{.keeps_live_rows = mode.owns_table && report_.is_done});
-      const std::vector<Match> carried = passed_columns(preview, *plan, *input).carry(source->erasure.matches());
-      criteria->matches.append_range(carried);
-      criteria->takes_all_former_rows |= had_rows && std::ranges::none_of(carried, &Match::covers);
-      const bool follows_deletes =
-          mode.owns_table || (mode.applies_changes && !mode.keeps_versions && input->use.reads_changes);
+      const PassedColumns passed = passed_columns(preview, *plan, *input);
+      std::vector<Match> carried = passed.carry(source->erasure.matches());
       const auto takes_all = [&](const Match& match) {
         return std::ranges::all_of(
             carried, [&](const Match& other) { return other.columns != match.columns || other.takes_live_rows; });
       };
-      if (had_rows && !follows_deletes && std::ranges::none_of(carried, takes_all)) {
-        tell_untraceable(plan->target.name());
+      bool is_traced = std::ranges::any_of(carried, takes_all);
+      if (had_rows && !mode.owns_table && !carries_key(passed, source->erasure.matches())) {
+        TableErasure& from = source->erasure.table();
+        if (const auto whole = match_of_whole_rows(context_, session_, from.subject().table, from.search(), passed)) {
+          carried.append_range(whole->values ? passed.carry({&*whole, 1}) : std::vector<Match>{});
+          is_traced = whole->covers;
+        }
+      }
+      criteria->matches.append_range(carried);
+      criteria->takes_all_former_rows |= had_rows && std::ranges::none_of(carried, &Match::covers);
+      if (had_rows && !is_traced && !follows_deletes(preview, *plan, *input)) {
+        mark_untraced(config.table);
       }
     }
     return criteria;
@@ -244,6 +283,10 @@ class Erasure {
     for (const config::Target& config : pipeline.targets) {
       if (std::optional<Criteria> criteria = criteria_for(pipeline, config)) {
         affected.emplace_back(&config, std::move(*criteria));
+      }
+      const std::optional<iceberg::Table> table = environment_.catalogs.of(config.table).find(config.table.name);
+      if (untraced_.contains(config.table.to_string()) || (table && table->metadata->properties.contains(kUntracedProperty))) {
+        tell_untraceable(config.table.to_string());
       }
     }
     if (affected.empty()) {
@@ -324,6 +367,7 @@ class Erasure {
   /// Each after those that it is made from.
   std::deque<Reached> reached_;
   std::map<std::string, std::int64_t> deleted_by_runs_;
+  std::set<std::string> untraced_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "lifecycle/erasure/table_erasure.h"
 
+#include "iceberg/metadata/metadata_json.h"
 #include <algorithm>
 #include <mutex>
 
@@ -26,6 +27,7 @@ namespace floeline::lifecycle {
 TableErasure::TableErasure(const Context& context, sql::Session& session, maintenance::Subject subject,
                            Criteria criteria, EraseReport& report)
     : context_(context),
+      session_(session),
       subject_(std::move(subject)),
       search_(context, session, std::move(criteria)),
       report_(report),
@@ -139,16 +141,34 @@ std::optional<std::string> TableErasure::why_files_stay() const {
              : std::optional("it sets gc.enabled to false, so its old files are not deleted");
 }
 
+void TableErasure::search_other_table(const std::string& metadata_location) {
+  iceberg::Table other = subject_.table;
+  other.metadata = std::make_shared<iceberg::TableMetadata>(iceberg::read_metadata(*other.storage, metadata_location));
+  try {
+    RowSearch search(context_, session_, search_.criteria());
+    search.search(other);
+    if (search.tainted().empty()) {
+      return;
+    }
+  } catch (const Error& error) {
+    // What is left of it may still hold them.
+    if (error.kind() != ErrorKind::NotFound) {
+      throw;
+    }
+  }
+  report_.is_complete = false;
+  report_.beyond_reach.push_back(fmt::format(
+      "Files in the folder of {} that belong to an earlier table of that name. If that was renamed, erase from it too. "
+      "If it was dropped, delete the *.metadata.json files there that hold the UUID {}, and erase again.",
+      counts_.table, other.metadata->uuid));
+}
+
 void TableErasure::sweep() {
   try {
     const maintenance::OrphanResult orphans =
         maintenance::remove_orphans(context_, subject_, {.is_automatic = true, .fence = [this] { fence(); }});
     counts_.files_deleted += orphans.files;
-    if (orphans.shares_folder) {
-      report_.beyond_reach.push_back(fmt::format(
-          "The folder of {} also has the files of a table that had its name before, and was dropped or renamed.",
-          counts_.table));
-    }
+    std::ranges::for_each(orphans.other_tables, std::bind_front(&TableErasure::search_other_table, this));
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::Unsupported) {
       throw;
@@ -223,7 +243,7 @@ void TableErasure::clear_history() {
     report_.is_complete = false;
     report_.beyond_reach.push_back(
         is_pin ? fmt::format("A snapshot of {} that a pipeline or a sink has yet to move on from ({}). Erase again "
-                             "with that pipeline in --downstream.",
+                             "with that pipeline in --downstream, or drop its target.",
                              counts_.table, printable(ref))
                : fmt::format("The snapshot of {} that its branch or tag {} keeps. Remove that, and erase again.",
                              counts_.table, printable(ref)));

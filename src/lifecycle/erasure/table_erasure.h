@@ -35,12 +35,14 @@ class TableErasure {
   void rewrite();
   void fence();
   void sweep();
+  void search_other_table(const std::string& metadata_location);
   [[nodiscard]] exec::Batch without_removed(const exec::Batch& batch) const;
   [[nodiscard]] std::set<iceberg::SnapshotId> tainted_snapshots(const iceberg::Table& table) const;
   [[nodiscard]] iceberg::Properties fence_property() const;
   [[nodiscard]] std::optional<std::string> why_files_stay() const;
 
   const Context& context_;
+  sql::Session& session_;
   maintenance::Subject subject_;
   RowSearch search_;
   EraseReport& report_;

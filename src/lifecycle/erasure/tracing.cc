@@ -133,6 +133,38 @@ PassedColumns PassedColumns::reversed() const {
   return back;
 }
 
+std::optional<Match> match_of_whole_rows(const Context& context, sql::Session& session, const iceberg::Table& source,
+                                         const RowSearch& erased, const PassedColumns& passed) {
+  const std::vector<std::string> key = key_of(*source.metadata);
+  session.bind({.name = "floeline_found"}, erased.found_rows());
+  session.bind({.name = "floeline_surviving"}, erased.surviving_rows());
+  const exec::RowSourcePtr gone = keep_result(
+      context, session,
+      key.empty() ? "FROM floeline_found EXCEPT FROM floeline_surviving"
+                  : fmt::format("FROM floeline_found ANTI JOIN floeline_surviving USING ({})", column_list(key)));
+  if (gone->estimated_rows() == 0) {
+    return std::nullopt;
+  }
+  std::vector<std::string> columns;
+  for (const iceberg::Field& field : source.metadata->schema().fields) {
+    if (passed.names.contains(to_lower(field.name)) && !field.type.is_nested()) {
+      columns.push_back(field.name);
+    }
+  }
+  const std::optional<Match> all = match_of(context, session, columns, {&gone, 1});
+  if (!all) {
+    return Match{};
+  }
+  RowSearch alike(context, session, {.matches = {*all}});
+  alike.search(source);
+  session.bind({.name = "floeline_found"}, alike.found_rows());
+  session.bind({.name = "floeline_gone"}, gone);
+  const exec::RowSourcePtr others = keep_result(context, session, "FROM floeline_found EXCEPT FROM floeline_gone");
+  Match own = match_of(context, session, columns, {&gone, 1}, others).value_or(Match{});
+  own.covers = others->estimated_rows() == 0;
+  return own;
+}
+
 PassedColumns passed_columns(pipeline::RunContext& run_context, const pipeline::TargetPlan& plan,
                              const sources::VersionedInput& input) {
   PassedColumns passed;

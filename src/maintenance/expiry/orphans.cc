@@ -1,5 +1,6 @@
 #include "maintenance/expiry/orphans.h"
 
+#include <ranges>
 #include <algorithm>
 #include <map>
 #include <mutex>
@@ -93,9 +94,13 @@ class OrphanSearch {
     return std::move(suspects_);
   }
 
-  [[nodiscard]] bool shares_folder() const { return !others_.empty(); }
+  [[nodiscard]] std::vector<std::string> other_tables() const {
+    return {std::from_range, latest_of_others_ | std::views::values | std::views::values};
+  }
 
  private:
+  [[nodiscard]] bool shares_folder() const { return !others_.empty(); }
+
   /// A reachable file. Only hashes are kept, since there may be millions. A collision can only spare a file.
   struct Reached {
     std::uint64_t name = 0;
@@ -254,6 +259,8 @@ class OrphanSearch {
     }
     const std::scoped_lock lock(mutex_);
     others_.push_back(location);
+    auto& latest = latest_of_others_[other.uuid];
+    latest = std::max(latest, {other.last_updated_ms, location});
     return false;
   }
 
@@ -287,6 +294,8 @@ class OrphanSearch {
   std::mutex mutex_;
   /// The metadata files of other tables that have the same folder.
   std::vector<std::string> others_;
+  /// By UUID: a time and a location.
+  std::map<std::string, std::pair<std::int64_t, std::string>> latest_of_others_;
 };
 
 }  // namespace
@@ -294,7 +303,7 @@ class OrphanSearch {
 OrphanResult remove_orphans(const Context& context, Subject& subject, const OrphanOptions& options) {
   OrphanSearch search(context, subject, options);
   const std::vector<io::ListedFile> orphans = search.find();
-  OrphanResult result{.files = std::ssize(orphans), .shares_folder = search.shares_folder()};
+  OrphanResult result{.files = std::ssize(orphans), .other_tables = search.other_tables()};
   for (const io::ListedFile& file : orphans) {
     result.bytes += file.size_bytes;
     if (result.examples.size() < kOrphanExamples) {

@@ -21,8 +21,8 @@ struct OrphanResult {
   std::int64_t bytes = 0;
   /// The locations of the first few files.
   std::vector<std::string> examples;
-  /// Another table, which may have been dropped, has its files in the same folder. They all stay.
-  bool shares_folder = false;
+  /// The latest metadata file of each other table, perhaps a dropped one, that has the same folder. Their files stay.
+  std::vector<std::string> other_tables;
 };
 
 /// Removes the unreachable files in the table's folder that are older than three days. Throws Unsupported, and removes

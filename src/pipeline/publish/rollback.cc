@@ -163,7 +163,12 @@ class TargetRollback {
     if (found == past_.runs.end()) {
       found = std::ranges::find_if(past_.runs, [&](const PastRun& run) { return run.time_ms <= goal.time_ms; });
     }
-    if (found == past_.runs.end() && !past_.start) {
+    // Where snapshots have expired since the goal, they may have been this pipeline's.
+    const auto is_too_late = [&] {
+      const Snapshot* oldest = metadata().ancestry(metadata().head()).back();
+      return oldest->sequence_number > 1 && oldest->timestamp_ms >= goal.time_ms;
+    };
+    if (found == past_.runs.end() && (!past_.start || is_too_late())) {
       throw refusal(fmt::format("it has no snapshot from as early as run {}", goal.id));
     }
     const PastRun& place = found == past_.runs.end() ? *past_.start : *found;

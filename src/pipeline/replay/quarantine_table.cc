@@ -95,7 +95,7 @@ void QuarantineTable::edit(const Edit& edit) const {
     for (std::int32_t row = 0; row < batch->num_rows(); ++row) {
       const formats::BadRow record = record_in(batch, row);
       const std::optional<std::string> reason =
-          text_in(batch, "pipeline", row) == pipeline_ ? edit(record) : record.reason;
+          text_in(batch, "pipeline", row) == pipeline_ ? edit(record, text_in(batch, "run_id", row)) : record.reason;
       reasons.emplace_back(reason.value_or(""));
       if (!reason) {
         removed.push_back(row);
@@ -128,32 +128,31 @@ void QuarantineTable::mark(std::span<const QuarantinedRecord> records, const std
   for (const QuarantinedRecord& record : records) {
     chosen.insert(key_of_record(record.row));
   }
-  edit([&](const formats::BadRow& row) {
+  edit([&](const formats::BadRow& row, const std::string& /*run_id*/) {
     return chosen.contains(key_of_record(row)) ? fmt::format("{}{}{}", row.reason, kReplayMark, id) : row.reason;
   });
 }
 
 void QuarantineTable::settle() const {
-  std::set<RecordKey> stored;
-  bool has_marks = false;
+  std::set<std::string> ids;
   for (const QuarantinedRecord& record : read(std::nullopt)) {
-    stored.insert(key_of_record(record.row));
-    has_marks |= record.row.reason.contains(kReplayMark);
+    if (const std::size_t mark = record.row.reason.rfind(kReplayMark); mark != std::string::npos) {
+      ids.insert(record.row.reason.substr(mark + kReplayMark.size()));
+    }
   }
-  if (!has_marks) {
+  if (ids.empty()) {
     return;
   }
   const std::optional<iceberg::Table> target = environment_.catalogs.of(target_.table).find(target_.table.name);
   const std::string published = target ? target->metadata->property(replay_property(pipeline_), "") : "";
-  edit([&](formats::BadRow row) -> std::optional<std::string> {
+  ids.erase(published);
+  edit([&](const formats::BadRow& row, const std::string& run_id) -> std::optional<std::string> {
     const std::size_t mark = row.reason.rfind(kReplayMark);
-    if (mark == std::string::npos) {
-      return row.reason;
-    }
-    const bool is_replayed = row.reason.substr(mark + kReplayMark.size()) == published;
-    row.reason.resize(mark);
     // A replay that got no further than this table has set aside again those that still fail.
-    return is_replayed || stored.contains(key_of_record(row)) ? std::nullopt : std::optional(row.reason);
+    const bool goes = mark == std::string::npos
+                          ? std::ranges::any_of(ids, [&](const std::string& id) { return run_id.starts_with(id); })
+                          : row.reason.substr(mark + kReplayMark.size()) == published;
+    return goes ? std::nullopt : std::optional(row.reason.substr(0, mark));
   });
 }
 

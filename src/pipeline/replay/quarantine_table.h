@@ -6,7 +6,7 @@
 
 // A replay and its target need no common commit. The records to try are first marked in the quarantine table, with an
 // id that the target then publishes with their rows. Whoever next finds marks removes those records if the target has
-// the id, and otherwise takes the marks off.
+// the id, and otherwise takes the marks off and removes what the replay set aside.
 
 namespace floeline::pipeline {
 
@@ -34,7 +34,7 @@ class QuarantineTable {
 
  private:
   /// Gives a record its new reason, or nothing to remove it.
-  using Edit = std::function<std::optional<std::string>(const formats::BadRow&)>;
+  using Edit = std::function<std::optional<std::string>(const formats::BadRow&, const std::string& run_id)>;
 
   [[nodiscard]] std::optional<maintenance::Subject> find() const;
   void edit(const Edit& edit) const;

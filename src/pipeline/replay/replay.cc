@@ -17,6 +17,8 @@ namespace {
 
 using Records = std::vector<QuarantinedRecord>;
 
+constexpr std::size_t kReplayIdLength = 10;
+
 bool failed_audit(const QuarantinedRecord& record) { return record.row.file == engine::BadRows::kAuditSource; }
 
 /// The records of each run that set some aside, the newest first.
@@ -52,7 +54,11 @@ class TargetReplay {
     }
     if (whole_.targets.back().stored.metadata) {
       replay_rows(quarantine_.read(where));
-      replay_records(quarantine_.read(where));
+      try {
+        replay_records(quarantine_.read(where));
+      } catch (const Error& error) {
+        throw error.kind() == ErrorKind::Config ? error.at("Reading the files or records of the quarantined rows again") : error;
+      }
     }
   }
 
@@ -113,7 +119,7 @@ class TargetReplay {
     if (records.empty()) {
       return;
     }
-    batch.id = commit::new_run_id(environment_.context.random);
+    batch.id = commit::new_run_id(environment_.context.random).substr(0, kReplayIdLength);
     quarantine_.mark(records, batch.id);
     RunResult result = run(environment_, alone_,
                            {.audits_idle_targets = false, .replay = std::make_shared<ReplayedBatch>(std::move(batch))});

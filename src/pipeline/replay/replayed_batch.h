@@ -7,7 +7,7 @@ namespace floeline::pipeline {
 
 /// What one run of a replay gives its one target. It has records, or rows, or neither for a recompute.
 struct ReplayedBatch {
-  /// To be published under replay_property().
+  /// To be published under replay_property(). The ids of its runs start with it.
   std::string id;
   /// Those that could not be read, and the run that set them aside if that matters.
   std::vector<formats::BadRow> records;

@@ -45,10 +45,10 @@ void FileIntake::find(const FileFinder& find, TakeRules rules, const formats::Fi
   }
 }
 
-void FileIntake::take_again(const FileFinder& find, const std::function<bool(const std::string&)>& is_wanted) {
+void FileIntake::take_again(const FileFinder& find, const std::function<bool(const std::string&, const Take&)>& is_wanted) {
   find([&](formats::FoundFile file, const std::string& path) {
-    const Take* take = is_wanted(file.location) ? ledger_.at(path) : nullptr;
-    if (take != nullptr && take->size <= file.size &&
+    const Take* take = ledger_.at(path);
+    if (take != nullptr && is_wanted(file.location, *take) && take->size <= file.size &&
         formats::content_fingerprint(reading_.context, *storage_, file, take->size).hex() == take->hash) {
       file.size = take->size;
       file.take = take->number;

@@ -1,5 +1,8 @@
 #include "sources/files/files_input.h"
 
+#include <arrow/record_batch.h>
+#include "exec/batch_ops.h"
+#include "data/columns/row_text.h"
 #include <algorithm>
 
 #include <arrow/type.h>
@@ -20,6 +23,21 @@ bool has_had_other_writers(const iceberg::TableMetadata& metadata, const std::st
     const commit::TableState state = commit::read_state(metadata, snapshot);
     const commit::PipelineState* own = state.find(pipeline);
     return own == nullptr ? commit::may_hold_rows(snapshot) : own->is_stale || own->is_unchecked;
+  });
+}
+
+exec::RowSourcePtr deletes_among(const exec::RowSourcePtr& rows) {
+  return exec::map_rows(rows, rows->schema(), [](const exec::Batch& batch) {
+    const exec::Array types = batch->GetColumnByName(data::kChangeTypeColumn);
+    std::vector<std::int32_t> others;
+    for (std::int32_t row = 0; row < batch->num_rows(); ++row) {
+      std::string type;
+      data::append_text(type, *types, row);
+      if (!equals_ignoring_case(type, data::to_string(data::ChangeType::Delete))) {
+        others.push_back(row);
+      }
+    }
+    return exec::drop(batch, others);
   });
 }
 
@@ -66,7 +84,7 @@ class FilesInput final : public Input {
       intake_->find([](const auto& /*visit*/) {}, {}, options, false);
       if (!options.only_records.empty()) {
         intake_->take_again(files_.finder(reading_.context, *options.storage),
-                            [&](const std::string& location) { return options.only_records.contains(location); });
+                            [&](const std::string& location, const Take& /*take*/) { return options.only_records.contains(location); });
       }
       return;
     }
@@ -165,8 +183,17 @@ class FilesInput final : public Input {
 
   std::optional<exec::RowSourcePtr> deleted_since(const commit::Offset* earlier) const override {
     const bool may_delete = std::ranges::contains(remembered_columns(), data::kChangeTypeColumn, &iceberg::Field::name);
-    return !may_delete || (earlier != nullptr && *earlier == since_) ? std::optional<exec::RowSourcePtr>(nullptr)
-                                                                     : std::nullopt;
+    if (!may_delete || (earlier != nullptr && *earlier == since_)) {
+      return nullptr;
+    }
+    formats::FileOptions options = file_options();
+    options.only_records.clear();
+    options.earlier = remembered_columns();
+    options.on_bad_row = [](const formats::BadRow& /*row*/) {};
+    const auto later = earlier == nullptr ? std::nullopt : files_since(*earlier, options);
+    return later.transform([&](const std::vector<formats::FoundFile>& files) {
+      return files.empty() ? nullptr : deletes_among(formats::open_files(reading_.context, files, options));
+    });
   }
 
   /// An identifier of groups says nothing of the files' rows. So where the new content lacks whole groups, it may well
@@ -191,6 +218,28 @@ class FilesInput final : public Input {
       intake_ = std::make_unique<FileIntake>(reading_, target_, name(), offset);
     }
     return *intake_;
+  }
+
+  /// The files that were taken after an earlier offset. Nothing unless they are all new since, and still as they were.
+  [[nodiscard]] std::optional<std::vector<formats::FoundFile>> files_since(const commit::Offset& earlier,
+                                                                           const formats::FileOptions& options) const {
+    FileIntake then(reading_, target_, name(), FilesOffset::parse(&earlier));
+    if (then.ledger().why_lost()) {
+      return std::nullopt;
+    }
+    then.ledger().read();
+    const std::int64_t last = then.ledger().takes.empty() ? 0 : then.ledger().takes.back().number;
+    FileIntake now(reading_, target_, name(), FilesOffset::parse(since_ ? &*since_ : nullptr));
+    now.find([](const auto& /*visit*/) {}, {}, options, false);
+    now.take_again(files_.finder(reading_.context, *options.storage),
+                   [&](const std::string& /*location*/, const Take& take) { return take.version > last; });
+    std::set<std::int64_t> versions;
+    for (const Take& take : now.ledger().takes) {
+      if (take.number > last) {
+        versions.insert(take.version);
+      }
+    }
+    return versions.size() == now.count() ? std::optional(now.changes().to_read) : std::nullopt;
   }
 
   [[nodiscard]] bool has_identifier() const { return target_->mode.replaces_rows && !target_->identifier.empty(); }

@@ -1,5 +1,6 @@
 #include "sources/table/table_reader.h"
 
+#include "data/columns/retyped_rows.h"
 #include <algorithm>
 
 #include <arrow/type.h>
@@ -146,7 +147,16 @@ iceberg::Schema TableReader::as_read_at(const TableOffset& offset, const iceberg
   const int id = std::ranges::contains(metadata.schemas, offset.schema_id, &iceberg::Schema::id)
                      ? offset.schema_id
                      : snapshot->schema_id.value_or(schema.id);
-  return iceberg::with_earlier_types(schema, metadata.schema(id));
+  // A column may have been renamed before it was replaced, which only a schema in between shows.
+  iceberg::Schema stored = iceberg::with_earlier_types(schema, metadata.schema(id));
+  for (iceberg::Field& field : stored.fields) {
+    const std::optional<iceberg::FieldId> first =
+        metadata.schema(id).find(field.id) == nullptr ? iceberg::predecessor_of(metadata, field.id, id) : std::nullopt;
+    if (first) {
+      field = {.id = *first, .name = field.name, .type = metadata.schema(id).find(*first)->type};
+    }
+  }
+  return stored;
 }
 
 bool TableReader::is_retyped_since(const TableOffset& since) const {
@@ -162,11 +172,9 @@ exec::RowSourcePtr TableReader::rows_at(const TableOffset& offset, const iceberg
   }
   std::vector<iceberg::Field> fields = schema.fields;
   std::ranges::for_each(fields, [](iceberg::Field& field) { field.write_default.reset(); });
-  return data::conformed_rows(
-      std::move(rows), fields,
-      fmt::format("A column of {} has changed its type, and the old rows cannot be given in the "
-                  "new one (--adopt recompute starts again from the present rows)",
-                  table_.name));
+  return data::retyped_in_place(std::move(rows), std::move(fields),
+      fmt::format("A column of {} has changed its type, and the old rows cannot be given in the new one", table_.name),
+      "--adopt recompute starts again from the present rows.");
 }
 
 exec::RowSourcePtr TableReader::whole_at(const TableOffset& offset) const {

@@ -1,4 +1,4 @@
-#include "data/columns/erased_keys.h"
+#include "data/merge/erased_keys.h"
 
 #include <set>
 
