@@ -1,6 +1,5 @@
 #include "lifecycle/alter.h"
 
-#include "iceberg/types/schema_difference.h"
 #include <algorithm>
 #include <ranges>
 
@@ -9,6 +8,7 @@
 #include "config/catalogs/catalogs.h"
 #include "config/columns.h"
 #include "data/index/table_indexes.h"
+#include "iceberg/types/schema_difference.h"
 #include "lifecycle/drop.h"
 #include "lifecycle/schema_commit.h"
 #include "lifecycle/side_tables.h"
@@ -60,13 +60,16 @@ class Alteration {
     Report report{.table = command_.table.to_string(), .verb = "altered"};
     const ColumnChanges columns = rehearse(report);
     const bool needs_consent = columns.changes_identifier && std::ranges::any_of(sides_, holds_order);
-    const bool only_shows = command_.consent == Consent::DryRun || (needs_consent && command_.consent != Consent::Given);
-    if (only_shows || renames_first(columns)) {
+    const bool only_shows =
+        command_.consent == Consent::DryRun || (needs_consent && command_.consent != Consent::Given);
+    if (only_shows || renames() || renames_first(columns)) {
       check_rows(context_, subject_.table, columns);
     }
     if (only_shows) {
       return report;
     }
+    // First, since only trying tells whether the catalog can.
+    rename();
     upgrade(subject_);
     alter_columns(columns);
     maintenance::commit_metadata(context_, subject_,
@@ -74,7 +77,6 @@ class Alteration {
     if (!columns.phrases.empty() && (columns.changes_identifier || !data::list_segments(metadata()).empty())) {
       maintenance::update_indexes(context_, subject_, {});
     }
-    rename();
     mark_unfinished(context_, subject_, "");
     report.is_done = true;
     return report;
@@ -227,7 +229,8 @@ class Alteration {
 
   void alter_columns(const ColumnChanges& columns) {
     const bool has_followers = !columns.phrases.empty() && std::ranges::any_of(sides_, &Side::shares_columns);
-    const iceberg::Properties mark = has_followers ? iceberg::Properties{{pipeline::kUnfinishedProperty, "alter"}} : iceberg::Properties{};
+    const iceberg::Properties mark =
+        has_followers ? iceberg::Properties{{pipeline::kUnfinishedProperty, "alter"}} : iceberg::Properties{};
     ColumnEdits edits = command_.columns;
     if (renames_first(columns)) {
       commit_columns(context_, subject_, {.renamed = std::exchange(edits.renamed, {})}, mark);
@@ -284,6 +287,7 @@ class Alteration {
     subject_.catalog->rename(subject_.name, new_name(""));
     subject_.name = new_name("");
     subject_.table = subject_.catalog->load(subject_.name);
+    sides_ = side_tables_of(*subject_.catalog, subject_.name);
   }
 
   const pipeline::Environment& environment_;

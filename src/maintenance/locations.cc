@@ -51,6 +51,12 @@ void remove_empty_folders(std::string_view folder) {
     return;
   }
   for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(path, failure)) {
+    // Hadoop keeps a checksum beside each local file, which would outlast the file.
+    if (const std::string name = entry.path().stem();
+        entry.path().extension() == ".crc" && name.starts_with('.') &&
+        !std::filesystem::exists(entry.path().parent_path() / name.substr(1), failure) && !failure) {
+      std::filesystem::remove(entry.path(), failure);
+    }
     remove_empty_folders(entry.path().string());
   }
   // It fails on a folder that is not empty.

@@ -91,13 +91,20 @@ def test_a_table_is_altered_erased_from_and_dropped(project, request):
     run(project)
     project.run("alter", "raw.s", "--rename-column", "at=seen", "--retype", "id:string", "--partition-by", "v")
     project.run("maintain", "raw.s")
-    project.run("alter", "raw.s", "--rename-to", "raw.r")
-    load(project, "raw.r", "id,seen,v\n3,4,late\n")
-    assert_holds(project, "raw.r", "id seen v", [("1", 1, "a"), ("2", 1, "b")])
-    assert project.run("history", "raw.r", "--json").json_lines[-1]["total_rows"] == 2
+    name = "raw.r"
+    if "glue" in request.node.name:
+        assert (
+            "cannot rename" in project.run("alter", "raw.s", "--add-column=x:int", "--rename-to", name, expect=2).stderr
+        )
+        name = "raw.s"
+    else:
+        project.run("alter", "raw.s", "--rename-to", name)
+    load(project, name, "id,seen,v\n3,4,late\n")
+    assert sorted(project.rows(name), key=str) == [{"id": "1", "seen": 1, "v": "a"}, {"id": "2", "seen": 1, "v": "b"}]
+    assert project.run("history", name, "--json").json_lines[-1]["total_rows"] == 2
 
     project.run("erase", "a.h", "--where", "v = 'a'", "--yes")
     assert_holds(project, "a.h", "id", [(2,)])
-    for table in ("a.h", "a.t", "raw.r"):
+    for table in ("a.h", "a.t", name):
         project.run("drop", table, "--yes", *([] if "nessie" in request.node.name else ["--purge"]))
     assert project.run("sql", "SHOW TABLES", "--json").json_lines == []

@@ -133,7 +133,7 @@ class Gravitino(Profile):
             f"{method} /v1/{{prefix}}/namespaces{rest}"
             for rest in ("", "/{namespace}", "/{namespace}/tables", "/{namespace}/tables/{table}")
             for method in ("GET", "POST")
-        ]
+        ] + ["DELETE /v1/{prefix}/namespaces/{namespace}/tables/{table}", "POST /v1/{prefix}/tables/rename"]
 
     def check(self, path, body):
         if path.endswith("/transactions/commit"):

@@ -166,6 +166,7 @@ class S3Tables(AwsCatalog):
 
     service = "s3tables"
     prefix_pattern = quote(f"arn:aws:s3tables:{REGION}:{ACCOUNT}:bucket/", safe="") + "([a-z0-9-]+)"
+    routes = (*AwsCatalog.routes, "POST tables/rename")
 
     def __init__(self, servers):
         super().__init__(servers)

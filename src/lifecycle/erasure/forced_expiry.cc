@@ -110,7 +110,8 @@ class ForcedExpirer {
       }
       is_cut_off |= chosen.contains(snapshot->id);
     }
-    if (!chosen.empty()) {
+    // Nessie shows only main's snapshot and the pinned ones, which go with their pins.
+    if (!chosen.empty() && subject_.abilities().keeps_history) {
       commit.updates.emplace_back(iceberg::RemoveSnapshots{{chosen.begin(), chosen.end()}});
       result_.snapshots = std::ssize(chosen);
     }
