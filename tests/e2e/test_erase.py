@@ -238,6 +238,7 @@ def test_equality_deletes_and_columns_of_an_earlier_type_lose_it(project):
     assert traces(project, "491510000012345") == []
 
 
+@pytest.mark.local_only
 def test_no_match_changes_nothing_and_a_mistake_is_named(project):
     load(project, "raw.users", f"{HEADER}2,abe,DE,1\n", "--identifier", "id")
     load(project, "raw.users", f"{HEADER}2,zed,DE,2\n")
