@@ -52,7 +52,6 @@ def erase(workload: Workload, _repetitions: int) -> None:
         }
         sample = project.run("erase", VIDEOS, f"--where=video_id = '{key}'", "--yes")
         _require(before - _data_files(project) == holding, "just the files that held the row are rewritten")
-        print(
-            f"  {sample.seconds:.1f} s and {sample.peak_bytes / 1e6:,.0f} MB; {len(holding)} of {len(before)} files rewritten"
-        )
+        rewritten = f"{len(holding)} of {len(before)} files rewritten"
+        print(f"  {sample.seconds:.1f} s and {sample.peak_bytes / 1e6:,.0f} MB; {rewritten}")
         print(f"  {project.last_output.splitlines()[1].strip()}")

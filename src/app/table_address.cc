@@ -46,7 +46,7 @@ const iceberg::Snapshot* snapshot_as_of(const iceberg::Table& table, std::int64_
   const auto later = std::ranges::find_if(log, [&](const auto& entry) { return entry.timestamp_ms > time_ms; });
   const iceberg::Snapshot* found = later == log.begin() ? nullptr : metadata.snapshot(std::prev(later)->snapshot_id);
   const iceberg::Snapshot* next = later == log.end() ? metadata.head() : metadata.snapshot(later->snapshot_id);
-  if (found != nullptr || metadata.snapshots.size() == 0 ||
+  if (found != nullptr || metadata.snapshots.empty() ||
       (later == log.begin() && next != nullptr && next->sequence_number <= 1 && !next->parent_id)) {
     return found;
   }

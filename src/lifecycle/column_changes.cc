@@ -9,6 +9,7 @@
 #include "data/index/table_indexes.h"
 #include "iceberg/metadata/name_mapping.h"
 #include "iceberg/types/field_names.h"
+#include "iceberg/types/schema_difference.h"
 #include "iceberg/types/schema_evolution.h"
 #include "pipeline/table/history_columns.h"
 #include "pipeline/table/schema_change.h"
@@ -54,7 +55,7 @@ class ColumnEditor {
 
   void rename(const std::string& from, const std::string& to) {
     if (const Field* then = field_named(schema(), from) == nullptr ? former(from) : nullptr;
-        then != nullptr && schema().find(then->id) != nullptr && schema().find(then->id)->name == to) {
+        then != nullptr && has_become(*then, to)) {
       return;
     }
     Field& field = existing(from);
@@ -152,6 +153,16 @@ class ColumnEditor {
   }
 
  private:
+  /// Whether the field, or one that has replaced it, now has that name.
+  [[nodiscard]] bool has_become(const Field& then, const std::string& name) const {
+    const Field* now =
+        changes_.schema.find(then.id) != nullptr ? changes_.schema.find(then.id) : changes_.schema.find(name);
+    return now != nullptr && now->name == name &&
+           std::ranges::any_of(metadata_.schemas, [&](const iceberg::Schema& earlier) {
+             return now->id == then.id || iceberg::predecessor_of(metadata_, now->id, earlier.id) == then.id;
+           });
+  }
+
   Schema& schema() { return changes_.schema; }
 
   Field& existing(const std::string& name) {

@@ -56,7 +56,8 @@ void check_identifier(const Context& context, const iceberg::Table& table, const
     return;
   }
   sql::Session session(context);
-  session.bind({.name = "keys"}, maintenance::retyped_columns(data::scan_table(context, table, table.metadata->head(), read), key, table.name));
+  session.bind({.name = "keys"}, maintenance::retyped_columns(
+                                     data::scan_table(context, table, table.metadata->head(), read), key, table.name));
   std::vector<std::string> names;
   std::ranges::transform(key, std::back_inserter(names),
                          [](const auto& field) { return sql::quote_identifier(field.name); });
@@ -122,7 +123,8 @@ iceberg::TableMetadata with_columns(const iceberg::TableMetadata& metadata, cons
 void check_rows(const Context& context, const iceberg::Table& table, const ColumnChanges& changes) {
   for (const auto& [id, old] : changes.replaced) {
     const exec::RowSourcePtr values = data::scan_table(context, table, table.metadata->head(), {.fields = {old}});
-    exec::for_each_batch(*maintenance::retyped_columns(values, {*changes.schema.find(id)}, table.name), [](const exec::Batch& /*batch*/) {});
+    exec::for_each_batch(*maintenance::retyped_columns(values, {*changes.schema.find(id)}, table.name),
+                         [](const exec::Batch& /*batch*/) {});
   }
   check_identifier(context, table, changes);
 }

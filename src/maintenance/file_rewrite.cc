@@ -42,8 +42,10 @@ std::vector<std::vector<iceberg::LiveFile>> in_groups(const iceberg::TableMetada
   return groups;
 }
 
-exec::RowSourcePtr retyped_columns(exec::RowSourcePtr rows, std::vector<iceberg::Field> fields, const std::string& table) {
-  return data::retyped_in_place(std::move(rows), std::move(fields), "Changing the type of a column of " + table, "Nothing was changed. Mend the values first, or add a column of the new type.");
+exec::RowSourcePtr retyped_columns(exec::RowSourcePtr rows, std::vector<iceberg::Field> fields,
+                                   const std::string& table) {
+  return data::retyped_in_place(std::move(rows), std::move(fields), "Changing the type of a column of " + table,
+                                "Nothing was changed. Mend the values first, or add a column of the new type.");
 }
 
 iceberg::FileChanges rewrite_files(const Context& context, const iceberg::Table& table,

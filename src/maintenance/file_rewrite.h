@@ -27,6 +27,7 @@ iceberg::FileChanges rewrite_files(const Context& context, const iceberg::Table&
 bool are_unchanged(std::span<const iceberg::LiveFile> files, std::span<const iceberg::LiveFile> now);
 
 /// The rows as rewrite_files() converts them. Reading them throws Input if a value does not fit.
-exec::RowSourcePtr retyped_columns(exec::RowSourcePtr rows, std::vector<iceberg::Field> fields, const std::string& table);
+exec::RowSourcePtr retyped_columns(exec::RowSourcePtr rows, std::vector<iceberg::Field> fields,
+                                   const std::string& table);
 
 }  // namespace floeline::maintenance

@@ -129,7 +129,8 @@ class Backfill {
         targets_.push_back(std::move(*target));
         targets_.back().alone.targets = {config};
       } else {
-        environment_.context.events.info("{} is not a sync target that is partitioned by time, so it is not backfilled", config.table.to_string());
+        environment_.context.events.info("{} is not a sync target that is partitioned by time, so it is not backfilled",
+                                         config.table.to_string());
         rest_.targets.push_back(config);
       }
     }

@@ -1,9 +1,9 @@
 #include "pipeline/run.h"
 
-#include "pipeline/replay/replayed_batch.h"
 #include "base/text.h"
 #include "pipeline/backfill.h"
 #include "pipeline/definition/dependencies.h"
+#include "pipeline/replay/replayed_batch.h"
 #include "pipeline/run_attempt.h"
 
 namespace floeline::pipeline {
@@ -65,8 +65,9 @@ class Runner {
 
 RunResult run_once(const Environment& environment, const config::Pipeline& pipeline, const RunOptions& options) {
   Runner runner(environment, pipeline, options);
-  RunResult result =
-      run_to_the_end(environment, pipeline.name, [&](const RunIdentity& run) { return runner.attempt(run); }, options.replay ? options.replay->id : "");
+  RunResult result = run_to_the_end(
+      environment, pipeline.name, [&](const RunIdentity& run) { return runner.attempt(run); },
+      options.replay ? options.replay->id : "");
   if (result.error) {
     result.targets = runner.resumed();
   }

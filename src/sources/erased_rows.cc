@@ -59,7 +59,7 @@ ErasedGroup group_described_by(const std::string& text) {
   return group;
 }
 
-void raise_to(std::map<Fingerprint, std::string>& up_to, const Fingerprint& hash, std::string sequence) {
+void raise_to(std::map<Fingerprint, std::string>& up_to, const Fingerprint& hash, const std::string& sequence) {
   std::string& greatest = up_to[hash];
   greatest = std::max(greatest, sequence);
 }

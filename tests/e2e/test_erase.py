@@ -261,7 +261,10 @@ def without_key(project, sql, **target):
     ("sql", "target"),
     [
         ("SELECT email, _change_type AS what FROM changes.u", {"write": "append"}),
-        ("SELECT email, _change_type FROM changes.u WHERE _change_type IN ('INSERT', 'UPDATE_AFTER')", {"identifier": ["email"]}),
+        (
+            "SELECT email, _change_type FROM changes.u WHERE _change_type IN ('INSERT', 'UPDATE_AFTER')",
+            {"identifier": ["email"]},
+        ),
     ],
 )
 def test_a_target_without_the_key_loses_every_version(project, sql, target, where):

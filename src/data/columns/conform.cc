@@ -25,7 +25,8 @@ using iceberg::TypeId;
 
 constexpr int kAbsent = -1;
 constexpr std::string_view kOtherRemedies =
-    "write it to a new column or table, or change the type with floeline alter --retype. A column of files that is now declared "
+    "write it to a new column or table, or change the type with floeline alter --retype. A column of files that is now "
+    "declared "
     "as a string takes that type under run --full";
 
 /// How one field, at any depth, gets its values.

@@ -75,7 +75,8 @@ class RetypedRows final : public exec::RowSource {
         fields_(std::move(fields)),
         schema_(to_arrow(fields_)),
         places_(std::move(places)),
-        place_(std::move(place)), hint_(std::move(hint)) {}
+        place_(std::move(place)),
+        hint_(std::move(hint)) {}
 
   [[nodiscard]] exec::SchemaPtr schema() const override { return schema_; }
   [[nodiscard]] std::int64_t estimated_rows() const override { return rows_->estimated_rows(); }
@@ -110,12 +111,8 @@ class RetypedRows final : public exec::RowSource {
   }
 
   [[nodiscard]] Json describe(std::size_t first, std::size_t count) const override {
-    return {{"op", "retype"},
-            {"fields", fields_},
-            {"places", places_},
-            {"place", place_},
-{"hint", hint_},
-            {"of", rows_->task_spec(first, count)}};
+    return {{"op", "retype"},  {"fields", fields_}, {"places", places_},
+            {"place", place_}, {"hint", hint_},     {"of", rows_->task_spec(first, count)}};
   }
 
   exec::RowSourcePtr rows_;
@@ -130,10 +127,12 @@ class RetypedRows final : public exec::RowSource {
 
 exec::RowSourcePtr retyped_rows(exec::RowSourcePtr rows, std::vector<iceberg::Field> fields,
                                 std::vector<std::vector<int>> places, std::string place, std::string hint) {
-  return std::make_shared<RetypedRows>(std::move(rows), std::move(fields), std::move(places), std::move(place), std::move(hint));
+  return std::make_shared<RetypedRows>(std::move(rows), std::move(fields), std::move(places), std::move(place),
+                                       std::move(hint));
 }
 
-exec::RowSourcePtr retyped_in_place(exec::RowSourcePtr rows, std::vector<iceberg::Field> fields, std::string place, std::string hint) {
+exec::RowSourcePtr retyped_in_place(exec::RowSourcePtr rows, std::vector<iceberg::Field> fields, std::string place,
+                                    std::string hint) {
   std::vector<std::vector<int>> places;
   for (const int column : exec::leading_columns(fields.size())) {
     places.push_back({column});

@@ -1,7 +1,5 @@
 #include "lifecycle/erasure/erase.h"
 
-#include "data/columns/change_type.h"
-#include "sql/analysis/record_flow.h"
 #include <algorithm>
 
 #include <arrow/array.h>
@@ -10,6 +8,7 @@
 #include "base/text.h"
 #include "config/catalogs/catalogs.h"
 #include "data/columns/arrow_types.h"
+#include "data/columns/change_type.h"
 #include "lifecycle/erasure/remembering.h"
 #include "maintenance/metadata_commit.h"
 #include "pipeline/definition/dependencies.h"
@@ -18,6 +17,7 @@
 #include "pipeline/publish/delivery.h"
 #include "sources/kept/kept_rows.h"
 #include "sources/table/table_offset.h"
+#include "sql/analysis/record_flow.h"
 
 namespace floeline::lifecycle {
 namespace {
@@ -27,16 +27,17 @@ constexpr const char* kUntracedProperty = "floeline.erasure-untraced";
 
 /// Whether the target is given columns by which all the erased rows of its source are known.
 bool carries_key(const PassedColumns& passed, std::span<const Match> matches) {
-  return std::ranges::any_of(matches, [&](const Match& match) { return match.covers && !passed.carry({&match, 1}).empty(); });
+  return std::ranges::any_of(matches,
+                             [&](const Match& match) { return match.covers && !passed.carry({&match, 1}).empty(); });
 }
 
 /// Whether a run removes what came from the rows that the input has lost.
-bool follows_deletes(pipeline::RunContext& preview, const pipeline::TargetPlan& plan, const sources::VersionedInput& input) {
+bool follows_deletes(pipeline::RunContext& preview, const pipeline::TargetPlan& plan,
+                     const sources::VersionedInput& input) {
   const sources::WriteTraits& mode = plan.mode->traits;
-  return mode.owns_table ||
-         (mode.applies_changes && !mode.keeps_versions && input.use.reads_changes &&
-          sql::lets_through(preview.session(), plan.query(), input.changes_relation(), data::kChangeTypeColumn,
-                            data::to_string(data::ChangeType::Delete)));
+  return mode.owns_table || (mode.applies_changes && !mode.keeps_versions && input.use.reads_changes &&
+                             sql::lets_through(preview.session(), plan.query(), input.changes_relation(),
+                                               data::kChangeTypeColumn, data::to_string(data::ChangeType::Delete)));
 }
 
 /// Goes down from the table that was named, clearing each table's main once its pipeline has run. Then it comes back
@@ -62,8 +63,9 @@ class Erasure {
       reached.erasure.clear_history();
     }
     if (report_.is_done) {
-      maintenance::edit_properties(context_, reached_.front().erasure.table().subject(),
-                                   [](iceberg::TableMetadata& metadata) { metadata.properties.erase(kUntracedProperty); });
+      maintenance::edit_properties(
+          context_, reached_.front().erasure.table().subject(),
+          [](iceberg::TableMetadata& metadata) { metadata.properties.erase(kUntracedProperty); });
     }
     std::ranges::reverse(report_.tables);
     return std::move(report_);
@@ -207,7 +209,8 @@ class Erasure {
     untraced_.insert(name.to_string());
     if (report_.is_done) {
       maintenance::Subject subject = subject_of(environment_, name);
-      maintenance::edit_properties(context_, subject, [](iceberg::TableMetadata& metadata) { metadata.properties[kUntracedProperty] = "1"; });
+      maintenance::edit_properties(
+          context_, subject, [](iceberg::TableMetadata& metadata) { metadata.properties[kUntracedProperty] = "1"; });
     }
   }
 
@@ -285,7 +288,8 @@ class Erasure {
         affected.emplace_back(&config, std::move(*criteria));
       }
       const std::optional<iceberg::Table> table = environment_.catalogs.of(config.table).find(config.table.name);
-      if (untraced_.contains(config.table.to_string()) || (table && table->metadata->properties.contains(kUntracedProperty))) {
+      if (untraced_.contains(config.table.to_string()) ||
+          (table && table->metadata->properties.contains(kUntracedProperty))) {
         tell_untraceable(config.table.to_string());
       }
     }

@@ -1,6 +1,5 @@
 #include "lifecycle/erasure/table_erasure.h"
 
-#include "iceberg/metadata/metadata_json.h"
 #include <algorithm>
 #include <mutex>
 
@@ -14,6 +13,7 @@
 #include "exec/arrow_status.h"
 #include "exec/batch_ops.h"
 #include "iceberg/manifests/manifest_list.h"
+#include "iceberg/metadata/metadata_json.h"
 #include "iceberg/types/schema_difference.h"
 #include "lifecycle/erasure/forced_expiry.h"
 #include "maintenance/expiry/orphans.h"

@@ -22,7 +22,7 @@ std::vector<Match> in_names_of(const Side& side, const iceberg::TableMetadata& t
 }
 
 TargetErasure::TargetErasure(const pipeline::Environment& environment, sql::Session& session,
-                             maintenance::Subject subject, Criteria criteria, EraseReport& report)
+                             const maintenance::Subject& subject, Criteria criteria, EraseReport& report)
     : context_(environment.context),
       session_(session),
       report_(report),
@@ -30,9 +30,9 @@ TargetErasure::TargetErasure(const pipeline::Environment& environment, sql::Sess
       table_(context_, session, subject, std::move(criteria), report),
       sides_(side_tables_of(*subject.catalog, subject.name)) {}
 
-void TargetErasure::add_side(const Side& side, Criteria criteria) {
+void TargetErasure::add_side(const Side& side, const Criteria& criteria) {
   side_erasures_.emplace_back(std::piecewise_construct, std::tuple(side.kind),
-                              std::forward_as_tuple(context_, session_, side.subject, std::move(criteria), report_));
+                              std::forward_as_tuple(context_, session_, side.subject, criteria, report_));
 }
 
 void TargetErasure::search_sides(std::span<const exec::RowSourcePtr> others) {

@@ -12,7 +12,7 @@ namespace floeline::lifecycle {
 class TargetErasure {
  public:
   /// It searches the target. Everything must outlive it.
-  TargetErasure(const pipeline::Environment& environment, sql::Session& session, maintenance::Subject subject,
+  TargetErasure(const pipeline::Environment& environment, sql::Session& session, const maintenance::Subject& subject,
                 Criteria criteria, EraseReport& report);
 
   [[nodiscard]] TableErasure& table() { return table_; }
@@ -35,7 +35,7 @@ class TargetErasure {
   void add_sibling(iceberg::Table table) { siblings_.push_back(std::move(table)); }
 
  private:
-  void add_side(const Side& side, Criteria criteria);
+  void add_side(const Side& side, const Criteria& criteria);
   void clear_state(const Side& side, bool empties);
   [[nodiscard]] bool has_found_any() const;
 

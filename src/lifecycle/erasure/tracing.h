@@ -39,8 +39,8 @@ struct PassedColumns {
 };
 
 /// For a target that is given no key: the values that the erased rows of its source have in all the columns that it is
-/// given, less those that some other row has, or had. It `covers` if none were left out. It has no values if none are left,
-/// and there is none if no row was erased outright.
+/// given, less those that some other row has, or had. It `covers` if none were left out. It has no values if none are
+/// left, and there is none if no row was erased outright.
 std::optional<Match> match_of_whole_rows(const Context& context, sql::Session& session, const iceberg::Table& source,
                                          const RowSearch& erased, const PassedColumns& passed);
 

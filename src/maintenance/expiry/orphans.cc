@@ -1,9 +1,9 @@
 #include "maintenance/expiry/orphans.h"
 
-#include <ranges>
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <ranges>
 #include <regex>
 #include <unordered_map>
 

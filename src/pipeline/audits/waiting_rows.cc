@@ -144,8 +144,10 @@ std::int64_t WaitingRows::settle(engine::BadRows& set_aside, Intent& intent) {
     }
   });
   if (given_up_.count() > 0) {
-    context.events.warn("{} of {} will not be tried again, and stay in its quarantine table; load any that should go in. One of them {}",
-                        format_count(given_up_.count(), "row"), plan_->target.name(), given_up_.example());
+    context.events.warn(
+        "{} of {} will not be tried again, and stay in its quarantine table; load any that should go in. One of them "
+        "{}",
+        format_count(given_up_.count(), "row"), plan_->target.name(), given_up_.example());
     set_aside.add(run_context_.engine().share(given_up_.rows()), given_up_.example());
   }
   std::ranges::sort(list.rows);

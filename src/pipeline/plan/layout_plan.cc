@@ -42,7 +42,7 @@ std::vector<std::string> planned_layout(const RunContext& run_context, const Tar
     return change_to(run_context, plan, then).has_value();
   });
   if (!was_renamed) {
-    throw change.error();
+    throw Error(change.error());
   }
   run_context.events().warn("{} keeps its own layout: {}", target.name(), change.error().message());
   return {};

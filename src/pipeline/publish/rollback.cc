@@ -114,8 +114,8 @@ class TargetRollback {
       id = new_waiting_list_id(environment_.context);
       store_waiting_list(environment_, run_context_.run, target_, id, list);
     }
-    if ((quarantine_ =
-             is_side_table_ ? nullptr : quarantine_before_replays(environment_, run_context_.run, target_, old))) {
+    quarantine_ = is_side_table_ ? nullptr : quarantine_before_replays(environment_, run_context_.run, target_, old);
+    if (quarantine_) {
       quarantine_->publication->add_participants(participants);
     }
     Intent intent = repeat_changes(environment_, target_, target_.head(), old);

@@ -57,7 +57,8 @@ class TargetReplay {
       try {
         replay_records(quarantine_.read(where));
       } catch (const Error& error) {
-        throw error.kind() == ErrorKind::Config ? error.at("Reading the files or records of the quarantined rows again") : error;
+        throw error.kind() == ErrorKind::Config ? error.at("Reading the files or records of the quarantined rows again")
+                                                : error;
       }
     }
   }

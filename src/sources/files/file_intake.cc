@@ -45,7 +45,8 @@ void FileIntake::find(const FileFinder& find, TakeRules rules, const formats::Fi
   }
 }
 
-void FileIntake::take_again(const FileFinder& find, const std::function<bool(const std::string&, const Take&)>& is_wanted) {
+void FileIntake::take_again(const FileFinder& find,
+                            const std::function<bool(const std::string&, const Take&)>& is_wanted) {
   find([&](formats::FoundFile file, const std::string& path) {
     const Take* take = ledger_.at(path);
     if (take != nullptr && is_wanted(file.location, *take) && take->size <= file.size &&

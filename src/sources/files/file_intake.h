@@ -15,7 +15,8 @@ class FileIntake final : public Takes {
   /// If it `removes_rows`, those of any file may have to leave the target one day.
   void find(const FileFinder& find, TakeRules rules, const formats::FileOptions& options, bool removes_rows);
   /// After a find() that found nothing: reads again, under their old takes, those of the files that are as they were.
-  void take_again(const FileFinder& find, const std::function<bool(const std::string& location, const Take&)>& is_wanted);
+  void take_again(const FileFinder& find,
+                  const std::function<bool(const std::string& location, const Take&)>& is_wanted);
   /// The locations of the files whose earlier takes this run withdraws, and that it reads from their start.
   [[nodiscard]] std::vector<std::string> retaken() const;
   [[nodiscard]] const FileChanges& changes() const { return changes_; }

@@ -1,13 +1,13 @@
 #include "sources/files/files_input.h"
 
-#include <arrow/record_batch.h>
-#include "exec/batch_ops.h"
-#include "data/columns/row_text.h"
 #include <algorithm>
 
+#include <arrow/record_batch.h>
 #include <arrow/type.h>
 
 #include "base/text.h"
+#include "data/columns/row_text.h"
+#include "exec/batch_ops.h"
 #include "formats/json/name_index.h"
 #include "sources/columns.h"
 #include "sources/files/file_columns.h"
@@ -83,8 +83,9 @@ class FilesInput final : public Input {
     if (reading_.as_of.contains(name()) || reading_.replayed != nullptr) {
       intake_->find([](const auto& /*visit*/) {}, {}, options, false);
       if (!options.only_records.empty()) {
-        intake_->take_again(files_.finder(reading_.context, *options.storage),
-                            [&](const std::string& location, const Take& /*take*/) { return options.only_records.contains(location); });
+        intake_->take_again(
+            files_.finder(reading_.context, *options.storage),
+            [&](const std::string& location, const Take& /*take*/) { return options.only_records.contains(location); });
       }
       return;
     }

@@ -1,6 +1,5 @@
 #include "sources/table/table_reader.h"
 
-#include "data/columns/retyped_rows.h"
 #include <algorithm>
 
 #include <arrow/type.h>
@@ -8,6 +7,7 @@
 #include "config/columns.h"
 #include "data/columns/arrow_types.h"
 #include "data/columns/conformed_rows.h"
+#include "data/columns/retyped_rows.h"
 #include "exec/reshape.h"
 #include "iceberg/metadata/metadata_checks.h"
 #include "iceberg/planning/change_plan.h"
@@ -172,7 +172,8 @@ exec::RowSourcePtr TableReader::rows_at(const TableOffset& offset, const iceberg
   }
   std::vector<iceberg::Field> fields = schema.fields;
   std::ranges::for_each(fields, [](iceberg::Field& field) { field.write_default.reset(); });
-  return data::retyped_in_place(std::move(rows), std::move(fields),
+  return data::retyped_in_place(
+      std::move(rows), std::move(fields),
       fmt::format("A column of {} has changed its type, and the old rows cannot be given in the new one", table_.name),
       "--adopt recompute starts again from the present rows.");
 }

@@ -89,8 +89,7 @@ TEST(Orphans, AnotherSchemeIsNormalisedAndAnotherAuthorityRefused) {
 }
 
 TEST(Orphans, AreLeftWhenAnotherTableLivesInTheFolder) {
-  for (const std::string_view place :
-       {"inner/metadata/v1.metadata.json", "_delta_log/0.json"}) {
+  for (const std::string_view place : {"inner/metadata/v1.metadata.json", "_delta_log/0.json"}) {
     Lake lake;
     lake.overwrite();
     const std::string theirs = lake.put("inner/data/f.parquet");
