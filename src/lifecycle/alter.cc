@@ -152,7 +152,7 @@ class Alteration {
       } else if (side.kind == Side::Kind::Sequences && holds_order(side) && !columns.replaced.empty()) {
         throw Error(ErrorKind::Config, "{} knows its columns by their ids, so none can be replaced",
                     side.subject.table.name)
-            .with_hint("Add a column of the new type.");
+            .with_hint("Publish its rows to a new table, in the new type.");
       }
     }
     const auto erased = sources::ErasedRows::read(context_, *subject_.catalog, subject_.name, metadata());

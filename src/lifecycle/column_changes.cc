@@ -111,6 +111,9 @@ class ColumnEditor {
     Field& field = existing(wanted.name);
     refuse_if_made(field, "given another type");
     check_version(wanted);
+    if (field.id == sequence_id_) {
+      refuse_other_order(field, wanted.type);
+    }
     if (is_history_ && field.id == sequence_id_) {
       for (const char* name : {sources::kValidFromColumn, sources::kValidToColumn}) {
         give_type(existing(name), {.name = name, .type = wanted.type});
@@ -153,6 +156,19 @@ class ColumnEditor {
   }
 
  private:
+  /// Text that is to be a number was meant as one, but a history's versions are in its order already.
+  void refuse_other_order(const Field& sequence, const iceberg::Type& wanted) const {
+    const auto is_text = [](const iceberg::Type& type) {
+      return type.id == iceberg::TypeId::String || type.id == iceberg::TypeId::Binary;
+    };
+    if (is_text(wanted) != is_text(sequence.type) && (is_text(wanted) || is_history_)) {
+      throw Error(ErrorKind::Config,
+                  "{} gives the order of updates, and {} has another order than {}: as text, 9 comes after 10",
+                  printable(sequence.name), iceberg::to_string(wanted), iceberg::to_string(sequence.type))
+          .with_hint("Keep its type, or start a new table.");
+    }
+  }
+
   /// Whether the field, or one that has replaced it, now has that name.
   [[nodiscard]] bool has_become(const Field& then, const std::string& name) const {
     const Field* now =

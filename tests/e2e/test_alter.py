@@ -100,6 +100,7 @@ def test_row_lineage_outlasts_a_rewrite(project):
         (("--rename-column", "nope=x"), "There is no column 'nope'"),
         (("--rename-column", "v=AT"), "already"),
         (("--add-column", "v:string"), "--retype"),
+        (("--retype", "at:string"), "9 comes after 10"),
         (("--add-column", "n:variant"), "--format-version 3"),
         (("--drop-column", "id"), "identifier"),
         (("--drop-column", "at"), "order of updates"),

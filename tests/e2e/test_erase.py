@@ -303,3 +303,43 @@ def test_a_dropped_table_in_the_same_folder_is_reported_until_its_metadata_is_go
         file.unlink()
     assert erase(project, *WHERE, "--yes")["complete"]
     assert traces(project, ANN) == []
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        {
+            "write": "history",
+            "identifier": ["id"],
+            "sql": "SELECT a.id, b.email FROM u a JOIN u b USING (country) WHERE a.id > b.id",
+        },
+        {"write": "history", "identifier": ["id"], "sql": "SELECT id, lag(email) OVER (ORDER BY id) AS other FROM u"},
+        {"sql": "SELECT upper(email) AS who FROM u", "audits": [{"check": "who = 'ABE'", "on_fail": "quarantine"}]},
+    ],
+)
+def test_values_in_other_rows_or_in_quarantine_are_reported(project, target):
+    without_key(project, **target)
+    report = erase(project, "--where", "id = 1", "--downstream", "pipelines", "--yes")
+    assert not report["complete"]
+    assert any("Rows of a.t" in line for line in report["beyond_reach"])
+
+
+@pytest.mark.parametrize("files", [1, 3])
+def test_an_aggregate_over_files_is_erased_from_by_its_kept_rows(project, files):
+    pipeline(
+        project,
+        "users",
+        FILES,
+        {"table": "raw.users", "sql": "SELECT country, count(*) AS n, max(email) AS last FROM s GROUP BY ALL"},
+    )
+    for _ in range(files):
+        arrive(project, f"1,{ANN},DE,1", "2,abe,DE,1", f"1,{ANN},DE,soon")
+    assert "--downstream" in project.run("erase", "raw.users", *WHERE, "--yes", expect=2).stderr
+    assert "beside another" in project.run("erase", "raw.users__rows_s", *WHERE, "--yes", expect=2).stderr
+    assert erase(project, *WHERE, "--downstream", "pipelines", "--yes")["complete"]
+    assert traces(project, ANN) == []
+    assert_holds(project, "raw.users", "n last", [(files, "abe")])
+    arrive(project, f"1,{ANN},DE,1", "3,aby,DE,1")
+    project.run("run", "pipelines", "--full")
+    assert_holds(project, "raw.users", "n last", [(files + 1, "aby")])
+    project.run("verify", "pipelines")

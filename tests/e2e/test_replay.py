@@ -129,3 +129,32 @@ def test_only_a_later_files_delete_keeps_a_row_out(project):
     write_pipeline(project, files(), target)
     replay(project)
     assert_holds(project, "a.t", "id", [(1,), (2,), (4,)])
+
+
+@pytest.mark.needs_history
+@pytest.mark.parametrize("target", [{"write": "sync"}, {"identifier": ["id"]}, {}])
+def test_a_replay_that_was_rolled_back_goes_in_once_when_repeated(project, target):
+    target |= {"table": "a.t", "sql": "SELECT * FROM s"}
+    write_pipeline(project, files(), target | {"audits": POSITIVE})
+    project.write("in/0.csv", "id,v\n1,1\n2,3000000000\n3,-3\n")
+    run_one(project)
+    write_pipeline(project, files(v="long"), target)
+    replay(project)
+    project.run("rollback", "p.yaml")
+    run_one(project, "--resume")
+    replay(project)
+    assert_holds(project, "a.t", "id", [(1,), (2,), (3,)])
+
+
+@pytest.mark.parametrize("query", [{}, {"sql": "SELECT * FROM s"}])
+def test_only_some_files_have_deletes(project, query):
+    target = {"table": "a.t", "identifier": ["id"]} | query
+    write_pipeline(project, files(), target)
+    for number, text in enumerate(
+        ["id,v\n1,1\n2,3000000000\n3,3000000000\n", "id,v,_change_type\n3,,DELETE\n", "id,v\n4,4\n"]
+    ):
+        project.write(f"in/{number}.csv", text)
+        run_one(project)
+    write_pipeline(project, files(v="long"), target)
+    replay(project)
+    assert_holds(project, "a.t", "id", [(1,), (2,), (4,)])

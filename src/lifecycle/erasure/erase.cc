@@ -15,6 +15,8 @@
 #include "pipeline/observer.h"
 #include "pipeline/plan/planner.h"
 #include "pipeline/publish/delivery.h"
+#include "pipeline/publish/side_table.h"
+#include "sources/journal.h"
 #include "sources/kept/kept_rows.h"
 #include "sources/table/table_offset.h"
 #include "sql/analysis/record_flow.h"
@@ -64,7 +66,7 @@ class Erasure {
     }
     if (report_.is_done) {
       maintenance::edit_properties(
-          context_, reached_.front().erasure.table().subject(),
+          context_, find_reached(&command_.table)->erasure.table().subject(),
           [](iceberg::TableMetadata& metadata) { metadata.properties.erase(kUntracedProperty); });
     }
     std::ranges::reverse(report_.tables);
@@ -99,12 +101,78 @@ class Erasure {
     return search.found_rows();
   }
 
+  [[nodiscard]] std::optional<Error> mistake_in_predicate(const iceberg::Table& table) try {
+    const iceberg::Schema& schema = table.metadata->schema();
+    match_of_predicate(context_, session_, schema, command_.where, exec::rows_of(data::to_arrow(schema.fields), {}));
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error;
+  }
+
+  /// For a predicate on columns that only the table's kept rows have. The table is made again from those that are left.
+  void erase_kept_rows(const maintenance::Subject& subject, std::span<const Side> sides) {
+    const auto own = std::ranges::find_if(pipelines_, [&](const config::Pipeline& one) {
+      return pipeline::target_for(environment_.catalogs, command_.table, one) != nullptr;
+    });
+    if (own == pipelines_.end()) {
+      throw Error(ErrorKind::Usage, "Those columns are in {}, from which {} must then be made again",
+                  sides.front().subject.table.name, report_.table)
+          .with_hint("Name its own pipeline with --downstream too.");
+    }
+    std::vector<Match> values;
+    bool had_rows = false;
+    for (const Side& side : sides) {
+      TargetErasure& kept =
+          reach({.catalog = command_.table.catalog, .name = side.subject.name}, {.predicate = command_.where});
+      kept.search_sides();
+      const exec::RowSourcePtr found = kept.table().search().found_rows();
+      if (auto match =
+              match_of_predicate(context_, session_, side.subject.table.metadata->schema(), command_.where, found)) {
+        values.push_back(std::move(*match));
+      }
+      had_rows |= !kept.table().search().tainted().empty();
+      if (report_.is_done) {
+        remember_kept_rows(environment_, session_, command_.table, found);
+        kept.clear_main();
+      }
+    }
+    tell_of_sources(*subject.table.metadata);
+    if (had_rows) {
+      config::Pipeline alone = *own;
+      alone.targets = {*pipeline::target_for(environment_.catalogs, command_.table, *own)};
+      if (report_.is_done) {
+        TargetErasure(environment_, session_, subject, {.keeps_live_rows = true}, report_)
+            .clear_main(/*empties_state=*/true);
+      }
+      run_pipeline(alone, "true");
+    }
+    TargetErasure& target = reach(command_.table, {.keeps_live_rows = true, .takes_all_former_rows = had_rows});
+    target.look_in_texts_for(std::move(values));
+    target.search_sides();
+    if (report_.is_done) {
+      target.clear_main();
+    }
+    finish_pipeline(*own);
+  }
+
   void erase_first_table() {
     const maintenance::Subject subject = subject_of(environment_, command_.table);
     const iceberg::TableMetadata& metadata = *subject.table.metadata;
-    // That reports a mistake in the predicate.
-    match_of_predicate(context_, session_, metadata.schema(), command_.where,
-                       exec::rows_of(data::to_arrow(metadata.schema().fields), {}));
+    if (metadata.properties.contains(sources::kJournalProperty)) {
+      throw Error(ErrorKind::Usage, "Floeline keeps {} beside another table, which is made from it", report_.table)
+          .with_hint("Erase from that table. --where may name the columns of its kept rows.");
+    }
+    if (const std::optional<Error> mistake = mistake_in_predicate(subject.table)) {
+      std::vector<Side> kept = side_tables_of(*subject.catalog, subject.name);
+      std::erase_if(kept, [&](const Side& side) {
+        return side.kind != Side::Kind::KeptRows || mistake_in_predicate(side.subject.table);
+      });
+      if (kept.empty()) {
+        throw Error(*mistake);
+      }
+      erase_kept_rows(subject, kept);
+      return;
+    }
     const exec::RowSourcePtr passing = rows_passing(subject.table);
     const std::vector<std::string> key = key_of(metadata);
     std::vector<exec::RowSourcePtr> keyed;
@@ -204,6 +272,12 @@ class Erasure {
     return keeps_rows && std::ranges::contains(target.sides(), Side::Kind::State, &Side::kind);
   }
 
+  /// Whether it has a quarantine table, which has rows of its query that no run removes.
+  [[nodiscard]] bool withholds_rows(const config::Target& config) const {
+    const config::TableRef name = pipeline::side_target(config, pipeline::kQuarantineSuffix).table;
+    return environment_.catalogs.of(name).find(name.name).has_value();
+  }
+
   /// Later erasures find nothing in its source, and must still tell of it.
   void mark_untraced(const config::TableRef& name) {
     untraced_.insert(name.to_string());
@@ -217,7 +291,8 @@ class Erasure {
   void tell_untraceable(const std::string& table) {
     report_.is_complete = false;
     report_.beyond_reach.push_back(
-        fmt::format("Rows of {} that may have to do with them, since the columns that pass through its "
+        fmt::format("Rows of {}, or of its quarantine table, that may have to do with them, since the columns that "
+                    "pass through its "
                     "query as they are do not tell them from others. Erase from it with a --where of its own.",
                     table));
   }
@@ -269,7 +344,11 @@ class Erasure {
       }
       criteria->matches.append_range(carried);
       criteria->takes_all_former_rows |= had_rows && std::ranges::none_of(carried, &Match::covers);
-      if (had_rows && !is_traced && !follows_deletes(preview, *plan, *input)) {
+      // Otherwise the query may have put their values into other rows.
+      is_traced &= passed.are_scope;
+      const bool is_covered = std::ranges::any_of(carried, &Match::covers);
+      if (had_rows &&
+          ((!is_traced && !follows_deletes(preview, *plan, *input)) || (!is_covered && withholds_rows(config)))) {
         mark_untraced(config.table);
       }
     }
@@ -307,14 +386,15 @@ class Erasure {
     finish_pipeline(pipeline);
   }
 
-  void run_pipeline(const config::Pipeline& pipeline) {
+  void run_pipeline(const config::Pipeline& pipeline, const std::optional<std::string>& where = {}) {
     report_.pipelines.push_back(pipeline.name);
     if (!report_.is_done) {
       return;
     }
     const pipeline::RunResult result = pipeline::watched(environment_, pipeline, [&] {
-      return pipeline::run(environment_, pipeline,
-                           {.audits_idle_targets = false, .waived = command_.waived, .is_erasure = true});
+      return pipeline::run(
+          environment_, pipeline,
+          {.where = where, .audits_idle_targets = false, .waived = command_.waived, .is_erasure = true});
     });
     if (result.error) {
       throw result.error->at(fmt::format("The erasure has not finished, as the pipeline {} failed", pipeline.name));

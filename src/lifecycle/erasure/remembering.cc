@@ -174,6 +174,18 @@ void store(const pipeline::Environment& environment, const config::TableRef& nam
   }
 }
 
+void remember(const pipeline::Environment& environment, const config::TableRef& name, maintenance::Subject& target,
+              std::vector<ErasedGroup> groups) {
+  std::erase_if(groups, [](const ErasedGroup& group) { return group.up_to.empty(); });
+  if (groups.empty()) {
+    return;
+  }
+  store(environment, name, groups);
+  maintenance::edit_properties(environment.context, target, [](iceberg::TableMetadata& metadata) {
+    metadata.properties[sources::kErasedProperty] = sources::kErasedVersion;
+  });
+}
+
 }  // namespace
 
 void remember_erased(const pipeline::Environment& environment, sql::Session& session, const config::TableRef& name,
@@ -208,14 +220,16 @@ void remember_erased(const pipeline::Environment& environment, sql::Session& ses
   }
   rememberer.add_rows(Place::Target, schema, keys != nullptr ? *rememberer.among(passing, *keys, "ANTI") : *passing,
                       predicate_columns);
-  std::erase_if(rememberer.groups, [](const ErasedGroup& group) { return group.up_to.empty(); });
-  if (rememberer.groups.empty()) {
-    return;
-  }
-  store(environment, name, rememberer.groups);
-  maintenance::edit_properties(environment.context, target.table().subject(), [](iceberg::TableMetadata& metadata) {
-    metadata.properties[sources::kErasedProperty] = sources::kErasedVersion;
-  });
+  remember(environment, name, target.table().subject(), std::move(rememberer.groups));
+}
+
+void remember_kept_rows(const pipeline::Environment& environment, sql::Session& session, const config::TableRef& name,
+                        const exec::RowSourcePtr& rows) {
+  maintenance::Subject subject = subject_of(environment, name);
+  const iceberg::Table table = subject.table;
+  Rememberer rememberer(environment.context, session, *table.metadata);
+  rememberer.add_rows(Place::KeptRows, {.fields = data::from_arrow(*rows->schema(), 3)}, *rows);
+  remember(environment, name, subject, std::move(rememberer.groups));
 }
 
 }  // namespace floeline::lifecycle

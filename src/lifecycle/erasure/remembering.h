@@ -10,4 +10,8 @@ void remember_erased(const pipeline::Environment& environment, sql::Session& ses
                      TargetErasure& target, const exec::RowSourcePtr& passing,
                      std::span<const std::string> predicate_columns);
 
+/// The same for rows of one of the table's tables of kept rows.
+void remember_kept_rows(const pipeline::Environment& environment, sql::Session& session, const config::TableRef& name,
+                        const exec::RowSourcePtr& rows);
+
 }  // namespace floeline::lifecycle

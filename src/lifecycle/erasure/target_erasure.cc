@@ -52,7 +52,8 @@ void TargetErasure::search_sides(std::span<const exec::RowSourcePtr> others) {
   for (const Match& match : matches) {
     matches_.append_range(split_by_survivors(context_, session_, match, surviving));
   }
-  mentions_ = std::make_shared<Mentions>(matches_, metadata.schema());
+  in_texts_.append_range(matches_);
+  mentions_ = std::make_shared<Mentions>(in_texts_, metadata.schema());
   std::vector<Match> erased = matches_;
   std::erase_if(erased, [](const Match& match) { return !match.takes_live_rows; });
   for (const Side& side : sides_) {
@@ -110,7 +111,7 @@ void TargetErasure::clear_history() {
   maintenance::Subject& subject = table_.subject();
   // A sample need not have the columns by which its row could be told.
   const auto holds_values = [&](std::string_view text) {
-    return has_found_any() || mentions_->are_in(" " + std::string(text));
+    return criteria_.takes_all_former_rows || has_found_any() || mentions_->are_in(" " + std::string(text));
   };
   siblings_.push_back(subject.table);
   for (const iceberg::Table& table : subject.abilities().is_managed ? std::vector<iceberg::Table>{} : siblings_) {

@@ -20,6 +20,8 @@ class TargetErasure {
   /// How the tables that read it know what was erased from it.
   [[nodiscard]] const std::vector<Match>& matches() const { return matches_; }
 
+  /// Before search_sides(): values in columns that only its source has, which a quarantined record may hold.
+  void look_in_texts_for(std::vector<Match> matches) { in_texts_ = std::move(matches); }
   /// Works that out from the rows that were found, and searches the side tables. `others` are further rows, of side
   /// tables, that give keys.
   void search_sides(std::span<const exec::RowSourcePtr> others = {});
@@ -47,6 +49,7 @@ class TargetErasure {
   std::vector<Side> sides_;
   std::deque<std::pair<Side::Kind, TableErasure>> side_erasures_;
   std::vector<Match> matches_;
+  std::vector<Match> in_texts_;
   std::shared_ptr<const Mentions> mentions_;
   std::vector<iceberg::Table> siblings_;
 };

@@ -24,12 +24,9 @@ const iceberg::Snapshot* quarantine_snapshot(const RunContext& run_context, cons
   const std::string& goal = plan.previous->rolled_back_to;
   const iceberg::Snapshot* published =
       goal.empty() ? nullptr : snapshot_of_run(plan.target, run_context.run.pipeline, goal);
-  for (const iceberg::Snapshot* snapshot : side.table().metadata->ancestry(side.head())) {
-    if (published == nullptr || snapshot->timestamp_ms <= published->timestamp_ms) {
-      return snapshot;
-    }
-  }
-  return nullptr;
+  return published == nullptr ? side.head()
+                              : snapshot_beside(*side.table().metadata, *plan.target.table().metadata, *published,
+                                                run_context.run.pipeline);
 }
 
 /// Finds out what became of one run's rows.

@@ -116,21 +116,29 @@ class Planner {
     TargetPlan& plan = *plan_;
     run_context_.engine().work_for({.home = [&plan] { return plan.target.home(); }});
     if (const auto& replay = run_context_.options.replay; replay && !replay->rows.empty()) {
-      plan.target.assume_shape(plan.info->identifier);
-      plan.logic = plan.previous.value().logic;
-      plan.strategy = by_replayed_rows();
-      plan.replays_rows = true;
+      plan_without_query(by_replayed_rows());
     } else if (open_batches()) {
       const bool can_bind = !plan.only_moves_offsets() &&
                             !(plan.reads_streams() && run_context_.run.is_preview() && plan.reads_batches());
       can_bind ? plan_query() : plan_offsets();
     }
     plan_waiting_rows(run_context_, plan);
+    // With no new file, a commit must still end the pause.
+    if (!plan.strategy && plan.previous && !plan.previous->rolled_back_to.empty()) {
+      plan_without_query(without_rows());
+    }
     plan.layout_changes = planned_layout(run_context_, plan);
     return std::move(plan_);
   }
 
  private:
+  void plan_without_query(StrategyPtr strategy) {
+    plan_->target.assume_shape(plan_->info->identifier);
+    plan_->logic = plan_->previous.value().logic;
+    plan_->strategy = std::move(strategy);
+    plan_->skips_query = true;
+  }
+
   /// Fixes the version of each source that has versions. Gives the identifier that a new copy of one keeps.
   std::vector<std::string> open_versions(std::span<const SourceUse> uses) {
     std::vector<std::string> identifier;

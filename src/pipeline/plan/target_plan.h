@@ -75,8 +75,8 @@ struct TargetPlan {
   sources::Obstacle obstacle;
   /// --where has kept a recompute to a part of the target, so the next run must do the rest.
   bool leaves_stale = false;
-  /// Its only rows are those that failed an audit before, so the query is not run.
-  bool replays_rows = false;
+  /// The query is not run: its only rows, if any, are those that failed an audit before.
+  bool skips_query = false;
   /// What the run changes of the table's partitioning, order and properties, one phrase each.
   std::vector<std::string> layout_changes;
 
@@ -105,7 +105,7 @@ struct TargetPlan {
   [[nodiscard]] bool only_moves_offsets() const;
   /// Its batches hold all that the target is to have, as under --full with no file gone.
   [[nodiscard]] bool gives_everything() const;
-  [[nodiscard]] bool retries_only() const { return replays_rows || (waiting && waiting->are_only_work); }
+  [[nodiscard]] bool retries_only() const { return skips_query || (waiting && waiting->are_only_work); }
 
   /// The rules by which its rows are merged.
   [[nodiscard]] data::MergeRules merge_rules() const;

@@ -25,7 +25,7 @@ void set_state_of_retry(const TargetPlan& plan, Intent& intent) {
   intent.state.audits = audit::Auditor::fingerprint_of(plan.config().audits);
   intent.state.is_stale = false;
   intent.state.rolled_back_to.clear();
-  intent.moves_state = plan.waiting && plan.waiting->is_due;
+  intent.moves_state = (plan.waiting && plan.waiting->is_due) || !plan.previous->rolled_back_to.empty();
 }
 
 /// A load promises nothing about the table's rows, so its state is no more than its offset.

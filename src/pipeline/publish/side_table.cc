@@ -107,6 +107,20 @@ bool is_as_it_was(const Environment& environment, const TargetTable& side, const
   return !now.exists() || commit::rows_are_same(*now.table().metadata, commit::id_of(side.head()), now.head());
 }
 
+const iceberg::Snapshot* snapshot_beside(const iceberg::TableMetadata& side, const iceberg::TableMetadata& target,
+                                         const iceberg::Snapshot& published, const std::string& pipeline) {
+  const std::string run_id = commit::run_id_at(target, &published, pipeline);
+  for (const iceberg::Snapshot* snapshot : side.ancestry(side.head())) {
+    // The same run's may have been made later than the target's.
+    if (snapshot->timestamp_ms <= published.timestamp_ms ||
+        (commit::run_id_at(side, snapshot, pipeline) == run_id &&
+         commit::run_id_at(side, side.snapshot(snapshot->parent_id), pipeline) != run_id)) {
+      return snapshot;
+    }
+  }
+  return nullptr;
+}
+
 data::MergeRules quarantine_rules(const TargetTable& side) {
   data::MergeRules rules;
   // These say which record it is, and the others when it was set aside.

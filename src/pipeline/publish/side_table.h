@@ -53,6 +53,10 @@ struct SideTable {
 /// Each of the texts, after the pipeline's name.
 exec::RowSourcePtr with_pipeline(const std::string& pipeline, std::span<const std::string> texts);
 
+/// The snapshot of a side table that goes with one of its target's. Null if that has expired, or there was none yet.
+const iceberg::Snapshot* snapshot_beside(const iceberg::TableMetadata& side, const iceberg::TableMetadata& target,
+                                         const iceberg::Snapshot& published, const std::string& pipeline);
+
 /// By which a quarantine table, whose shape is settled, gains only the records that it does not hold.
 data::MergeRules quarantine_rules(const TargetTable& side);
 

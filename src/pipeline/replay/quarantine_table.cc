@@ -158,8 +158,11 @@ void QuarantineTable::settle() const {
 
 std::unique_ptr<SideTable> quarantine_before_replays(const Environment& environment, const RunIdentity& run,
                                                      const TargetTable& target, const iceberg::Snapshot* goal) {
-  if (goal == nullptr ||
-      !commit::property_replaced_since(*target.table().metadata, goal->id, replay_property(run.pipeline))) {
+  const std::optional<std::string> replayed =
+      goal == nullptr
+          ? std::nullopt
+          : commit::property_replaced_since(*target.table().metadata, goal->id, replay_property(run.pipeline));
+  if (!replayed) {
     return nullptr;
   }
   auto side = std::make_unique<SideTable>(environment, side_target(target.config(), kQuarantineSuffix));
@@ -167,15 +170,25 @@ std::unique_ptr<SideTable> quarantine_before_replays(const Environment& environm
     return nullptr;
   }
   const iceberg::Table& table = side->table.table();
-  const std::vector<const iceberg::Snapshot*> line = table.metadata->ancestry(side->table.head());
-  const auto then =
-      std::ranges::find_if(line, [&](const iceberg::Snapshot* one) { return one->timestamp_ms <= goal->timestamp_ms; });
-  if (then == line.end()) {
+  const iceberg::Snapshot* then = snapshot_beside(*table.metadata, *target.table().metadata, *goal, run.pipeline);
+  if (then == nullptr) {
     throw Error(ErrorKind::Config, "Cannot roll {} back: records were replayed since, and {} no longer shows which",
                 target.name(), table.name)
         .with_hint("Correct the source or the query instead, and run the pipeline.");
   }
-  const exec::RowSourcePtr rows = environment.engine->scan(table, *then, table.metadata->schema(), {}, std::nullopt);
+  const exec::RowSourcePtr all =
+      environment.engine->local().scan(table, then, table.metadata->schema(), {}, std::nullopt);
+  // Those of the last replay before the goal were in the target then, and only still marked.
+  const auto without_replayed = [mark = std::string(kReplayMark) + *replayed](const exec::Batch& batch) {
+    std::vector<std::int32_t> marked;
+    for (std::int32_t row = 0; row < batch->num_rows(); ++row) {
+      if (text_in(batch, "reason", row).ends_with(mark)) {
+        marked.push_back(row);
+      }
+    }
+    return exec::drop(batch, marked);
+  };
+  const exec::RowSourcePtr rows = environment.engine->share(exec::map_rows(all, all->schema(), without_replayed));
   side->table.shape_for(*rows->schema(), {}, false);
   side->merge(environment, run, rows, quarantine_rules(side->table), {});
   return side;

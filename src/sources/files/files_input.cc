@@ -134,7 +134,12 @@ class FilesInput final : public Input {
     if (evidence.is_empty && target_->exists()) {
       intake_->put_off();
     } else {
-      note.columns = evidence.shown;
+      const std::vector<iceberg::Field> before = std::exchange(note.columns, evidence.shown);
+      // It tells deleted_since() that some file may have had deletes.
+      if (const auto types = std::ranges::find(before, data::kChangeTypeColumn, &iceberg::Field::name);
+          types != before.end() && !std::ranges::contains(note.columns, types->name, &iceberg::Field::name)) {
+        note.columns.push_back(*types);
+      }
     }
     note.format = settings_.format.logic();
     return columns;
@@ -346,6 +351,11 @@ class FilesInput final : public Input {
     // A query over batches sees the columns of earlier ones, so that it binds as it did then.
     if (!target.keeping) {
       options.earlier = intake_->ledger().note.columns;
+      // Under `SELECT *`, the rows of a file without it are inserts.
+      std::erase_if(options.earlier, [&](const iceberg::Field& field) {
+        return field.name == data::kChangeTypeColumn && target.mode.applies_changes &&
+               !target.names.mentions(field.name);
+      });
     }
     // A declared column that the query names is no misspelling, so the files need not have it.
     std::ranges::copy_if(options.declared, std::back_inserter(options.earlier),
