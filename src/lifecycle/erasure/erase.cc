@@ -8,39 +8,22 @@
 #include "base/text.h"
 #include "config/catalogs/catalogs.h"
 #include "data/columns/arrow_types.h"
-#include "data/columns/change_type.h"
+#include "lifecycle/erasure/downstream.h"
 #include "lifecycle/erasure/remembering.h"
 #include "maintenance/metadata_commit.h"
 #include "pipeline/definition/dependencies.h"
 #include "pipeline/observer.h"
 #include "pipeline/plan/planner.h"
 #include "pipeline/publish/delivery.h"
-#include "pipeline/publish/side_table.h"
 #include "sources/journal.h"
 #include "sources/kept/kept_rows.h"
 #include "sources/table/table_offset.h"
-#include "sql/analysis/record_flow.h"
 
 namespace floeline::lifecycle {
 namespace {
 
 /// The table may hold rows that an erasure could not trace. One that names the table itself clears it.
 constexpr const char* kUntracedProperty = "floeline.erasure-untraced";
-
-/// Whether the target is given columns by which all the erased rows of its source are known.
-bool carries_key(const PassedColumns& passed, std::span<const Match> matches) {
-  return std::ranges::any_of(matches,
-                             [&](const Match& match) { return match.covers && !passed.carry({&match, 1}).empty(); });
-}
-
-/// Whether a run removes what came from the rows that the input has lost.
-bool follows_deletes(pipeline::RunContext& preview, const pipeline::TargetPlan& plan,
-                     const sources::VersionedInput& input) {
-  const sources::WriteTraits& mode = plan.mode->traits;
-  return mode.owns_table || (mode.applies_changes && !mode.keeps_versions && input.use.reads_changes &&
-                             sql::lets_through(preview.session(), plan.query(), input.changes_relation(),
-                                               data::kChangeTypeColumn, data::to_string(data::ChangeType::Delete)));
-}
 
 /// Goes down from the table that was named, clearing each table's main once its pipeline has run. Then it comes back
 /// up, expiring snapshots. So until the very end, the first table's old snapshots tell a later try what to look for.
@@ -272,12 +255,6 @@ class Erasure {
     return keeps_rows && std::ranges::contains(target.sides(), Side::Kind::State, &Side::kind);
   }
 
-  /// Whether it has a quarantine table, which has rows of its query that no run removes.
-  [[nodiscard]] bool withholds_rows(const config::Target& config) const {
-    const config::TableRef name = pipeline::side_target(config, pipeline::kQuarantineSuffix).table;
-    return environment_.catalogs.of(name).find(name.name).has_value();
-  }
-
   /// Later erasures find nothing in its source, and must still tell of it.
   void mark_untraced(const config::TableRef& name) {
     untraced_.insert(name.to_string());
@@ -325,30 +302,9 @@ class Erasure {
       if (!plan->target.exists() || source == nullptr || (source->erasure.matches().empty() && !had_rows)) {
         continue;
       }
-      const sources::WriteTraits& mode = plan->mode->traits;
       // A preview has yet to see the run remove them.
-      criteria = criteria.value_or(Criteria{.keeps_live_rows = mode.owns_table && report_.is_done});
-      const PassedColumns passed = passed_columns(preview, *plan, *input);
-      std::vector<Match> carried = passed.carry(source->erasure.matches());
-      const auto takes_all = [&](const Match& match) {
-        return std::ranges::all_of(
-            carried, [&](const Match& other) { return other.columns != match.columns || other.takes_live_rows; });
-      };
-      bool is_traced = std::ranges::any_of(carried, takes_all);
-      if (had_rows && !mode.owns_table && !carries_key(passed, source->erasure.matches())) {
-        TableErasure& from = source->erasure.table();
-        if (const auto whole = match_of_whole_rows(context_, session_, from.subject().table, from.search(), passed)) {
-          carried.append_range(whole->values ? passed.carry({&*whole, 1}) : std::vector<Match>{});
-          is_traced = whole->covers;
-        }
-      }
-      criteria->matches.append_range(carried);
-      criteria->takes_all_former_rows |= had_rows && std::ranges::none_of(carried, &Match::covers);
-      // Otherwise the query may have put their values into other rows.
-      is_traced &= passed.are_scope;
-      const bool is_covered = std::ranges::any_of(carried, &Match::covers);
-      if (had_rows &&
-          ((!is_traced && !follows_deletes(preview, *plan, *input)) || (!is_covered && withholds_rows(config)))) {
+      criteria = criteria.value_or(Criteria{.keeps_live_rows = plan->mode->traits.owns_table && report_.is_done});
+      if (!trace_downstream(preview, session_, *plan, *input, source->erasure, *criteria)) {
         mark_untraced(config.table);
       }
     }
