@@ -71,7 +71,7 @@ def test_a_code_in_parquet_does_not_become_a_number(project, number, text):
 def test_a_padded_identifier_replaces_no_row(project):
     load(project, "a.t", "id,n\n7,1\n", "--identifier", "id")
     refused = load(project, "a.t", "id,n\n007,2\n", expect=2).stderr
-    assert "line 2" in refused and "leading zeros" in refused and "another engine" in refused
+    assert "line 2" in refused and "leading zeros" in refused and "alter --retype" in refused
     assert_holds(project, "a.t", "id n", [(7, 1)])
     warned = load(project, "a.t", "id,n\n7,03\n").stderr
     assert "table's column is numeric" in warned and "n:string" not in warned

@@ -152,7 +152,7 @@ TEST_F(FilesTest, TheTargetGivesTypesAndSpellingAndMayBePromoted) {
   options.may_promote = false;
   EXPECT_THAT(load_text("f.csv", text, options).rows, ElementsAre("1|1.00|0.5|2"));
   for (const std::string_view part :
-       {"f.csv, line 2: column id: '3000000000' does not fit int", "another engine", "--on-error quarantine"}) {
+       {"f.csv, line 2: column id: '3000000000' does not fit int", "alter --retype", "--on-error quarantine"}) {
     EXPECT_TRUE(fails_with(ErrorKind::Input, part, [&] { load_strictly({folder_ / "f.csv"}, options); }));
   }
 }
