@@ -12,6 +12,13 @@ SPARK_JARS=(org.apache.iceberg:iceberg-{spark-runtime-4.1_2.13,aws-bundle}:1.12.
 SPARK_JARS+=(org.apache.spark:spark-{sql,token-provider}-kafka-0-10_2.13:4.1.1 org.apache.kafka:kafka-clients:3.9.1)
 SPARK_JARS+=(org.apache.commons:commons-pool2:2.12.1)
 AZURITE=azurite@3.35.0
+# What the page is built with: a package, its module, and the checksum of its archive.
+PAGE_LIBRARIES=(
+  "@dagrejs/dagre@3.1.5 dagre.esm.js dc352ee4e09d57d057d1770426dde7a3e5a736cbf6b82dda228e8abf5929df89"
+  "morphdom@2.7.8 morphdom-esm.js 06bfcd3edc6dcb0fcaa4e6f2aab28656830fd29816bfc96553c6d221bfab4bf3"
+)
+# The wheel has a module for each of these, and one for all later ones.
+OLDER_PYTHONS=(3.10 3.11)
 FAKE_GCS_SERVER=github.com/fsouza/fake-gcs-server@v1.56.1
 
 say() { printf '\033[1m==> %s\033[0m\n' "$*" >&2; }
@@ -98,6 +105,26 @@ install_toolchain() {
   [ -f "$PREFIX/include/duckdb.h" ] || install_duckdb_header
 }
 
+# They are compiled into the program, so that the page asks for nothing from outside. Node is only to fetch them.
+install_page_libraries() (
+  local folder=$PREFIX/share/floeline-page scratch=$PREFIX/page-scratch library package module sum archive
+  say "Installing the page's libraries"
+  mkdir -p "$scratch"
+  cd "$scratch"
+  echo "- nodejs=22" >environment.yml
+  create_environment "$scratch/node" environment.yml
+  rm -rf "$folder"
+  for library in "${PAGE_LIBRARIES[@]}"; do
+    read -r package module sum <<<"$library"
+    archive=$(PATH=$scratch/node/bin:$PATH npm pack --cache "$scratch/npm" --no-update-notifier --loglevel error "$package")
+    has_checksum "$archive" "$sum" || die "$package has the wrong checksum"
+    mkdir -p "$folder/${archive%.tgz}"
+    tar -xzOf "$archive" package/LICENSE >"$folder/${archive%.tgz}/LICENSE"
+    tar -xzOf "$archive" "package/dist/$module" >"$folder/$module"
+  done
+  rm -rf "$scratch"
+)
+
 install_python_extras() {
   say "Installing scripts/requirements.txt"
   rm -f "$PREFIX"/.extras-*
@@ -158,6 +185,23 @@ install_neighbours() {
     --requirement "$ROOT/scripts/package/requirements.txt"
 }
 
+install_older_pythons() {
+  local version scratch=$FLOELINE_OLDER_PYTHONS.yml
+  say "Installing Python ${OLDER_PYTHONS[*]} into $FLOELINE_OLDER_PYTHONS"
+  for version in "${OLDER_PYTHONS[@]}"; do
+    echo "- python=$version" >"$scratch"
+    create_environment "$FLOELINE_OLDER_PYTHONS/$version" "$scratch"
+  done
+  rm "$scratch"
+}
+
+install_dbt() {
+  say "Installing scripts/dbt/requirements.txt into $FLOELINE_DBT_PREFIX"
+  python -m venv --clear --system-site-packages --without-pip "$FLOELINE_DBT_PREFIX"
+  "$FLOELINE_DBT_PREFIX/bin/python" -m pip install --quiet --root-user-action ignore --no-warn-conflicts \
+    --requirement "$ROOT/scripts/dbt/requirements.txt"
+}
+
 # Everything a build needs.
 activate() {
   choose_cache
@@ -166,6 +210,7 @@ activate() {
   export SPARK_LOCAL_IP=127.0.0.1 PIP_DISABLE_PIP_VERSION_CHECK=1
   PREFIX=$ENVIRONMENTS/env-$(digest <"$ROOT/environment.yml")
   once "$PREFIX/.complete" install_toolchain
+  once "$PREFIX/.page-$(digest <<<"${PAGE_LIBRARIES[*]}")" install_page_libraries
   export PATH=$PREFIX/bin:$PATH FLOELINE_PREFIX=$PREFIX FLOELINE_CACHE=$CACHE
   export CCACHE_DIR=$CACHE/ccache CCACHE_BASEDIR=$ROOT CCACHE_NOHASHDIR=true
 }
@@ -182,6 +227,20 @@ activate_neighbours() {
   FLOELINE_NEIGHBOURS=$ENVIRONMENTS/neighbours-$(cat "$ROOT/environment.yml" "$ROOT/scripts/package/requirements.txt" | digest)
   export FLOELINE_NEIGHBOURS
   once "$FLOELINE_NEIGHBOURS/.complete" install_neighbours
+}
+
+# A folder for each, whose headers the wheel is built with, and on which it is tested.
+activate_older_pythons() {
+  FLOELINE_OLDER_PYTHONS=$ENVIRONMENTS/pythons-$(digest <<<"${OLDER_PYTHONS[*]}")
+  export FLOELINE_OLDER_PYTHONS
+  once "$FLOELINE_OLDER_PYTHONS/.complete" install_older_pythons
+}
+
+# dbt pins many libraries, so it has an environment of its own, on top of the toolchain's.
+activate_dbt() {
+  FLOELINE_DBT_PREFIX=$ENVIRONMENTS/dbt-$(cat "$ROOT/environment.yml" "$ROOT/scripts/dbt/requirements.txt" | digest)
+  export FLOELINE_DBT_PREFIX DO_NOT_TRACK=1 DBT_SEND_ANONYMOUS_USAGE_STATS=false
+  once "$FLOELINE_DBT_PREFIX/.complete" install_dbt
 }
 
 # Spark stays off PATH: scripts/spark_rig.py starts it from FLOELINE_SPARK_PREFIX.

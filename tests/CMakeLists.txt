@@ -43,6 +43,9 @@ add_dependencies(unit_tests simulation_test)
 
 add_executable(cpp_processors e2e/cpp_processors.cc)
 target_link_libraries(cpp_processors PRIVATE floeline_library)
+add_executable(cpp_session ../examples/cpp/session.cc)
+target_link_libraries(cpp_session PRIVATE floeline_library)
+add_dependencies(cpp_processors cpp_session)
 
 # The Python tests start most commands through it. Under a sanitizer each gets a new process.
 if(NOT FLOELINE_SANITIZE)

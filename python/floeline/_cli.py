@@ -1,36 +1,22 @@
 """The command line, in a process that has Python."""
 
-import os
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 from typing import NoReturn
 
 from floeline import _errors, _native
 from floeline._loading import Loader
+from floeline._options import Path, encoded
 
-type Word = str | os.PathLike[str]
 
-
-def run_command(
-    words: Sequence[Word],
-    spark: object = None,
-    take_result: Callable[[bytes], None] | None = None,
-    owns_process: bool = False,
-) -> int:
+def run_command(words: Sequence[Path], spark: object = None, owns_process: bool = False) -> int:
     _errors.take_cause()
-    return _native.run_command(encoded(words), Loader().load, spark, take_result, owns_process)
+    return _native.run_command([encoded(word) for word in words], Loader().load, spark, owns_process)
 
 
-def encoded(words: Sequence[Word]) -> list[bytes]:
-    line = [os.fsencode(word) for word in words]
-    if any(b"\0" in word for word in line):
-        raise _errors.InputError("usage", "An argument holds a NUL character")
-    return line
-
-
-def main(argv: Sequence[Word] | None = None, spark: object = None) -> int:
+def main(argv: Sequence[Path] | None = None, spark: object = None) -> int:
     """Runs a command line, without the program's name, in this process, and gives its exit code.
 
     `--engine spark` uses the session `spark`, if there is one.

@@ -4,9 +4,9 @@ import sysconfig
 import threading
 import traceback
 from pathlib import Path
-from typing import Any, ClassVar, NoReturn
+from typing import ClassVar, NoReturn
 
-from floeline._result import Result
+from floeline._result import Result, parsed
 
 
 class Error(Exception):
@@ -88,20 +88,13 @@ def describe(exception: BaseException, origin: str) -> tuple[str, str, str]:
     return "", _encodable(message), "Mend the code or its input, and run it again."
 
 
-def raise_native(*parts: bytes) -> NoReturn:
+def raise_native(result: bytes, *parts: bytes) -> NoReturn:
+    """`result` is the JSON of the run that failed, or empty."""
     kind, message, hint = (part.decode(errors="backslashreplace") for part in parts)
     cause = take_cause()
     if isinstance(cause, KeyboardInterrupt):
         raise cause
-    raise error_of(kind, message, hint) from cause
-
-
-def failure_in(report: dict[str, Any], result: Result | None) -> Error:
-    """The exception for a result in JSON that has an error."""
-    fields = report["error"]
-    error = error_of(fields["kind"], fields["message"], fields.get("hint") or "", result)
-    error.__cause__ = take_cause()
-    return error
+    raise error_of(kind, message, hint, parsed(Result, result) if result else None) from cause
 
 
 def _is_machinery(frame: traceback.FrameSummary) -> bool:

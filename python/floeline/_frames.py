@@ -14,7 +14,7 @@ from floeline._errors import InputError, TransientError
 from floeline._executor import RETRY_MARK, Outcome, Terms, outcome_of
 from floeline._processor import ArrowStream, Loaded
 
-type Batches = Iterator[pa.RecordBatch]
+Batches = Iterator[pa.RecordBatch]
 
 
 def call(session: Any, processor: Loaded, inputs: Sequence[tuple[ArrowStream, list[bytes]]], terms: Terms) -> Any:

@@ -1,5 +1,7 @@
 """A target's transformation as a Python function."""
 
+from __future__ import annotations
+
 import functools
 import inspect
 import json
@@ -7,12 +9,17 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Protocol, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Protocol, TypeAlias, TypedDict, TypeVar, overload
 
 from floeline._errors import InputError
 from floeline._version import version_of
 
-type Names = str | Sequence[str]
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+Names: TypeAlias = str | Sequence[str]
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 class ArrowStream(Protocol):
@@ -34,7 +41,7 @@ def as_list(names: Names) -> list[str]:
     return listed
 
 
-class Processor[**P, R]:
+class Processor(Generic[P, R]):
     """What `@floeline.processor` makes of a function. Calling it calls the function, as a unit test would."""
 
     def __init__(self, function: Callable[P, R], takes_frames: bool, declared: Declaration) -> None:
@@ -74,11 +81,11 @@ def _inputs_of(function: Callable[..., object], named: Mapping[str, str]) -> dic
 
 
 class Decorator(Protocol):
-    def __call__[**P, R](self, function: Callable[P, R], /) -> Processor[P, R]: ...
+    def __call__(self, function: Callable[P, R], /) -> Processor[P, R]: ...
 
 
 @overload
-def processor[**P, R](function: Callable[P, R], /) -> Processor[P, R]: ...
+def processor(function: Callable[P, R], /) -> Processor[P, R]: ...
 @overload
 def processor(**declared: Unpack[Declaration]) -> Decorator: ...
 def processor(function: Callable[..., object] | None = None, /, **declared: Unpack[Declaration]) -> object:
@@ -97,7 +104,7 @@ def processor(function: Callable[..., object] | None = None, /, **declared: Unpa
 
 
 @overload
-def spark_processor[**P, R](function: Callable[P, R], /) -> Processor[P, R]: ...
+def spark_processor(function: Callable[P, R], /) -> Processor[P, R]: ...
 @overload
 def spark_processor(**declared: Unpack[Declaration]) -> Decorator: ...
 def spark_processor(function: Callable[..., object] | None = None, /, **declared: Unpack[Declaration]) -> object:

@@ -11,12 +11,14 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 from floeline import _errors, _native
 from floeline._executor import RETRY_MARK, Outcome, Terms
 from floeline._loading import registry
 from floeline._processor import ArrowStream, Loaded
+
+Result = TypeVar("Result")
 
 POLL_S = 0.05
 DEFAULTS = {
@@ -255,7 +257,7 @@ class _Concatenation:
         return values
 
 
-def _in_thread[Result](action: Callable[[], Result]) -> Result:
+def _in_thread(action: Callable[[], Result]) -> Result:
     """Runs the action off the main thread, where PySpark would install its own Ctrl-C handler."""
     with ThreadPoolExecutor(1) as pool:
         return pool.submit(action).result()

@@ -8,6 +8,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "base/text.h"
+#include "floeline/results.h"
+#include "spark.h"
 
 namespace floeline::python {
 namespace {
@@ -99,6 +101,25 @@ std::shared_ptr<const exec::Processor> to_processor(nb::handle loaded) {
   return std::make_shared<const exec::Processor>(declaration_of(loaded).processor);
 }
 
+app::Host host_of(nb::handle load, nb::handle spark) {
+  return {.load_python =
+              [load = share(nb::borrow(load))](const std::string& reference, const std::string& folder,
+                                               bool runs_on_spark) {
+                return with_python("Loading " + reference, ErrorKind::Config, [&] {
+                  return declaration_of((*load)(as_bytes(reference), as_bytes(folder), runs_on_spark));
+                });
+              },
+          .open_scheduler =
+              [spark = share(nb::borrow(spark))] {
+                return with_python("Starting Spark", ErrorKind::Config, [&] { return open_scheduler(*spark); });
+              }};
+}
+
+bool is_main_thread() {
+  const nb::object threading = nb::module_::import_("threading");
+  return threading.attr("current_thread")().is(threading.attr("main_thread")());
+}
+
 void interrupt_processor() {
   if (running_processors > 0) {
     PyErr_SetInterrupt();
@@ -107,15 +128,20 @@ void interrupt_processor() {
 
 void translate_errors() {
   nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
-    try {
-      std::rethrow_exception(thrown);
-    } catch (const Error& error) {
+    const auto raise = [](std::string_view result, std::string_view kind, std::string_view message,
+                          std::string_view hint) {
       try {
-        errors_function("raise_native")(as_bytes(to_string(error.kind())), as_bytes(error.message()),
-                                        as_bytes(error.hint()));
+        errors_function("raise_native")(as_bytes(result), as_bytes(kind), as_bytes(message), as_bytes(hint));
       } catch (nb::python_error& raised) {
         raised.restore();
       }
+    };
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const Error& error) {
+      raise("", to_string(error.kind()), error.message(), error.hint());
+    } catch (const Failure& failure) {
+      raise(failure.result ? failure.result->json : "", failure.kind, failure.what(), failure.hint);
     }
   });
 }

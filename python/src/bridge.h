@@ -45,6 +45,11 @@ auto with_python(const std::string& origin, ErrorKind kind, const Action& action
 app::LoadedProcessor declaration_of(nb::handle loaded);
 std::shared_ptr<const exec::Processor> to_processor(nb::handle loaded);
 
+/// The Host through which commands call back into Python. `spark` is a session or None.
+app::Host host_of(nb::handle load, nb::handle spark);
+
+bool is_main_thread();
+
 /// Raises KeyboardInterrupt in a processor, if one is running. Safe in a signal handler, without the GIL.
 void interrupt_processor();
 

@@ -1,3 +1,5 @@
+#include "api/rows.h"
+
 #include <atomic>
 
 #include <arrow/c/bridge.h>
@@ -49,7 +51,7 @@ class OnceReader final : public arrow::RecordBatchReader {
   bool has_taken_ = false;
 };
 
-struct Rows {
+struct BoundRows {
   std::shared_ptr<OnceReader::Shared> shared;
 };
 
@@ -63,16 +65,27 @@ nb::capsule capsule_of(std::unique_ptr<Exported> exported, const char* name) {
   });
 }
 
-nb::capsule export_stream(const Rows& rows, nb::handle /*requested_schema*/) {
+nb::capsule export_stream(const BoundRows& rows, nb::handle /*requested_schema*/) {
   auto stream = std::make_unique<ArrowArrayStream>();
   exec::check(arrow::ExportRecordBatchReader(std::make_shared<OnceReader>(rows.shared), stream.get()));
   return capsule_of(std::move(stream), kStreamCapsule);
 }
 
-nb::capsule export_schema(const Rows& rows) {
+nb::capsule export_schema(const BoundRows& rows) {
   auto schema = std::make_unique<ArrowSchema>();
   exec::check(arrow::ExportSchema(*rows.shared->rows.schema, schema.get()));
   return capsule_of(std::move(schema), kSchemaCapsule);
+}
+
+/// Unlike a library that reads the stream, it raises our own exceptions.
+nb::object read_all(const BoundRows& rows) {
+  exec::RowStream whole;
+  {
+    const nb::gil_scoped_release released;
+    exec::RowStream stream = api::stream_of(std::make_shared<OnceReader>(rows.shared));
+    whole = api::stream_of(api::table_of(stream));
+  }
+  return nb::module_::import_("pyarrow").attr("table")(to_python(std::move(whole)));
 }
 
 Error unreadable(const arrow::Status& status, const std::string& origin) {
@@ -85,7 +98,7 @@ Error unreadable(const arrow::Status& status, const std::string& origin) {
 }  // namespace
 
 nb::object to_python(exec::RowStream rows) {
-  return nb::cast(Rows{std::make_shared<OnceReader::Shared>(std::move(rows))});
+  return nb::cast(BoundRows{std::make_shared<OnceReader::Shared>(std::move(rows))});
 }
 
 exec::RowStream from_python(nb::handle rows, const std::string& origin) {
@@ -121,8 +134,9 @@ exec::RowStream from_python(nb::handle rows, const std::string& origin) {
 }
 
 void bind_rows(nb::module_& module) {
-  nb::class_<Rows>(module, "Rows", "A stream of Arrow rows, which can be read once.")
+  nb::class_<BoundRows>(module, "Rows", "A stream of Arrow rows, which can be read once.")
       .def("__arrow_c_stream__", export_stream, nb::arg("requested_schema").none() = nb::none())
+      .def("read_all", read_all)
       .def("__arrow_c_schema__", export_schema);
 }
 

@@ -82,13 +82,14 @@ class Packager:
     def wheel(self, metadata: Path) -> Path:
         folder = metadata.parent
         self.install(folder, "--component", "python")
+        self.install(folder, "--component", "older_pythons")
         # The loader would take another wheel's library of the same name for ours, or ours for theirs.
-        ours = [folder / "floeline/_native.abi3.so", folder / "floeline" / AZURE]
+        ours = [*folder.glob("floeline/_native.*.so"), folder / "floeline" / AZURE]
         libraries = elf.needed_by(ours, self.libraries | self.trimmed)
         renamed = {name: name.replace(".so", "-floeline.so", 1) for name in libraries}
         glibc = self.bundle(libraries, ours, folder / "floeline.libs", renamed)
         shutil.copytree(self.scratch / "third-party", metadata / "licenses/third-party")
-        tag = f"cp312-abi3-manylinux_2_{glibc}_x86_64"
+        tag = f"cp310-abi3-manylinux_2_{glibc}_x86_64"
         (metadata / "WHEEL").write_text(
             f"Wheel-Version: 1.0\nGenerator: floeline\nRoot-Is-Purelib: false\nTag: {tag}\n"
         )

@@ -34,6 +34,9 @@ def write_licences(libraries: Iterable[Path], prefix: Path, installer: str, fold
         infos |= _fetch_again(missing, installer)
     folder.mkdir(parents=True)
     lines = [f"{record['name']} {record['version']}: {record['license']}\n" for record in records]
+    for licence in sorted(prefix.glob("share/floeline-page/*/LICENSE")):
+        shutil.copytree(licence.parent, folder / licence.parent.name)
+        lines.append(f"{licence.parent.name}, its makers' build, in the page: MIT\n")
     (folder / "README.txt").write_text(HEADING + "".join(lines))
     for name, info in infos.items():
         if (info / "licenses").is_dir():

@@ -56,6 +56,7 @@ public class RestCatalog {
           Map.entry(JacksonException.class, 400),
           Map.entry(NoSuchNamespaceException.class, 404),
           Map.entry(NoSuchTableException.class, 404),
+          Map.entry(NoSuchViewException.class, 404),
           Map.entry(NotFoundException.class, 404),
           Map.entry(UnsupportedOperationException.class, 406),
           Map.entry(AlreadyExistsException.class, 409),
@@ -105,6 +106,10 @@ public class RestCatalog {
       return TableIdentifier.of(namespace(), decode(path.group("table")));
     }
 
+    TableIdentifier view() {
+      return TableIdentifier.of(namespace(), decode(path.group("view")));
+    }
+
     String pageSize() {
       return query.getOrDefault("pageSize", query.containsKey("pageToken") ? PAGE_SIZE : "1000000000");
     }
@@ -144,12 +149,18 @@ public class RestCatalog {
     database.setAutoCommit(false);
     addNamespaceRoutes();
     addTableRoutes();
+    addViewRoutes();
   }
 
   private JdbcCatalog open(String prefix) {
     JdbcCatalog catalog = new JdbcCatalog(ignored -> files, ignored -> pool, true);
     catalog.initialize(
-        "rest-" + prefix, Map.of("uri", DATABASE_URI, "warehouse", warehouse + "/" + prefix, "jdbc.strict-mode", "true"));
+        "rest-" + prefix,
+        Map.of(
+            "uri", DATABASE_URI,
+            "warehouse", warehouse + "/" + prefix,
+            "jdbc.strict-mode", "true",
+            "jdbc.schema-version", "V1"));
     return catalog;
   }
 
@@ -220,6 +231,20 @@ public class RestCatalog {
             CatalogHandlers.updateTable(call.catalog, change.identifier(), change);
           }
         });
+  }
+
+  private void addViewRoutes() {
+    routes.put(
+        Endpoint.V1_LIST_VIEWS,
+        call -> CatalogHandlers.listViews(call.catalog, call.namespace(), call.query.get("pageToken"), call.pageSize()));
+    routes.put(
+        Endpoint.V1_CREATE_VIEW,
+        call -> CatalogHandlers.createView(call.catalog, call.namespace(), call.request(CreateViewRequest.class)));
+    routes.put(Endpoint.V1_LOAD_VIEW, call -> CatalogHandlers.loadView(call.catalog, call.view()));
+    routes.put(
+        Endpoint.V1_UPDATE_VIEW,
+        call -> CatalogHandlers.updateView(call.catalog, call.view(), call.request(UpdateTableRequest.class)));
+    command(Endpoint.V1_DELETE_VIEW, call -> CatalogHandlers.dropView(call.catalog, call.view()));
   }
 
   private void command(Endpoint endpoint, Command command) {

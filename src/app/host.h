@@ -33,8 +33,6 @@ struct Host {
   std::function<std::unique_ptr<cluster::Scheduler>()> open_scheduler;
   /// If set, gives the traceback of the latest failure in users' code, once.
   std::function<std::string()> take_traceback;
-  /// If set, it is given each result in place of standard output, and failures are left to it to show.
-  std::function<void(const std::string& text)> take_result;
 };
 
 }  // namespace floeline::app

@@ -36,8 +36,9 @@ std::int64_t most_growth_bytes(const RuntimeOptions& options, const MemoryBudget
 Runtime::Runtime(const RuntimeOptions& options, observability::Stream& stream, const std::atomic<bool>& stop_requested,
                  std::unique_ptr<cluster::Scheduler> scheduler)
     : stream_(stream),
-      memory_(options.memory_limit_bytes.value_or(MemoryBudget::default_limit_bytes())),
-      memory_watch_(exec::watch_memory(memory_, most_growth_bytes(options, memory_))),
+      memory_(options.memory_limit_bytes.value_or(MemoryBudget::default_limit_bytes()), options.concurrency),
+      most_growth_bytes_(most_growth_bytes(options, memory_)),
+      memory_watch_(exec::watch_memory(memory_, most_growth_bytes_)),
       pool_(thread_count(options, memory_)),
       context_{.clock = clock_,
                .random = random_,
@@ -46,7 +47,7 @@ Runtime::Runtime(const RuntimeOptions& options, observability::Stream& stream, c
                .events = stream.events(),
                .stop_requested = stop_requested,
                .spill_dir = options.spill_dir.value_or(remote::first_variable({"TMPDIR"}).value_or("/tmp"))},
-      catalogs_(config::configured_catalogs(context_, options.config_file, options.catalog)),
+      catalogs_(config::configured_catalogs(context_, options.config_file, options.catalog, options.env)),
       scheduler_(std::move(scheduler)),
       environment_{.context = context_,
                    .catalogs = catalogs_,
@@ -59,7 +60,8 @@ Runtime::Runtime(const RuntimeOptions& options, observability::Stream& stream, c
                          pool_.threads(), *options.threads, format_bytes(memory_.limit_bytes()));
   }
   add(std::make_unique<observability::HistoryWriter>(environment_));
-  if (auto lineage = observability::lineage_outlet(context_)) {
+  // An environment's runs would pass for production's.
+  if (auto lineage = options.env.empty() ? observability::lineage_outlet(context_) : nullptr) {
     add(std::move(lineage));
   }
   if (options.metrics.write_emf) {
@@ -73,6 +75,14 @@ Runtime::Runtime(const RuntimeOptions& options, observability::Stream& stream, c
 Runtime::~Runtime() {
   for (const auto& outlet : outlets_) {
     stream_.remove(*outlet);
+  }
+}
+
+void Runtime::watch_memory(bool watches) {
+  memory_watch_ = {};
+  memory_.set_exceeded(false);
+  if (watches) {
+    memory_watch_ = exec::watch_memory(memory_, most_growth_bytes_);
   }
 }
 

@@ -22,6 +22,10 @@ struct RuntimeOptions {
   std::optional<std::string> spill_dir;
   std::optional<std::string> config_file;
   std::string catalog;
+  /// `--env`, or empty.
+  std::string env;
+  /// How many runtimes share the memory limit.
+  int concurrency = 1;
   MetricsOptions metrics;
   /// `--engine spark`
   bool runs_on_spark = false;
@@ -38,6 +42,10 @@ class Runtime {
 
   [[nodiscard]] const pipeline::Environment& environment() const { return environment_; }
 
+  /// The limit is on how far the process grows from when the watch starts. A program that keeps a runtime for many
+  /// commands has it watch only during those, since what the program takes in between is its own.
+  void watch_memory(bool watches);
+
  private:
   void add(std::unique_ptr<observability::Outlet> outlet);
   void serve_metrics(const MetricsOptions& options);
@@ -46,6 +54,7 @@ class Runtime {
   SystemClock clock_;
   SystemRandom random_;
   MemoryBudget memory_;
+  std::int64_t most_growth_bytes_;
   std::jthread memory_watch_;
   ThreadPool pool_;
   Context context_;

@@ -5,6 +5,7 @@
 
 #include "base/iso_time.h"
 #include "base/text.h"
+#include "env/names.h"
 #include "iceberg/metadata/metadata_json.h"
 #include "observability/times.h"
 
@@ -26,7 +27,7 @@ iceberg::Table open_table(const pipeline::Environment& environment, const std::s
         address.contains("://") ? io::MappedStorage(table.storage, mappings).map(address) : address;
     table.metadata = std::make_shared<iceberg::TableMetadata>(iceberg::read_metadata(*table.storage, location));
   } else {
-    const auto name = config::TableRef::parse(address);
+    const config::TableRef name = env::table_to_read(environment.catalogs, config::TableRef::parse(address));
     table = environment.catalogs.of(name).load(name.name);
   }
   if (!mappings.empty()) {

@@ -29,7 +29,7 @@ enum class ErrorKind : std::uint8_t {
 };
 
 /// A finer reason than the kind, for a caller that can then give better advice.
-enum class ErrorCause : std::uint8_t { Other, QueryDoesNotBind };
+enum class ErrorCause : std::uint8_t { Other, QueryDoesNotParse, QueryDoesNotBind, QueryFailedOnValue, CannotContinue };
 
 /// The kind's name in JSON output, such as "not_found".
 std::string_view to_string(ErrorKind kind);

@@ -19,6 +19,11 @@ int MemoryBudget::affordable_threads(int cores) const {
   return static_cast<int>(std::min<std::int64_t>(cores, affordable));
 }
 
+int MemoryBudget::affordable_runs(int wanted) const {
+  constexpr std::int64_t kBytesPerRun = 1'000'000'000;
+  return static_cast<int>(std::clamp<std::int64_t>(limit_bytes_ / parts_ / kBytesPerRun, 1, std::max(wanted, 1)));
+}
+
 bool Reservation::try_grow(std::int64_t bytes) {
   // The allocators and libraries hold about this much that no share counts. Rows that wait make room most cheaply.
   constexpr std::int64_t kUncountedBytes = 100'000'000;

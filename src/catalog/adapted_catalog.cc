@@ -117,6 +117,8 @@ class AdaptedCatalog final : public Catalog {
   }
 
   std::vector<TableName> list() override { return catalog_->list(); }
+  std::vector<TableName> list_in(const std::string& name_space) override { return catalog_->list_in(name_space); }
+  ViewCatalog* views() override { return catalog_->views(); }
   std::vector<TableName> list_near(const TableName& name) override { return catalog_->list_near(name); }
 
   iceberg::Table prepare(const TableName& name, const iceberg::TableDefinition& definition) override {

@@ -36,6 +36,12 @@ TableName TableName::parse(std::string_view text) {
   return {std::string(text.substr(0, dot)), std::string(text.substr(dot + 1))};
 }
 
+std::vector<TableName> Catalog::list_in(const std::string& name_space) {
+  std::vector<TableName> names = list();
+  std::erase_if(names, [&](const TableName& name) { return name.name_space != name_space; });
+  return names;
+}
+
 iceberg::Table Catalog::load(const TableName& name) {
   if (auto table = find(name)) {
     return std::move(*table);

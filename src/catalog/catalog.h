@@ -2,6 +2,7 @@
 
 #include "iceberg/metadata/table.h"
 #include "iceberg/metadata/updates.h"
+#include "iceberg/metadata/view.h"
 
 namespace floeline::catalog {
 
@@ -48,6 +49,22 @@ struct Abilities {
   bool keeps_history = true;
   /// In format v2. Deletion vectors are another matter.
   bool takes_position_deletes = true;
+  /// It is production's, and the command runs under --env.
+  bool is_read_only = false;
+};
+
+/// The views of a catalog, which share its names with its tables. Thread-safe.
+class ViewCatalog {
+ public:
+  virtual ~ViewCatalog() = default;
+
+  virtual std::optional<iceberg::View> find(const TableName& name) = 0;
+  virtual std::vector<TableName> list() = 0;
+  virtual std::vector<TableName> list_in(const std::string& name_space) = 0;
+  /// Creates the view and its namespace, or gives it a new version. Throws Usage if a table has the name.
+  virtual void put(const TableName& name, const iceberg::View& view) = 0;
+  /// Does nothing if there is no such view.
+  virtual void drop(const TableName& name) = 0;
 };
 
 /// Names tables and swaps their metadata atomically. Thread-safe.
@@ -57,6 +74,9 @@ class Catalog {
 
   virtual std::optional<iceberg::Table> find(const TableName& name) = 0;
   virtual std::vector<TableName> list() = 0;
+  virtual std::vector<TableName> list_in(const std::string& name_space);
+  /// Null if the catalog has no views.
+  virtual ViewCatalog* views() { return nullptr; }
 
   /// A table that is not in the catalog yet but has its place, so that files can be written before it is created.
   /// A catalog that gives a table its place only by creating it does so here, and leaves it empty. The ids of fields

@@ -1,7 +1,7 @@
 #include "cli/arguments.h"
 
-#include "app/export_rows.h"
 #include "app/init_command.h"
+#include "app/queries/export_rows.h"
 #include "app/table_address.h"
 #include "base/iso_time.h"
 #include "base/text.h"
@@ -9,6 +9,8 @@
 #include "cli/flags.h"
 #include "cli/lifecycle_flags.h"
 #include "cli/maintenance_flags.h"
+#include "cli/project_flags.h"
+#include "env/names.h"
 #include "pipeline/modes/write_mode.h"
 
 namespace floeline::cli {
@@ -37,16 +39,10 @@ void add_common(CLI::App& app, Arguments& arguments) {
   app::RuntimeOptions& runtime = arguments.runtime;
   flags.text("--config", "FILE", "Catalog settings, in place of the nearest floeline.yaml", runtime.config_file);
   flags.text("--catalog", "NAME", "The catalog of tables that name none", runtime.catalog);
-  flags.value(
-      "--threads", "N", "By default, every core; past 2, one for each 250MB of the memory limit", [&](Text text) {
-        runtime.threads =
-            static_cast<int>(within(parse_integer(text), 1, 1024, "--threads", text, "a number from 1 to 1024"));
-      });
+  flags.value("--threads", "N", "By default, every core; past 2, one for each 250MB of the memory limit",
+              [&](Text text) { runtime.threads = app::threads_of(text); });
   flags.value("--memory-limit", "SIZE", "Past it, rows spill to disk. By default, half of what there is",
-              [&](Text text) {
-                runtime.memory_limit_bytes = within(parse_size_bytes(text), std::int64_t{16} << 20, INT64_MAX / 2,
-                                                    "--memory-limit", text, "a size of at least 16MB, such as 2GB");
-              });
+              [&](Text text) { runtime.memory_limit_bytes = app::memory_limit_bytes_of(text); });
   flags.text("--spill-dir", "DIR", "Where rows spill. By default, $TMPDIR or /tmp", runtime.spill_dir);
   flags.choice("--log-format", {"text", "json"}, "The form of what goes to standard error",
                [&](std::size_t format) { arguments.logs_as_json = format == 1; });
@@ -116,85 +112,13 @@ void add_load(Flags& flags, pipeline::LoadOptions& load) {
                [&](std::size_t place) { target.format_version = static_cast<int>(place) + 2; });
 }
 
-void add_pipeline_path(Flags& flags, std::string& path) {
-  flags.text("PIPELINE", "", "A pipeline file, or a folder of them", path)->required();
-}
-
-/// Gives --at.
-CLI::Option* add_run_options(Flags& flags, pipeline::RunOptions& options) {
-  CLI::Option* full = flags.flag("--full", "Recompute sync targets whole, and publish the difference", options.full);
-  flags.text("--where", "PREDICATE", "Recompute the rows of sync targets that pass it", options.where)->excludes(full);
-  flags.repeated("--adopt", "HOW", "Start on a table without usable state: recompute, mirror or SOURCE=SNAPSHOT",
-                 options.adopt);
-  flags.flag("--replace-rules", "Make each target's sequence_by and on_update, or none, its table's",
-             options.replaces_rules);
-  return flags.value("--at", "TIME", "What now() is in queries and audits. By default, the present", [&](Text text) {
-    options.at_ms =
-        within(app::parse_time_ms(text), INT64_MIN, INT64_MAX, "--at", text, "a time such as 2026-03-01T00:00:00Z");
-  });
-}
-
-void add_backfill(Flags& flags, pipeline::RunOptions& options, CLI::Option* follow) {
-  const auto add = [&](Text name, Text help, std::int64_t pipeline::DayRange::* end) {
-    return flags
-        .value(name, "DATE", help,
-               [&options, name, end](Text text) {
-                 const std::optional<Instant> time = parse_instant(text);
-                 pipeline::DayRange range =
-                     options.backfill.value_or(pipeline::DayRange{.first = INT64_MIN, .last = INT64_MAX});
-                 range.*end =
-                     within(time && time->form == Instant::Form::Date ? std::optional(time->days()) : std::nullopt,
-                            INT32_MIN, INT32_MAX, name, text, "a date such as 2026-03-01");
-                 if (range.last < range.first) {
-                   throw Error(ErrorKind::Usage, "--to is before --from");
-                 }
-                 options.backfill = range;
-               })
-        ->excludes(follow, "--full", "--where", "--stage");
-  };
-  CLI::Option* from =
-      add("--from", "Backfill: recompute the partitions from this day, one by one", &pipeline::DayRange::first);
-  from->needs(add("--to", "The backfill's last day", &pipeline::DayRange::last)->needs(from));
-}
-
-void add_run(Flags& flags, app::RunCommand& run) {
-  add_pipeline_path(flags, run.path);
-  CLI::Option* at = add_run_options(flags, run.options);
-  CLI::Option* follow = add_follow(flags, run.follows, run.interval_ms, "1s")->excludes(at);
-  CLI::Option* resync =
-      flags.repeated("--resync", "SINK", "Send a sink every row again, and delete the rest", run.resync);
-  flags.flag("--stage", "Stop on the audited branch, for `floeline publish` to go on from", run.options.stage)
-      ->excludes(follow, resync);
-  flags.flag("--resume", "Run a pipeline that a rollback has paused", run.options.resume);
-  flags.repeated("--waive", "AUDIT", "Publish this once even if the audit fails, and record that", run.options.waived);
-  add_backfill(flags, run.options, follow);
-}
-
-void add_status(Flags& flags, app::StatusCommand& status) {
-  flags.text("PIPELINE", "", "A pipeline file, or a folder. By default, pipelines/ or else this one", status.path);
-  flags.value("--max-lag", "DURATION", "Exit with 3 if a source or a sink is further behind", [&](Text text) {
-    status.max_lag_ms =
-        within(parse_duration_ms(text), 0, INT64_MAX, "--max-lag", text, "a duration such as 30m or 2h");
-  });
-  flags.value("--runs", "N", "How many past runs to show. By default, 5", [&](Text text) {
-    status.runs = within(parse_integer(text), 1, 1000, "--runs", text, "a number from 1 to 1000");
-  });
-}
-
-void add_ui(Flags& flags, ui::UiCommand& ui) {
-  flags.text("PIPELINE", "", "A pipeline file, or a folder. By default, pipelines/ or else this one", ui.path);
-  flags.value("--port", "N", "By default 8327, or any other if that is taken", [&](Text text) {
-    ui.port = static_cast<int>(within(parse_integer(text), 0, 65535, "--port", text, "a number from 0 to 65535"));
-  });
-}
-
 void add_completion(Flags& flags, PrintText& script) {
   flags.choice("SHELL", kShells, "", [&](std::size_t shell) { script.text = completion_script(shell); })->required();
 }
 
 CLI::Option* add_as_of(Flags& flags, std::optional<std::string>& time) {
   return flags.value("--as-of", "TIME", "Read as it was then, in UTC unless a zone is given", [&time](Text text) {
-    within(app::parse_time_ms(text), INT64_MIN, INT64_MAX, "--as-of", text, "a time such as 2026-03-01T09:30:00Z");
+    app::time_ms_of("--as-of", text);
     time = text;
   });
 }
@@ -222,8 +146,8 @@ void add_sql(Flags& flags, app::SqlOptions& sql) {
   flags.text("QUERY", "", "One SELECT in DuckDB's dialect, over tables named as namespace.table", sql.query)
       ->required();
   flags.repeated("--with", "NAME=TABLE[@REF]",
-                 "Name a table at a branch, tag, snapshot or time, or its changes as @FROM..TO", sql.with);
-  add_as_of(flags, sql.as_of);
+                 "Name a table at a branch, tag, snapshot or time, or its changes as @FROM..TO", sql.scope.with);
+  add_as_of(flags, sql.scope.as_of);
 }
 
 class Parser {
@@ -235,37 +159,27 @@ class Parser {
     add<InitCommand>("init", "Write a small working project", "my-project", [](Flags& flags, InitCommand& init) {
       flags.text("DIR", "", "By default, this folder", init.folder);
     });
-    add_engine(add<pipeline::LoadOptions>("load", "Publish files into a table",
-                                          "raw.videos day-1.csv --identifier video_id", add_load));
-    add_engine(add<app::RunCommand>("run", "Bring a pipeline's targets up to its sources", "pipelines/", add_run));
-    add<app::StatusCommand>("status", "Show lag, recent runs and the last failure", "pipelines/ --max-lag 2h",
-                            add_status);
-    add<PublishCommand>("publish", "Publish what run --stage left on its branches", "pipelines/channels.yaml",
-                        [](Flags& flags, PublishCommand& publish) { add_pipeline_path(flags, publish.path); });
-    add<RollbackCommand>("rollback", "Return a pipeline to an earlier run, and pause it", "pipelines/channels.yaml",
-                         [](Flags& flags, RollbackCommand& rollback) {
-                           flags.text("PIPELINE", "", "A pipeline file", rollback.path)->required();
-                           flags.text("--to", "RUN", "By default, the run before the latest", rollback.run_id);
-                         });
-    add<ReplayCommand>("replay", "Try quarantined records again", "pipelines/videos.yaml",
-                       [](Flags& flags, ReplayCommand& replay) {
-                         add_pipeline_path(flags, replay.path);
-                         flags.text("--where", "PREDICATE",
-                                    "Only those that pass it, over the quarantine table's columns", replay.where);
-                       });
-    add<PlanCommand>("plan", "Show what run would read, and why", "pipelines/channels.yaml",
-                     [](Flags& flags, PlanCommand& plan) {
-                       add_pipeline_path(flags, plan.path);
-                       add_run_options(flags, plan.options);
-                     });
-    add<VerifyCommand>("verify", "Recompute a pipeline's targets and compare", "pipelines/channels.yaml",
-                       [](Flags& flags, VerifyCommand& verify) { add_pipeline_path(flags, verify.path); });
-    add<TestCommand>("test", "Run a pipeline's given/expect fixtures", "pipelines/",
-                     [](Flags& flags, TestCommand& test) { add_pipeline_path(flags, test.path); });
-    add_row_output(
-        add<app::SqlOptions>("sql", "Query the catalog's tables", "\"SELECT count(*) FROM raw.videos\"", add_sql));
-    add_row_output(add<app::ScanOptions>("scan", "Print a table's rows",
-                                         "raw.videos --where \"views > 1000\" -o popular.csv", add_scan));
+    add_engine(add_env(add<pipeline::LoadOptions>("load", "Publish files into a table",
+                                                  "raw.videos day-1.csv --identifier video_id", add_load)));
+    add_engine(
+        add_env(add<app::RunCommand>("run", "Bring a pipeline's targets up to its sources", "pipelines/", add_run)));
+    add_env(add<app::StatusCommand>("status", "Show lag, recent runs and the last failure", "pipelines/ --max-lag 2h",
+                                    add_status));
+    add_env(add<app::PublishCommand>("publish", "Publish what run --stage left on its branches",
+                                     "pipelines/channels.yaml", add_only_project));
+    add_env(add<app::RollbackCommand>("rollback", "Return a pipeline to an earlier run, and pause it",
+                                      "pipelines/channels.yaml", add_rollback));
+    add_env(add<app::ReplayCommand>("replay", "Try quarantined records again", "pipelines/videos.yaml", add_replay));
+    add_env(add<app::PlanCommand>("plan", "Show what run would read, and why", "pipelines/channels.yaml", add_plan));
+    add_env(add<app::VerifyCommand>("verify", "Recompute a pipeline's targets and compare", "pipelines/channels.yaml",
+                                    add_only_project));
+    add<app::TestCommand>("test", "Run a pipeline's given/expect fixtures", "pipelines/", add_only_project);
+    add_env(add<app::DiffCommand>("diff", "Show how an environment's tables differ from production's",
+                                  "pipelines/ --env dev", add_only_project));
+    add_row_output(add_env(
+        add<app::SqlOptions>("sql", "Query the catalog's tables", "\"SELECT count(*) FROM raw.videos\"", add_sql)));
+    add_row_output(add_env(add<app::ScanOptions>("scan", "Print a table's rows",
+                                                 "raw.videos --where \"views > 1000\" -o popular.csv", add_scan)));
     add_row_output(add<app::ChangesOptions>("changes", "Print a table's net changes",
                                             "raw.videos --from 3051729675574597004", add_changes));
     add_row_output(add<app::HistoryOptions>(
@@ -276,8 +190,8 @@ class Parser {
                                  "raw.videos --rename-column views=view_count", add_alter);
     add<lifecycle::EraseCommand>("erase", "Remove rows from every file and table that holds them",
                                  "raw.users --where \"id = 7\" --downstream pipelines/ --yes", add_erase);
-    add<lifecycle::DropCommand>("drop", "Drop a table, and all that Floeline keeps for it", "raw.videos --purge --yes",
-                                add_drop);
+    add_env(add<lifecycle::DropCommand>("drop", "Drop a table, and all that Floeline keeps for it",
+                                        "raw.videos --purge --yes", add_drop));
     add_engine(add<app::MaintainCommand>("maintain", "Compact tables, and keep their metadata small",
                                          "raw.videos --dry-run", add_maintain));
     add<app::DoctorCommand>("doctor", "Show a table's health, and what would mend it", "raw.videos", add_doctor);
@@ -288,7 +202,8 @@ class Parser {
               ->expected(0, -1)
               ->allow_extra_args();
         });
-    add<ui::UiCommand>("ui", "Serve a read-only page of pipelines, runs and table health", "pipelines/", add_ui);
+    add_env(
+        add<ui::UiCommand>("ui", "Serve a read-only page of pipelines, runs and table health", "pipelines/", add_ui));
     add<PrintText>("schema", "Print the JSON Schema of pipeline files, for editors", "> pipeline.schema.json",
                    [](Flags&, PrintText& schema) { schema.text = app::pipeline_schema(); });
     add<PrintText>("completion", "Print a script that completes commands in a shell", "bash > floeline.bash",
@@ -335,6 +250,13 @@ class Parser {
     add_common(command, arguments_);
     command.callback([this, options] { arguments_.command = std::move(*options); });
     names_.push_back(name);
+    return command;
+  }
+
+  CLI::App& add_env(CLI::App& command) {
+    Flags(command).value("--env", "NAME",
+                         "Use that environment's tables, in the namespaces NAME_*, and write no others",
+                         [this](Text name) { env::check_name(arguments_.runtime.env = name); });
     return command;
   }
 

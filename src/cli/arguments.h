@@ -2,13 +2,14 @@
 
 #include <variant>
 
-#include "app/history_command.h"
 #include "app/maintain_command.h"
-#include "app/read_commands.h"
+#include "app/project/project_commands.h"
+#include "app/project/run_command.h"
+#include "app/project/status_command.h"
+#include "app/queries/history_command.h"
+#include "app/queries/read_commands.h"
 #include "app/relocate_command.h"
-#include "app/run_command.h"
 #include "app/runtime.h"
-#include "app/status_command.h"
 #include "data/write/row_output.h"
 #include "lifecycle/alter.h"
 #include "lifecycle/drop.h"
@@ -25,35 +26,12 @@ struct PrintText {
 struct InitCommand {
   std::string folder = ".";
 };
-struct PublishCommand {
-  std::string path;
-};
-struct RollbackCommand {
-  std::string path;
-  std::optional<std::string> run_id;
-};
-struct ReplayCommand {
-  std::string path;
-  std::optional<std::string> where;
-};
-
-struct PlanCommand {
-  std::string path;
-  pipeline::RunOptions options;
-};
-struct VerifyCommand {
-  std::string path;
-};
-struct TestCommand {
-  std::string path;
-};
-
 using Command =
-    std::variant<PrintText, InitCommand, pipeline::LoadOptions, app::RunCommand, PublishCommand, RollbackCommand,
-                 PlanCommand, VerifyCommand, TestCommand, app::ScanOptions, app::ChangesOptions, app::SqlOptions,
-                 app::MaintainCommand, app::DoctorCommand, app::StatusCommand, ui::UiCommand, app::RelocateCommand,
-                 ReplayCommand, app::HistoryOptions, lifecycle::AlterCommand, lifecycle::DropCommand,
-                 lifecycle::EraseCommand>;
+    std::variant<PrintText, InitCommand, pipeline::LoadOptions, app::RunCommand, app::PublishCommand,
+                 app::RollbackCommand, app::PlanCommand, app::VerifyCommand, app::TestCommand, app::ScanOptions,
+                 app::ChangesOptions, app::SqlOptions, app::MaintainCommand, app::DoctorCommand, app::StatusCommand,
+                 ui::UiCommand, app::RelocateCommand, app::ReplayCommand, app::HistoryOptions, lifecycle::AlterCommand,
+                 lifecycle::DropCommand, lifecycle::EraseCommand, app::DiffCommand>;
 
 struct Arguments {
   Command command;

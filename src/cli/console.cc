@@ -55,8 +55,8 @@ Console::Console(Clock& clock, observability::Stream& stream, bool as_json)
 
 Console::~Console() { stream_.remove(*this); }
 
-void Console::message(const Event& event) {
-  log(event.kind == Event::Kind::Warning ? "warning" : "info", event.text, stream_.current_run(), {});
+void Console::message(const Event& event, const pipeline::RunIdentity& run) {
+  log(event.kind == Event::Kind::Warning ? "warning" : "info", event.text, run, {});
 }
 
 void Console::show(const Error& error, const pipeline::RunIdentity& run, const std::string& traceback) {
@@ -84,6 +84,7 @@ void Console::run_ended(const observability::WatchedRun& run, const pipeline::Ru
     fields["event"] = "run_ended";
     // The error is logged on a line of its own.
     fields.erase("error");
+    fields.erase("targets");
     for (Json& audit : fields["audits"]) {
       audit.erase("columns");
       audit.erase("sample");
@@ -118,7 +119,7 @@ void Console::log(std::string_view level, std::string_view text, const pipeline:
   const auto label = [&](std::string_view word, int colour) {
     return has_colour_ ? fmt::format("\033[1;{}m{}:\033[0m ", colour, word) : fmt::format("{}: ", word);
   };
-  // A terminal shows only one run at a time, so its lines need not name the run.
+  // On a terminal, the tables that the lines name are enough to tell the runs apart.
   const std::string origin = is_terminal_ || run.id.empty() ? "" : fmt::format("[{} {}] ", run.pipeline, run.id);
   std::string line =
       fmt::format("{}{}{}", origin, level == "info" ? "" : label(level, level == "error" ? 31 : 33), text);
@@ -163,12 +164,11 @@ void Console::draw_bar() {
 
 void Console::log_progress() {
   const std::optional<observability::Progress> progress = stream_.progress();
-  const pipeline::RunIdentity run = stream_.current_run();
   // Short runs, as under --follow, log no progress: their result says enough.
-  if (!progress || clock_.now_ms() - run.time_ms < kLogProgressEvery.count() / 2) {
+  if (!progress || clock_.now_ms() - progress->run.time_ms < kLogProgressEvery.count() / 2) {
     return;
   }
-  log("info", fmt::format("{}: {}", progress->stage, pace_of(*progress)), run,
+  log("info", fmt::format("{}: {}", progress->stage, pace_of(*progress)), progress->run,
       {{"event", "progress"},
        {"stage", progress->stage},
        {"done", progress->done},

@@ -19,7 +19,7 @@ class Console final : public observability::Outlet {
   /// Erases the progress bar. Call it before writing to standard output.
   void clear_progress();
 
-  void message(const Event& event) override;
+  void message(const Event& event, const pipeline::RunIdentity& run) override;
   void stages_changed() override;
   void work_began(const observability::WatchedRun& run) override;
   void run_ended(const observability::WatchedRun& run, const pipeline::RunResult& result) override;

@@ -4,9 +4,8 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "app/export_rows.h"
 #include "app/init_command.h"
-#include "app/processors.h"
+#include "app/queries/export_rows.h"
 #include "base/file_descriptor.h"
 #include "base/text.h"
 #include "cli/arguments.h"
@@ -16,15 +15,7 @@
 #include "cli/views/maintenance_views.h"
 #include "cli/views/status_views.h"
 #include "cli/views/views.h"
-#include "config/spark_settings.h"
-#include "pipeline/checks/fixtures.h"
-#include "pipeline/definition/dependencies.h"
-#include "pipeline/definition/pipeline_file.h"
-#include "pipeline/publish/delivery.h"
-#include "pipeline/publish/publish_staged.h"
-#include "pipeline/publish/rollback.h"
-#include "pipeline/replay/replay.h"
-#include "pipeline/upkeep.h"
+#include "env/drop.h"
 
 namespace floeline::cli {
 namespace {
@@ -53,19 +44,25 @@ int exit_code_of(ErrorKind kind) {
 }
 
 /// What kept the line from being printed, if anything did.
-std::optional<Error> try_to_print(const app::Host& host, const std::string& text) {
-  if (host.take_result) {
-    host.take_result(text);
-  } else if (std::fwrite((text + "\n").data(), 1, text.size() + 1, stdout) <= text.size() || std::fflush(stdout) != 0) {
+std::optional<Error> try_to_print(const std::string& text) {
+  if (std::fwrite((text + "\n").data(), 1, text.size() + 1, stdout) <= text.size() || std::fflush(stdout) != 0) {
     return file_error("write", "standard output");
   }
   return std::nullopt;
 }
 
 void show_error(const app::Host& host, Console& console, const Error& error, const pipeline::RunIdentity& run = {}) {
-  if (!host.take_result) {
-    console.show(error, run, host.take_traceback ? host.take_traceback() : "");
+  console.show(error, run, host.take_traceback ? host.take_traceback() : "");
+}
+
+int exit_code_of(std::optional<ErrorKind> failure) { return failure ? exit_code_of(*failure) : kSuccess; }
+
+app::RuntimeOptions runtime_options(const Arguments& arguments, Console& console) {
+  app::RuntimeOptions options = arguments.runtime;
+  if (arguments.logs_metrics) {
+    options.metrics.write_emf = [&console](const std::string& line) { console.write_line(line); };
   }
+  return options;
 }
 
 /// Runs each kind of command, shows its result, and gives its exit code.
@@ -73,7 +70,11 @@ class Dispatcher {
  public:
   Dispatcher(const Arguments& arguments, const app::Host& host, observability::Stream& stream, Console& console,
              const std::atomic<bool>& stop_requested)
-      : arguments_(arguments), host_(host), stream_(stream), console_(console), stop_requested_(stop_requested) {}
+      : arguments_(arguments),
+        host_(host),
+        stream_(stream),
+        console_(console),
+        workspace_(runtime_options(arguments, console), stream, stop_requested, host) {}
 
   /// A result that cannot be printed stops no work, and hides no other failure.
   int run() {
@@ -97,37 +98,22 @@ class Dispatcher {
   int operator()(const pipeline::LoadOptions& options) {
     const pipeline::RunResult result = pipeline::load(environment(), options);
     const int code = show_run(result);
-    if (const iceberg::Table* table = pipeline::settled_table(options.target, result)) {
-      for (const maintenance::MaintenanceResult& done : pipeline::keep_up(environment(), options.target, *table)) {
-        log_maintenance(done);
-      }
-    }
+    app::keep_up_after(environment(), options.target, result, maintenance_log());
     return code;
   }
 
-  int operator()(const PublishCommand& command) { return for_each_pipeline(command.path, pipeline::publish_staged); }
-
-  int operator()(const ReplayCommand& command) {
-    return for_each_pipeline(command.path, std::bind_back(pipeline::replay, command.where));
-  }
-
-  int operator()(const RollbackCommand& command) {
-    const std::vector<config::Pipeline> pipelines = loaded_pipelines(command.path);
-    if (pipelines.size() != 1) {
-      throw Error(ErrorKind::Usage, "{} holds {}, and rollback takes one", command.path,
-                  format_count(std::ssize(pipelines), "pipeline"))
-          .with_hint("Name its file. Pipelines that read its targets follow at their next run.");
-    }
-    return show_run(deliver_after(
-        pipelines.front(), [&] { return pipeline::rollback(environment(), pipelines.front(), command.run_id); }));
-  }
-
   int operator()(const app::RunCommand& command) {
-    const std::vector<config::Pipeline> pipelines = ordered_pipelines(command.path);
-    const auto failure = app::run_pipelines(
-        environment(), command, pipelines, [this](const pipeline::RunResult& result) { show_run(result); },
-        [this](const maintenance::MaintenanceResult& result) { log_maintenance(result); });
-    return failure ? exit_code_of(*failure) : kSuccess;
+    return exit_code_of(app::run(workspace_, command, run_view(), maintenance_log()));
+  }
+
+  int operator()(const app::PublishCommand& command) {
+    return exit_code_of(app::publish(workspace_, command, run_view()));
+  }
+  int operator()(const app::ReplayCommand& command) {
+    return exit_code_of(app::replay(workspace_, command, run_view()));
+  }
+  int operator()(const app::RollbackCommand& command) {
+    return exit_code_of(app::rollback(workspace_, command, run_view()));
   }
 
   int operator()(const app::StatusCommand& command) {
@@ -150,47 +136,37 @@ class Dispatcher {
     return kSuccess;
   }
 
-  int operator()(const PlanCommand& command) {
-    const std::vector<config::Pipeline> pipelines = ordered_pipelines(command.path);
-    pipeline::PlannedTables planned;
-    for (const config::Pipeline& pipeline : pipelines) {
-      show(PlanReport{.pipeline = pipeline.name,
-                      .targets = pipeline::explain(environment(), pipeline, command.options, pipelines, planned)});
-    }
+  int operator()(const app::PlanCommand& command) {
+    app::plan(workspace_, command, [this](const PlanReport& report) { show(report); });
     return kSuccess;
   }
 
-  int operator()(const VerifyCommand& command) {
+  int operator()(const app::DiffCommand& command) {
+    app::diff(workspace_, command, [this](const DiffReport& report) { show(report); });
+    return kSuccess;
+  }
+
+  int operator()(const app::VerifyCommand& command) {
     bool differs = false;
     bool verified_any = false;
-    for (const config::Pipeline& pipeline : ordered_pipelines(command.path)) {
-      const VerifyReport report{.pipeline = pipeline.name, .targets = pipeline::verify(environment(), pipeline)};
+    app::verify(workspace_, command, [&](const VerifyReport& report) {
       show(report);
       differs |= report.differs();
       verified_any |= std::ranges::any_of(report.targets, [](const auto& target) { return !target.skipped; });
-    }
+    });
     return differs ? kCheckFailed : verified_any ? kSuccess : exit_code_of(ErrorKind::Unsupported);
   }
 
-  int operator()(const TestCommand& command) {
+  int operator()(const app::TestCommand& command) {
     int passed = 0;
     int failed = 0;
-    for (const config::Pipeline& pipeline : loaded_pipelines(command.path)) {
-      for (const config::Fixture& fixture : pipeline.tests) {
-        const TestReport report{.pipeline = pipeline.name,
-                                .name = fixture.name,
-                                .failure = pipeline::run_fixture(environment().context, pipeline, fixture)};
-        show(report);
-        if (const std::string traceback = host_.take_traceback ? host_.take_traceback() : ""; !traceback.empty()) {
-          events_.info("{}", trim(traceback));
-        }
-        ++(report.failure ? failed : passed);
+    app::test(workspace_, command, [&](const TestReport& report) {
+      show(report);
+      if (const std::string traceback = host_.take_traceback ? host_.take_traceback() : ""; !traceback.empty()) {
+        events_.info("{}", trim(traceback));
       }
-    }
-    if (passed + failed == 0) {
-      throw Error(ErrorKind::Usage, "{} has no tests", command.path)
-          .with_hint("Add a list of given and expect under tests: in a pipeline file.");
-    }
+      ++(report.failure ? failed : passed);
+    });
     events_.info("{} passed, {} failed", passed, failed);
     return failed > 0 ? kCheckFailed : kSuccess;
   }
@@ -203,7 +179,7 @@ class Dispatcher {
         console_.show(*result.error);
       }
     });
-    return failure ? exit_code_of(*failure) : kSuccess;
+    return exit_code_of(failure);
   }
 
   int operator()(const app::DoctorCommand& command) {
@@ -222,16 +198,11 @@ class Dispatcher {
     return show_done(lifecycle::alter(environment(), command), command.consent);
   }
   int operator()(const lifecycle::DropCommand& command) {
-    return show_done(lifecycle::drop(environment(), command), command.consent);
+    return show_done(env::drop_table_or_env(environment(), command), command.consent);
   }
 
   int operator()(const lifecycle::EraseCommand& command) {
-    std::vector<config::Pipeline> pipelines;
-    for (const std::string& path : command.downstream) {
-      pipelines.append_range(loaded_pipelines(path));
-    }
-    pipelines = pipeline::in_dependency_order(environment().catalogs, std::move(pipelines));
-    return show_done(lifecycle::erase(environment(), command, pipelines), command.consent);
+    return show_done(app::erase(workspace_, command), command.consent);
   }
 
   int operator()(const app::HistoryOptions& options) { return emit(app::history(environment(), options)); }
@@ -240,36 +211,14 @@ class Dispatcher {
   int operator()(const app::SqlOptions& options) { return emit(app::query(environment(), options)); }
 
  private:
-  const pipeline::Environment& environment() {
-    if (!runtime_) {
-      app::RuntimeOptions options = arguments_.runtime;
-      if (arguments_.logs_metrics) {
-        options.metrics.write_emf = [this](const std::string& line) { console_.write_line(line); };
-      }
-      runtime_.emplace(options, stream_, stop_requested_, options.runs_on_spark ? host_.open_scheduler() : nullptr);
-    }
-    return runtime_->environment();
-  }
+  const pipeline::Environment& environment() { return workspace_.environment(); }
 
-  /// Ready to be planned.
-  std::vector<config::Pipeline> loaded_pipelines(const std::string& path) {
-    std::vector<config::Pipeline> pipelines = pipeline::load_pipelines(path);
-    app::load_processors(host_, pipelines, arguments_.runtime.runs_on_spark);
-    if (arguments_.runtime.runs_on_spark) {
-      for (config::Pipeline& pipeline : pipelines) {
-        pipeline.spark = config::spark_of(pipeline, environment().spark);
-      }
-    }
-    return pipelines;
-  }
-
-  std::vector<config::Pipeline> ordered_pipelines(const std::string& path) {
-    std::vector<config::Pipeline> pipelines = loaded_pipelines(path);
-    return pipeline::in_dependency_order(environment().catalogs, std::move(pipelines));
+  app::RunReporter run_view() {
+    return [this](const pipeline::RunResult& result) { show_run(result); };
   }
 
   void print_line(const std::string& text) {
-    if (std::optional<Error> failure = try_to_print(host_, text)) {
+    if (std::optional<Error> failure = try_to_print(text)) {
       print_failure_ = std::move(failure);
     }
   }
@@ -292,27 +241,6 @@ class Dispatcher {
     return exit_code_of(ErrorKind::Usage);
   }
 
-  /// It stops at the first that fails, but not for a sink.
-  int for_each_pipeline(
-      const std::string& path,
-      const std::function<pipeline::RunResult(const pipeline::Environment&, const config::Pipeline&)>& run) {
-    int code_of_sinks = kSuccess;
-    for (const config::Pipeline& pipeline : ordered_pipelines(path)) {
-      const pipeline::RunResult result = deliver_after(pipeline, [&] { return run(environment(), pipeline); });
-      const int code = show_run(result);
-      if (result.error) {
-        return code;
-      }
-      code_of_sinks = code_of_sinks == kSuccess ? code : code_of_sinks;
-    }
-    return code_of_sinks;
-  }
-
-  pipeline::RunResult deliver_after(const config::Pipeline& pipeline, const std::function<pipeline::RunResult()>& run) {
-    return pipeline::watched(environment(), pipeline,
-                             [&] { return pipeline::Delivery(environment(), pipeline).around(run); });
-  }
-
   int show_run(const pipeline::RunResult& result) {
     if (arguments_.json || !result.error || !result.is_load) {
       show(result);
@@ -329,16 +257,7 @@ class Dispatcher {
     return failure ? exit_code_of(failure->kind()) : kSuccess;
   }
 
-  /// Standard output has one result for each pipeline, so this goes to the log.
-  void log_maintenance(const maintenance::MaintenanceResult& result) {
-    stream_.tell([&](observability::Outlet& outlet) { outlet.maintained(result); });
-    if (result.error) {
-      events_.warn("Maintenance failed, which does not affect the run: {}. {}", result.error->message(),
-                   result.error->hint());
-    } else if (result.outcome() != "up_to_date") {
-      events_.info("{}", as_text(result));
-    }
-  }
+  app::MaintenanceReporter maintenance_log() { return std::bind_front(log_maintenance, std::ref(stream_)); }
 
   int emit(exec::RowStream rows) {
     const Context& context = environment().context;
@@ -357,39 +276,21 @@ class Dispatcher {
   const app::Host& host_;
   observability::Stream& stream_;
   Console& console_;
-  const std::atomic<bool>& stop_requested_;
   Events& events_ = stream_.events();
-  std::optional<app::Runtime> runtime_;
+  app::Workspace workspace_;
   std::optional<Error> print_failure_;
-};
-
-/// What a command's rows are read in.
-struct RowsWorld {
-  RowsWorld(const Arguments& arguments, const std::atomic<bool>& stop_requested)
-      : console(clock, stream, arguments.logs_as_json), runtime(arguments.runtime, stream, stop_requested) {}
-
-  SystemClock clock;
-  observability::Stream stream{clock};
-  Console console;
-  app::Runtime runtime;
-  exec::RowStream rows;
 };
 
 }  // namespace
 
-exec::RowStream open_rows(std::span<const char* const> words, const std::atomic<bool>& stop_requested) {
-  const Arguments arguments = parse_arguments(words);
-  auto world = std::make_unique<RowsWorld>(arguments, stop_requested);
-  const pipeline::Environment& environment = world->runtime.environment();
-  if (const auto* scan = std::get_if<app::ScanOptions>(&arguments.command)) {
-    world->rows = app::scan(environment, *scan);
-  } else if (const auto* changes = std::get_if<app::ChangesOptions>(&arguments.command)) {
-    world->rows = app::changes(environment, *changes);
-  } else {
-    world->rows = app::query(environment, std::get<app::SqlOptions>(arguments.command));
+void log_maintenance(observability::Stream& stream, const maintenance::MaintenanceResult& result) {
+  stream.tell([&](observability::Outlet& outlet) { outlet.maintained(result); });
+  if (result.error) {
+    stream.events().warn("Maintenance failed, which does not affect the run: {}. {}", result.error->message(),
+                         result.error->hint());
+  } else if (result.outcome() != "up_to_date") {
+    stream.events().info("{}", as_text(result));
   }
-  exec::SchemaPtr schema = world->rows.schema;
-  return {.schema = std::move(schema), .batches = [world = std::move(world)] { return world->rows.batches(); }};
 }
 
 int run_command_line(std::span<const char* const> words, const app::Host& host,
@@ -406,7 +307,7 @@ int run_command_line(std::span<const char* const> words, const app::Host& host,
     const Error error = current_error();
     // The arguments may not have parsed, and whoever asked for JSON still expects it.
     if (std::ranges::contains(words, std::string_view("--json"))) {
-      try_to_print(host, as_json(pipeline::RunResult{.error = error}));
+      try_to_print(as_json(pipeline::RunResult{.error = error}));
     }
     show_error(host, console ? *console : console.emplace(clock, stream, false), error);
     return exit_code_of(error.kind());

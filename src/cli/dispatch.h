@@ -5,6 +5,8 @@
 
 #include "app/host.h"
 #include "base/error.h"
+#include "maintenance/maintain.h"
+#include "observability/stream.h"
 
 namespace floeline::cli {
 
@@ -12,7 +14,7 @@ namespace floeline::cli {
 int run_command_line(std::span<const char* const> words, const app::Host& host,
                      const std::atomic<bool>& stop_requested);
 
-/// The rows of a command line of `scan`, `changes` or `sql`. They keep alive all that they need, but for the flag.
-exec::RowStream open_rows(std::span<const char* const> words, const std::atomic<bool>& stop_requested);
+/// For the maintenance that follows a run, whose result alone is printed.
+void log_maintenance(observability::Stream& stream, const maintenance::MaintenanceResult& result);
 
 }  // namespace floeline::cli

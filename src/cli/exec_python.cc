@@ -21,12 +21,14 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kHowToInstall =
-    "Install Floeline's wheel for Python 3.12 or newer, and have that python3 on PATH or name it in FLOELINE_PYTHON.";
+    "Install Floeline's wheel for Python 3.10 or newer, and have that python3 on PATH or name it in FLOELINE_PYTHON.";
 
-/// -P keeps the working folder's files from standing in for modules.
+/// So that the working folder's files do not stand in for modules. Python's -P does that only from 3.11 on.
+#define FLOELINE_SAFE_PATH "import sys; sys.path[:] = filter(None, sys.path); "
+
 std::vector<char*> python_line(const std::string& python, std::initializer_list<const char*> options,
                                std::span<const char* const> rest = {}) {
-  std::vector<char*> line = {const_cast<char*>(python.c_str()), const_cast<char*>("-P")};
+  std::vector<char*> line = {const_cast<char*>(python.c_str())};
   for (const std::span<const char* const> words : {std::span<const char* const>(options), rest}) {
     for (const char* word : words) {
       line.push_back(const_cast<char*>(word));
@@ -43,8 +45,9 @@ bool has_package(const std::string& python) {
     ::posix_spawn_file_actions_addopen(&silenced, stream, "/dev/null", O_RDWR, 0);
   }
   pid_t child = 0;
-  const int failure = ::posix_spawnp(&child, python.c_str(), &silenced, nullptr,
-                                     python_line(python, {"-c", "import floeline._native"}).data(), environ);
+  const int failure =
+      ::posix_spawnp(&child, python.c_str(), &silenced, nullptr,
+                     python_line(python, {"-c", FLOELINE_SAFE_PATH "import floeline._native"}).data(), environ);
   ::posix_spawn_file_actions_destroy(&silenced);
   int status = 0;
   return failure == 0 && ::waitpid(child, &status, 0) == child && status == 0;
@@ -92,7 +95,10 @@ void exec_python(std::span<const char* const> words, std::string_view feature,
     throw;
   }
   throw_if_stopped();
-  ::execvp(python.c_str(), python_line(python, {"-m", "floeline"}, words.subspan(1)).data());
+  ::execvp(
+      python.c_str(),
+      python_line(python, {"-c", FLOELINE_SAFE_PATH "import floeline._cli; floeline._cli.program()"}, words.subspan(1))
+          .data());
   throw Error(ErrorKind::Config, "Cannot start {}: {}", python, std::strerror(errno)).with_hint("{}", kHowToInstall);
 }
 

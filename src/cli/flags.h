@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "app/options.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "io/mapped_storage.h"
@@ -49,14 +50,8 @@ class Flags {
   /// A flag that takes one of `words`. `set` is called with the index of the chosen word.
   CLI::Option* choice(Text name, const std::vector<std::string>& words, Text help,
                       const std::function<void(std::size_t)>& set) {
-    return value(name, join(words, "|"), help, [name, words, set](Text text) {
-      const auto found = std::ranges::find(words, text);
-      if (found == words.end()) {
-        throw Error(ErrorKind::Usage, "{} cannot be '{}'", name, printable(text))
-            .with_hint("It is one of {}.", join(words));
-      }
-      set(found - words.begin());
-    });
+    return value(name, join(words, "|"), help,
+                 [name, words, set](Text text) { set(app::choice_of(name, text, words)); });
   }
 
   CLI::Option* flag(Text name, Text help, const std::function<void()>& set) {
@@ -71,13 +66,7 @@ class Flags {
   CLI::App& app_;
 };
 
-inline std::int64_t within(std::optional<std::int64_t> value, std::int64_t least, std::int64_t most,
-                           std::string_view flag, Text text, std::string_view expected) {
-  if (!value || *value < least || *value > most) {
-    throw Error(ErrorKind::Usage, "{} cannot be '{}'", flag, printable(text)).with_hint("Give {}.", expected);
-  }
-  return *value;
-}
+using app::within;
 
 /// Splits the text at the index `separator`. Throws Usage, showing `form`, if that is npos or 0.
 inline std::pair<std::string, std::string> pair_of(Text text, std::size_t separator, std::string_view flag,

@@ -3,8 +3,8 @@
 namespace floeline::cli {
 namespace {
 
-void add_table(Flags& flags, config::TableRef& table) {
-  flags.value("TABLE", "", "namespace.table", [&table](Text text) { table = config::TableRef::parse(text); })
+CLI::Option* add_table(Flags& flags, config::TableRef& table) {
+  return flags.value("TABLE", "", "namespace.table", [&table](Text text) { table = config::TableRef::parse(text); })
       ->required();
 }
 
@@ -64,7 +64,7 @@ void add_alter(Flags& flags, lifecycle::AlterCommand& alter) {
 }
 
 void add_drop(Flags& flags, lifecycle::DropCommand& drop) {
-  add_table(flags, drop.table);
+  add_table(flags, drop.table)->required(false)->description("namespace.table. With --env, none");
   flags.flag("--purge", "Delete its files too", drop.purges);
   add_consent(flags, "Do it", drop.consent);
 }

@@ -37,10 +37,8 @@ void add_maintain(Flags& flags, app::MaintainCommand& maintain) {
         std::ranges::for_each(split(text, ','),
                               [&](Text column) { options.stats_columns->emplace_back(trim(column)); });
       });
-  flags.value("--expire-older-than", "DURATION", "By default, what the table says, or 5d", [&](Text text) {
-    options.expire_older_than_ms =
-        within(parse_duration_ms(text), 0, INT64_MAX, "--expire-older-than", text, "a duration such as 12h or 5d");
-  });
+  flags.value("--expire-older-than", "DURATION", "By default, what the table says, or 5d",
+              [&](Text text) { options.expire_older_than_ms = app::age_ms_of(text); });
   flags.value("--auto", "MODE", "What the table's writers do unasked from now on: all, lossless or off",
               [&](Text text) { options.auto_mode = maintenance::parse_auto_mode(text, "--auto"); });
   CLI::Option* dry_run = flags.flag("--dry-run", "Show what would be done, and change nothing", options.is_dry_run);

@@ -1,7 +1,7 @@
 #pragma once
 
 // What pipelines have published to a table. It is written in the summary of the snapshot that holds their rows, so a
-// crash cannot separate the two, and a rollback takes both back. docs/guarantees.md gives the stored form.
+// crash cannot separate the two, and a rollback takes both back. docs/stored-state.md gives the form.
 
 #include <map>
 

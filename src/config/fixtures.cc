@@ -87,7 +87,8 @@ NamedRows read_named_rows(const Node& node, std::string_view what, std::span<con
                           const Pipeline& pipeline) {
   NamedRows named;
   for (const Node& entry : entries_of(node)) {
-    if (!std::ranges::contains(names, entry.key)) {
+    // A table that the query names is a source too, which is known only once that is parsed.
+    if (!std::ranges::contains(names, entry.key) && !(what == "source" && entry.key.contains('.'))) {
       throw error_at(entry, "The pipeline has no {} '{}'", what, printable(entry.key))
           .with_hint("{}", suggest(entry.key, names));
     }

@@ -24,6 +24,8 @@ class Source;
 
 namespace floeline::config {
 
+struct Node;
+
 /// `namespace.table` or `catalog:namespace.table`.
 struct TableRef {
   /// Empty for the default catalog.
@@ -131,6 +133,9 @@ struct Target {
   /// None to keep them for ever.
   std::optional<std::int64_t> keep_tombstones_ms;
   OnSchemaChange on_schema_change = OnSchemaChange::Add;
+  /// A `sync` target then has the query's columns in its order, and none that others added, as a table that is replaced
+  /// would.
+  bool has_exact_columns = false;
   std::vector<Audit> audits;
   std::optional<Amount> max_quarantine;
   /// False for `staging: none`. The default depends on what the query reads.
@@ -182,7 +187,11 @@ struct Fixture {
 };
 
 struct Pipeline {
-  /// Letters, digits, `_` and `-`, since it becomes part of branch names. It defaults to the file's name.
+  // A name becomes part of branches' names.
+  static constexpr std::size_t kMaxNameLength = 128;
+  static bool is_allowed_in_name(unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-'; }
+
+  /// It defaults to the file's name.
   std::string name;
   /// The file as the user named it, and its absolute folder.
   std::string file;
@@ -191,6 +200,11 @@ struct Pipeline {
   std::vector<Target> targets;
   std::vector<Fixture> tests;
   std::optional<Spark> spark;
+  /// `spark:` as it is written, which alone shows the settings that it leaves to the project.
+  std::shared_ptr<const Node> spark_keys;
+  std::vector<std::string> tags;
+  /// Why it cannot run. It then has as much as could be read of it, so that those that read its targets are held back.
+  std::optional<Error> fault;
 };
 
 }  // namespace floeline::config

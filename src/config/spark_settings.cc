@@ -83,10 +83,7 @@ Spark configured_spark(const std::optional<std::string>& config_file) {
 }
 
 Spark spark_of(const Pipeline& pipeline, const Spark& project) {
-  // Only the file knows which settings it leaves out.
-  const Node root = pipeline.spark ? load_yaml(pipeline.file) : Node{};
-  const Node* own = root.find("spark");
-  return own == nullptr ? project : read_spark(*own, pipeline.folder, project);
+  return pipeline.spark_keys ? read_spark(*pipeline.spark_keys, pipeline.folder, project) : project;
 }
 
 }  // namespace floeline::config

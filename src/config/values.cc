@@ -34,12 +34,15 @@ bool is_variable_name(std::string_view name) {
 }
 
 /// `reference` is what stands between the braces.
-std::string variable_value(std::string_view reference) {
+std::string variable_value(std::string_view reference, const Variables* variables) {
   const std::size_t mark = reference.find(":-");
   const std::string name(reference.substr(0, mark));
   if (!is_variable_name(name) || reference.contains("${")) {
     throw Error(ErrorKind::Config, "A variable is written wrongly")
         .with_hint("Write ${{NAME}} or ${{NAME:-default}}, or $${{ for the characters themselves.");
+  }
+  if (variables != nullptr && variables->contains(name)) {
+    return variables->at(name).text;
   }
   const char* value = std::getenv(name.c_str());
   if (mark != std::string_view::npos && (value == nullptr || *value == '\0')) {
@@ -80,12 +83,18 @@ Error blame(const Node& node, const Error& error) {
   return error_at(node, "{}", error.message()).with_hint("{}", error.hint());
 }
 
+std::string lines_below(const std::string& place, std::int64_t lines) {
+  const std::size_t colon = place.rfind(':');
+  const std::optional<std::int64_t> line = parse_integer(place.substr(colon + 1));
+  return line ? fmt::format("{}:{}", place.substr(0, colon), *line + lines) : place;
+}
+
 std::string shown(const Node& node) {
   const std::size_t scheme_end = node.raw.find("://");
   return printable(scheme_end == std::string::npos ? node.raw : node.raw.substr(0, scheme_end) + "://…");
 }
 
-std::string expand_variables(std::string_view text) {
+std::string expand_variables(std::string_view text, const Variables* variables) {
   std::string expanded;
   for (std::size_t start = text.find("${"); start != std::string_view::npos; start = text.find("${")) {
     expanded += text.substr(0, start);
@@ -98,7 +107,7 @@ std::string expand_variables(std::string_view text) {
     if (end == std::string_view::npos) {
       throw Error(ErrorKind::Config, "A '${{' is never closed").with_hint("Write $${{ for the characters themselves.");
     }
-    expanded += variable_value(text.substr(start + 2, end - start - 2));
+    expanded += variable_value(text.substr(start + 2, end - start - 2), variables);
     text.remove_prefix(end + 1);
   }
   return expanded += text;
@@ -139,7 +148,7 @@ std::span<const Node> items_of(const Node& node) {
 std::string value_of(const Node& node) {
   const std::string& raw = raw_of(node);
   try {
-    return expand_variables(raw);
+    return expand_variables(raw, node.variables.get());
   } catch (const Error& error) {
     throw blame(node, error);
   }

@@ -24,11 +24,14 @@ Error unsupported(std::string_view what);
 /// An error from a parser that knows no files, as a fault of this value.
 Error blame(const Node& node, const Error& error);
 
+/// "file:line", that many lines further down.
+std::string lines_below(const std::string& place, std::int64_t lines);
+
 /// The value for a message: as written, so that no variable's content shows, and without a URI's credentials.
 std::string shown(const Node& node);
 
-/// Replaces `${VAR}` and `${VAR:-default}` from the environment. `$${` stands for `${`.
-std::string expand_variables(std::string_view text);
+/// Replaces `${VAR}` and `${VAR:-default}` from `variables`, or else the environment. `$${` stands for `${`.
+std::string expand_variables(std::string_view text, const Variables* variables = nullptr);
 
 /// Checks that the node is a map with no keys but these. `what` names it, such as "a target".
 void check_keys(const Node& node, std::string_view what, std::span<const std::string_view> keys);

@@ -3,11 +3,19 @@
 // YAML as a tree that knows where each value stands, so that every complaint can name its line.
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 namespace floeline::config {
+
+struct Variable {
+  std::string text;
+  /// The same value as SQL spells it.
+  std::string literal;
+};
+using Variables = std::map<std::string, Variable>;
 
 struct Node {
   enum class Kind : std::uint8_t { Null, Scalar, List, Map };
@@ -23,6 +31,8 @@ struct Node {
   std::string key;
 
   std::shared_ptr<const std::string> file;
+  /// Those that `${name}` stands for before the environment's. May be null.
+  std::shared_ptr<const Variables> variables;
   /// The line of its key, if it has one.
   int line = 1;
   /// The line on which a scalar's text starts.

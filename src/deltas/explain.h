@@ -29,4 +29,11 @@ struct OperatorExplanation {
 /// `state` is null if the tree has none.
 std::vector<OperatorExplanation> explain(const QueryTree& tree, StateTable* state);
 
+/// How a query is kept from deltas.
+struct TreeExplanation {
+  std::vector<OperatorExplanation> operators;
+  /// How much of its sources' files a recompute reads.
+  std::int64_t recompute_bytes = 0;
+};
+
 }  // namespace floeline::deltas

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "catalog/adapted_catalog.h"
+#include "catalog/env_catalog.h"
 #include "commit/snapshot_summary.h"
 #include "config/catalogs/catalogs.h"
 #include "data/index/table_indexes.h"
@@ -76,7 +77,9 @@ std::string why_files_are_shared(const maintenance::Subject& subject) {
   if (!subject.abilities().keeps_history) {
     return "other branches of its catalog may need its files";
   }
-  return subject.table.metadata->boolean_property("gc.enabled", true)
+  // Only files in its own folder are ever deleted, and those that an environment has borrowed are elsewhere.
+  const iceberg::TableMetadata& metadata = *subject.table.metadata;
+  return metadata.boolean_property("gc.enabled", true) || metadata.properties.contains(catalog::kBorrowedProperty)
              ? ""
              : "it sets gc.enabled to false, so its files may be shared";
 }
@@ -127,6 +130,16 @@ std::vector<PinsOn> pins_of(const pipeline::Environment& environment, const main
   return pins;
 }
 
+Report drop_view(catalog::ViewCatalog& views, const DropCommand& command) {
+  if (command.consent == Consent::Given) {
+    views.drop(command.table.name);
+  }
+  return {.table = command.table.to_string(),
+          .verb = "dropped",
+          .is_done = command.consent == Consent::Given,
+          .changes = {"drop the view " + command.table.to_string()}};
+}
+
 std::string size_of(const iceberg::Table& table) {
   const auto total = [&](const char* key) { return commit::count_in_summary(table.metadata->head(), key).value_or(0); };
   return fmt::format("{} ({}, {})", table.name,
@@ -149,6 +162,11 @@ void drop_table(const Context& context, maintenance::Subject& subject, bool purg
 
 Report drop(const pipeline::Environment& environment, const DropCommand& command) {
   const Context& context = environment.context;
+  if (catalog::ViewCatalog* views = environment.catalogs.of(command.table).views();
+      views != nullptr && !environment.catalogs.of(command.table).find(command.table.name) &&
+      views->find(command.table.name)) {
+    return drop_view(*views, command);
+  }
   maintenance::Subject subject = subject_of(environment, command.table);
   const iceberg::Table table = subject.table;
   if (const std::string reason = why_files_are_shared(subject); command.purges && !reason.empty()) {

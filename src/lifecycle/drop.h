@@ -13,8 +13,8 @@ struct DropCommand {
   Consent consent = Consent::None;
 };
 
-/// Drops a table, the tables beside it, its pins on other tables and its history of runs. The table itself goes last,
-/// so that the same command finishes after a failure.
+/// Drops a view, or a table, the tables beside it, its pins on other tables and its history of runs. The table itself
+/// goes last, so that the same command finishes after a failure.
 Report drop(const pipeline::Environment& environment, const DropCommand& command);
 
 /// One table alone. Its files go only where nothing else can need them.

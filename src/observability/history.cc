@@ -91,7 +91,9 @@ fs::path folder_of_notes() {
 /// The file on this machine for a failure that cannot be recorded in the table. Empty if there is no such folder.
 fs::path local_note_of(const pipeline::Environment& environment, const config::Pipeline& pipeline) {
   const fs::path folder = folder_of_notes();
-  const std::string key = fingerprint(pipeline.folder + environment.catalog_flags).hex().substr(0, kNoteKeyLength);
+  const std::string key = fingerprint(pipeline.folder + environment.catalog_flags + environment.catalogs.env())
+                              .hex()
+                              .substr(0, kNoteKeyLength);
   return folder.empty() ? folder : folder / fmt::format("{}-{}.json", pipeline.name, key);
 }
 
@@ -303,6 +305,17 @@ std::vector<RunRecord> read_history(const pipeline::Environment& environment, co
   return records;
 }
 
+std::optional<RunRecord> read_published_run(std::span<const PublishedTarget> targets, const std::string& id) {
+  // It becomes part of a path.
+  const bool is_id = !id.empty() && id.find_first_not_of("0123456789abcdef") == std::string::npos;
+  for (const PublishedTarget& target : targets) {
+    if (auto record = is_id && target.table.metadata ? RecordSeries(target.table, "", id).read(0) : std::nullopt) {
+      return record;
+    }
+  }
+  return std::nullopt;
+}
+
 std::int64_t erase_from_history(const iceberg::Table& table, std::span<const std::string> pipelines,
                                 const std::function<bool(std::string_view)>& holds_values, bool is_dry_run) {
   std::int64_t changed = 0;
@@ -313,6 +326,8 @@ std::int64_t erase_from_history(const iceberg::Table& table, std::span<const std
       for (pipeline::AuditResult& audit : record->audits) {
         audit.sample.clear();
       }
+      // A reason may quote a value.
+      record->targets.clear();
       record->error = record->error.transform(
           [](const Error& error) { return Error(error.kind(), "What it said went with an erasure"); });
     }

@@ -39,6 +39,9 @@ class HistoryWriter final : public Outlet {
 std::vector<RunRecord> read_history(const pipeline::Environment& environment, const config::Pipeline& pipeline,
                                     std::span<const PublishedTarget> targets, std::size_t limit);
 
+/// The record of a run that published, which outlasts its snapshot. Nothing if `id` is no such run's.
+std::optional<RunRecord> read_published_run(std::span<const PublishedTarget> targets, const std::string& id);
+
 /// Takes the samples of rows and the texts of errors out of the records in the table's folder, and out of those that
 /// this machine has for the pipelines, if `holds_values` says so of them. Gives how many it changed, or would.
 std::int64_t erase_from_history(const iceberg::Table& table, std::span<const std::string> pipelines,

@@ -1,6 +1,8 @@
 #include "observability/lineage.h"
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 
 #include <nlohmann/json.hpp>
 
@@ -120,12 +122,14 @@ class LineageOutlet final : public Outlet {
         sender_(context, std::move(url), std::move(headers)) {}
 
   void work_began(const WatchedRun& run) override {
-    run_uuid_ = context_.random.uuid();
+    const std::scoped_lock lock(mutex_);
+    run_uuids_[run.pipeline->name] = context_.random.uuid();
     send("START", run.started_ms, run, {});
   }
 
   void run_ended(const WatchedRun& run, const pipeline::RunResult& result) override {
     if (run.has_begun_work) {
+      const std::scoped_lock lock(mutex_);
       const std::optional<Error> failure = result.failure();
       const char* unfinished = failure && failure->kind() == ErrorKind::Interrupted ? "ABORT" : "FAIL";
       send(failure ? unfinished : "COMPLETE", run.started_ms + result.duration_ms, run, result);
@@ -153,7 +157,7 @@ class LineageOutlet final : public Outlet {
                             {"eventTime", iso_time(time_ms)},
                             {"producer", kProducer},
                             {"schemaURL", "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/RunEvent"},
-                            {"run", {{"runId", run_uuid_}, {"facets", run_facets}}},
+                            {"run", {{"runId", run_uuids_[run.pipeline->name]}, {"facets", run_facets}}},
                             {"job", {{"namespace", namespace_}, {"name", job}, {"facets", job_facets}}},
                             {"inputs", inputs_of(run)},
                             {"outputs", outputs_of(run, result)}}));
@@ -161,7 +165,9 @@ class LineageOutlet final : public Outlet {
 
   const Context& context_;
   std::string namespace_;
-  std::string run_uuid_;
+  std::mutex mutex_;
+  /// By pipeline.
+  std::map<std::string, std::string> run_uuids_;
   LineageSender sender_;
 };
 

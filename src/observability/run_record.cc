@@ -34,6 +34,35 @@ pipeline::AuditResult audit_in(const Json& json) {
   return audit;
 }
 
+TargetRecord target_in(const Json& json) {
+  TargetRecord target{.table = json.at("table"),
+                      .recompute_reason = json.value("reason", ""),
+                      .deltas = {.recompute_bytes = json.value("recompute_bytes", std::int64_t{0})}};
+  for (const Json& op : json.at("operators")) {
+    target.deltas.operators.push_back({.depth = op.at("depth"),
+                                       .name = op.at("operator"),
+                                       .source = op.value("source", ""),
+                                       .rule = op.at("rule"),
+                                       .is_repeated = op.at("repeated"),
+                                       .stored_rows = optional_from<std::int64_t>(op.value("stored_rows", Json())),
+                                       .most_bytes = optional_from<std::int64_t>(op.value("most_bytes", Json()))});
+  }
+  return target;
+}
+
+Json target_json(const TargetRecord& target) {
+  Json json = {{"table", target.table},
+               {"strategy", target.recompute_reason.empty() ? "incremental" : "recompute"},
+               {"operators", operators_json(target.deltas.operators)}};
+  if (!target.recompute_reason.empty()) {
+    json["reason"] = target.recompute_reason;
+  }
+  if (!target.deltas.operators.empty()) {
+    json["recompute_bytes"] = target.deltas.recompute_bytes;
+  }
+  return json;
+}
+
 RunRecord record_in(const Json& json) {
   RunRecord record{
       .run_id = json.at("run_id"),
@@ -49,6 +78,7 @@ RunRecord record_in(const Json& json) {
   for (const Json& audit : json.at("audits")) {
     record.audits.push_back(audit_in(audit));
   }
+  std::ranges::transform(json.value("targets", Json::array()), std::back_inserter(record.targets), target_in);
   if (json.contains("error")) {
     record.error = error_in(json.at("error"));
   }
@@ -73,6 +103,10 @@ RunRecord RunRecord::of(const pipeline::RunResult& result) {
     record.counts.updated += target.counts.updated;
     record.counts.deleted += target.counts.deleted;
     record.quarantined += target.quarantined;
+    if (target.is_published || target.branch) {
+      record.targets.push_back(
+          {.table = target.table, .recompute_reason = target.recompute_reason.value_or(""), .deltas = target.deltas});
+    }
   }
   return record;
 }
@@ -87,6 +121,24 @@ std::string headline_of(const Error& error) {
 
 Json error_json(const Error& error) {
   return {{"kind", to_string(error.kind())}, {"message", error.message()}, {"hint", error.hint()}};
+}
+
+Json operators_json(std::span<const deltas::OperatorExplanation> operators) {
+  Json list = Json::array();
+  for (const deltas::OperatorExplanation& op : operators) {
+    Json& json = list.emplace_back(
+        Json{{"depth", op.depth}, {"operator", op.name}, {"rule", op.rule}, {"repeated", op.is_repeated}});
+    if (!op.source.empty()) {
+      json["source"] = op.source;
+    }
+    if (op.stored_rows) {
+      json["stored_rows"] = *op.stored_rows;
+    }
+    if (op.most_bytes) {
+      json["most_bytes"] = *op.most_bytes;
+    }
+  }
+  return list;
 }
 
 Json stages_json(std::span<const pipeline::StageTime> stages) {
@@ -126,6 +178,9 @@ Json record_json(const RunRecord& record) {
                  {"quarantined", record.quarantined},
                  {"stages", stages_json(record.stages)},
                  {"audits", audits_json(record.audits)}});
+  }
+  for (const TargetRecord& target : record.targets) {
+    json["targets"].push_back(target_json(target));
   }
   if (record.error) {
     json["error"] = error_json(*record.error);

@@ -5,6 +5,14 @@
 
 namespace floeline::observability {
 
+/// How a run brought one target up to date.
+struct TargetRecord {
+  std::string table;
+  /// Empty if it was incremental.
+  std::string recompute_reason;
+  deltas::TreeExplanation deltas;
+};
+
 /// What the history keeps of a run.
 struct RunRecord {
   std::string run_id;
@@ -19,6 +27,8 @@ struct RunRecord {
   std::vector<pipeline::StageTime> stages;
   std::vector<pipeline::AuditResult> audits;
   std::optional<Error> error;
+  /// Those that had work. Records from the release have none.
+  std::vector<TargetRecord> targets;
 
   static RunRecord of(const pipeline::RunResult& result);
   [[nodiscard]] std::int64_t ended_ms() const { return started_ms + duration_ms.value_or(0); }
@@ -29,6 +39,7 @@ std::string headline_of(const Error& error);
 
 Json record_json(const RunRecord& record);
 Json error_json(const Error& error);
+Json operators_json(std::span<const deltas::OperatorExplanation> operators);
 Json stages_json(std::span<const pipeline::StageTime> stages);
 Json audits_json(std::span<const pipeline::AuditResult> audits);
 

@@ -169,6 +169,38 @@ PipelineStatus measure_status(const pipeline::Environment& environment, const co
   return status;
 }
 
+bool is_paused(const pipeline::Environment& environment, const config::Pipeline& pipeline) try {
+  return std::ranges::any_of(pipeline.targets, [&](const config::Target& config) {
+    const PublishedTarget target = find_published(environment, pipeline, config);
+    return target.state && !target.state->rolled_back_to.empty();
+  });
+} catch (const Error&) {
+  return false;
+}
+
+RunRecord find_run(const pipeline::Environment& environment, const config::Pipeline& pipeline, const std::string& id) {
+  std::vector<PublishedTarget> targets;
+  for (const config::Target& config : pipeline.targets) {
+    targets.push_back(find_published(environment, pipeline, config));
+  }
+  if (std::optional<RunRecord> record = read_published_run(targets, id)) {
+    return *record;
+  }
+  // Most links are to recent runs.
+  for (std::size_t limit = 32;; limit *= 8) {
+    const std::vector<RunRecord> runs = read_history(environment, pipeline, targets, limit);
+    const auto found = std::ranges::find_if(
+        runs, [&](const RunRecord& run) { return run.run_id == id || std::to_string(run.started_ms) == id; });
+    if (found != runs.end()) {
+      return *found;
+    }
+    if (runs.size() < limit) {
+      throw Error(ErrorKind::NotFound, "{} has no record of the run {}", pipeline.name, printable(id))
+          .with_hint("A record goes some time after the snapshot that it belongs to expires.");
+    }
+  }
+}
+
 Json status_json(const PipelineStatus& status) {
   Json json = {{"pipeline", status.name},
                {"file", status.file},

@@ -51,6 +51,12 @@ struct PipelineStatus {
 PipelineStatus measure_status(const pipeline::Environment& environment, const config::Pipeline& pipeline,
                               std::size_t runs);
 
+/// The run with that id or, if it has none, with that `started_ms`. Throws NotFound if its record has gone.
+RunRecord find_run(const pipeline::Environment& environment, const config::Pipeline& pipeline, const std::string& id);
+
 Json status_json(const PipelineStatus& status);
+
+/// By a rollback. False if its targets cannot be read.
+bool is_paused(const pipeline::Environment& environment, const config::Pipeline& pipeline);
 
 }  // namespace floeline::observability

@@ -9,19 +9,32 @@ namespace {
 /// The name under which time outside any stage is counted.
 constexpr std::string_view kPlanning = "Planning";
 
+pipeline::RunIdentity identity_of(const WatchedRun& run) {
+  return {.pipeline = run.pipeline == nullptr ? "" : run.pipeline->name, .id = run.id, .time_ms = run.started_ms};
+}
+
 }  // namespace
 
-Stream::Stream(Clock& clock) : clock_(clock) {
+Stream::Stream(Clock& clock, Stream* parent) : clock_(clock), root_(parent == nullptr ? *this : *parent) {
   events_.listen([this](const Event& event) {
     if (event.kind == Event::Kind::Progress) {
       take_progress(event);
       return;
     }
-    const std::scoped_lock lock(outlets_mutex_);
-    for (Outlet* outlet : outlets_) {
-      outlet->message(event);
+    const std::scoped_lock lock(root_.outlets_mutex_);
+    for (Outlet* outlet : root_.outlets_) {
+      outlet->message(event, current_run());
     }
   });
+  if (parent != nullptr) {
+    const std::scoped_lock lock(root_.mutex_);
+    root_.children_.push_back(this);
+  }
+}
+
+Stream::~Stream() {
+  const std::scoped_lock lock(root_.mutex_);
+  std::erase(root_.children_, this);
 }
 
 void Stream::add(Outlet& outlet) {
@@ -35,7 +48,8 @@ void Stream::remove(const Outlet& outlet) {
 }
 
 void Stream::tell(const std::function<void(Outlet&)>& signal) {
-  for (Outlet* outlet : outlets_) {
+  const std::scoped_lock lock(root_.tell_mutex_);
+  for (Outlet* outlet : root_.outlets_) {
     try {
       signal(*outlet);
     } catch (...) {
@@ -48,12 +62,17 @@ void Stream::tell(const std::function<void(Outlet&)>& signal) {
 
 pipeline::RunIdentity Stream::current_run() const {
   const std::scoped_lock lock(mutex_);
-  return {.pipeline = run_.pipeline == nullptr ? "" : run_.pipeline->name, .id = run_.id, .time_ms = run_.started_ms};
+  return identity_of(run_);
 }
 
 std::optional<Progress> Stream::progress() const {
   const std::scoped_lock lock(mutex_);
   if (open_stages_.empty() && !runs_) {
+    for (const Stream* child : children_) {
+      if (std::optional<Progress> found = child->progress()) {
+        return found;
+      }
+    }
     return std::nullopt;
   }
   const OpenStage& stage = runs_ ? *runs_ : open_stages_.back();
@@ -61,7 +80,8 @@ std::optional<Progress> Stream::progress() const {
                   .done = stage.progress.done,
                   .total = stage.progress.total,
                   .elapsed_ms = clock_.now_ms() - stage.started_ms,
-                  .bytes_read = events_.data_bytes_read - stage.bytes_before};
+                  .bytes_read = events_.data_bytes_read - stage.bytes_before,
+                  .run = identity_of(run_)};
 }
 
 void Stream::charge_time() {
@@ -107,7 +127,8 @@ void Stream::take_progress(const Event& event) {
     }
   }
   begin_work();
-  for (Outlet* outlet : outlets_) {
+  const std::scoped_lock lock(root_.outlets_mutex_);
+  for (Outlet* outlet : root_.outlets_) {
     outlet->stages_changed();
   }
 }
@@ -119,7 +140,8 @@ void Stream::begin_work() {
   }
   const WatchedRun run = run_;
   lock.unlock();
-  for (Outlet* outlet : outlets_) {
+  const std::scoped_lock outlets_lock(root_.outlets_mutex_);
+  for (Outlet* outlet : root_.outlets_) {
     outlet->work_began(run);
   }
 }

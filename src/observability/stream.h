@@ -25,6 +25,8 @@ struct Progress {
   std::int64_t total = 0;
   std::int64_t elapsed_ms = 0;
   std::int64_t bytes_read = 0;
+  /// Whose stage it is.
+  pipeline::RunIdentity run;
 
   [[nodiscard]] std::int64_t bytes_per_second() const { return elapsed_ms == 0 ? 0 : bytes_read * 1000 / elapsed_ms; }
   /// The time left at the pace so far. Empty until a task has finished.
@@ -39,7 +41,7 @@ class Outlet {
   virtual ~Outlet() = default;
 
   // These three are called from any thread, one at a time. They must not throw, wait or emit events.
-  virtual void message(const Event& /*event*/) {}
+  virtual void message(const Event& /*event*/, const pipeline::RunIdentity& /*run*/) {}
   virtual void stages_changed() {}
   /// Called once for a run, unless the run finds nothing to do.
   virtual void work_began(const WatchedRun& /*run*/) {}
@@ -54,7 +56,11 @@ class Outlet {
 /// run they belong to and how long each stage took, and hands them to its outlets. It watches one run at a time.
 class Stream final : public pipeline::RunObserver {
  public:
-  explicit Stream(Clock& clock);
+  /// With a `parent`, it watches a run that goes on beside others, and hands its signals to the parent's outlets.
+  explicit Stream(Clock& clock, Stream* parent = nullptr);
+  ~Stream() override;
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
 
   [[nodiscard]] Events& events() { return events_; }
   /// Call add() and remove() only while no work is going on.
@@ -64,6 +70,7 @@ class Stream final : public pipeline::RunObserver {
 
   // current_run() and progress() are thread-safe. The identity is empty between runs.
   [[nodiscard]] pipeline::RunIdentity current_run() const;
+  /// Of its own run, or else of the first of its children's that is in a stage.
   [[nodiscard]] std::optional<Progress> progress() const;
 
   pipeline::RunResult watch(const config::Pipeline& pipeline, const std::function<pipeline::RunResult()>& run) override;
@@ -84,7 +91,12 @@ class Stream final : public pipeline::RunObserver {
   void charge_time();
 
   Clock& clock_;
+  /// The one that has the outlets, which may be this.
+  Stream& root_;
   Events events_;
+  std::vector<const Stream*> children_;
+  /// Makes tell() one at a time.
+  std::mutex tell_mutex_;
   /// Needed because an outlet's own thread may emit a warning at any time.
   std::mutex outlets_mutex_;
   std::vector<Outlet*> outlets_;

@@ -25,6 +25,7 @@ namespace floeline::pipeline {
 
 class PlannedTables;
 class RunObserver;
+class SharedReads;
 
 std::shared_ptr<engine::Engine> engine_in_process(const Context& context);
 
@@ -50,6 +51,8 @@ struct Environment {
   std::span<const config::Pipeline> later_pipelines;
   /// If set, sources are read as these tables, where they are among them. For planning only.
   const PlannedTables* planned = nullptr;
+  /// If set, it has what other runs have read of the sources that they have in common.
+  const SharedReads* shared_reads = nullptr;
 };
 
 /// With a scheduler, the same environment with an engine on its cluster, which removes what its tasks leave.

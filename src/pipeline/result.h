@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/events.h"
 #include "data/columns/change_type.h"
+#include "deltas/explain.h"
 #include "iceberg/metadata/table.h"
 #include "sinks/report.h"
 
@@ -20,6 +21,8 @@ struct TargetResult {
   std::optional<std::string> branch;
   /// Why the target was recomputed. None if the run was incremental.
   std::optional<std::string> recompute_reason;
+  /// Without operators unless it was worked out from deltas.
+  deltas::TreeExplanation deltas;
   data::ChangeCounts counts;
   std::int64_t quarantined = 0;
   /// Whether it reused the work of a run that did not finish.

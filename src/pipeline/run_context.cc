@@ -3,6 +3,7 @@
 #include "pipeline/observer.h"
 #include "pipeline/plan/planned_tables.h"
 #include "pipeline/replay/replayed_batch.h"
+#include "pipeline/shared_reads.h"
 
 namespace floeline::pipeline {
 namespace {
@@ -11,6 +12,9 @@ iceberg::Table load_source_table(const Environment& environment, const config::T
   const iceberg::Table* planned =
       environment.planned == nullptr ? nullptr : environment.planned->find(environment.catalogs, name);
   iceberg::Table table = planned != nullptr ? *planned : environment.catalogs.of(name).load(name.name);
+  if (environment.shared_reads != nullptr) {
+    environment.shared_reads->serve(environment.catalogs, name, table);
+  }
   if (environment.observer != nullptr) {
     environment.observer->table_opened(name, table);
   }

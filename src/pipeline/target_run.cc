@@ -8,6 +8,7 @@
 #include "pipeline/audits/idle_audits.h"
 #include "pipeline/audits/waiting_rows.h"
 #include "pipeline/plan/layout_plan.h"
+#include "pipeline/plan/places.h"
 #include "pipeline/publish/next_state.h"
 #include "pipeline/strategies/strategy.h"
 
@@ -20,6 +21,9 @@ auto naming_target(const TargetPlan& plan, const Action& action) {
   try {
     return action();
   } catch (const Error& error) {
+    if (error.cause() == ErrorCause::QueryFailedOnValue && plan.config().sql) {
+      throw at_line_of_query(plan.config(), error.naming(plan.target.name(), "Writing to " + plan.target.name()));
+    }
     throw error.kind() == ErrorKind::Input ? error.naming(plan.target.name(), "Writing to " + plan.target.name())
                                            : error;
   }
@@ -198,6 +202,8 @@ TargetResult TargetRun::finish(std::span<const commit::Participant> participants
   }
   if (!plan().obstacle.reason.empty()) {
     result.recompute_reason = plan().obstacle.reason;
+  } else if (plan().strategy) {
+    result.deltas = plan().strategy->explanation();
   }
   if (checkpoint_) {
     result.is_resumed = checkpoint_->has_reused_work();

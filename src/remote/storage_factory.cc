@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "io/local_storage.h"
+#include "io/wrapped_storage.h"
 #include "remote/azure/azure_store.h"
 #include "remote/gcs/gcs_store.h"
 #include "remote/s3/s3_store.h"
@@ -108,6 +109,9 @@ std::shared_ptr<io::Storage> open_storage(const Context& context, StorageOptions
 }
 
 Json storage_access(const io::Storage& storage, const std::string& location) {
+  if (const auto* wrapped = dynamic_cast<const io::WrappedStorage*>(&storage)) {
+    return storage_access(*wrapped->inner, location);
+  }
   const auto* opened = dynamic_cast<const StorageByScheme*>(&storage);
   if (opened == nullptr) {
     return {};

@@ -1,6 +1,6 @@
 #pragma once
 
-// How far a sink has followed its table. The destination keeps it; docs/sinks.md gives the stored form.
+// How far a sink has followed its table. The destination keeps it; docs/stored-state.md gives the form.
 
 #include "base/json/json.h"
 #include "iceberg/metadata/metadata.h"

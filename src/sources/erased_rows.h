@@ -5,7 +5,7 @@
 #include "data/merge/erased_keys.h"
 
 // What `floeline erase` has removed from a table is remembered as salted hashes in a table beside it, so that a file or
-// a record that comes again does not bring it back. docs/erasure.md gives the stored form.
+// a record that comes again does not bring it back. docs/stored-state.md gives the form.
 
 namespace floeline::sources {
 

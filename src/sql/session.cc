@@ -148,67 +148,76 @@ struct Session::State {
   SessionClock clock;
   /// The columns of each name that is bound to a source. Its view serves any other source with the same ones.
   std::map<RelationName, exec::SchemaPtr> bound;
-  std::map<std::string, std::string> answers;
+  std::map<std::pair<std::string, std::string>, std::string> answers;
   /// Dropped by whatever could change its meaning.
   std::optional<std::pair<std::string, Statement>> described;
   RowOrder last_order = RowOrder::Any;
 };
 
-Session::Session(const Context& context) : state_(std::make_unique<State>(context)) {}
+Session::Session(const Context& context) : context_(context) {}
+
+Session::State& Session::state() const {
+  if (!state_) {
+    state_ = std::make_unique<State>(context_);
+  }
+  return *state_;
+}
 
 Session::~Session() = default;
 
 void Session::bind(const RelationName& name, exec::RowSourcePtr rows) {
-  state_->described.reset();
+  state().described.reset();
   const exec::SchemaPtr schema = rows->schema();
-  const std::string select = state_->database.scans().add(to_lower(name.to_sql()), std::move(rows));
-  if (const auto found = state_->bound.find(name); found == state_->bound.end() || !found->second->Equals(*schema)) {
-    state_->forget(name);
-    state_->views.create(name, select);
-    state_->bound[name] = schema;
+  const std::string select = state().database.scans().add(to_lower(name.to_sql()), std::move(rows));
+  if (const auto found = state().bound.find(name); found == state().bound.end() || !found->second->Equals(*schema)) {
+    state().forget(name);
+    state().views.create(name, select);
+    state().bound[name] = schema;
   }
 }
 
 exec::RowSourcePtr Session::source(const RelationName& name) const {
-  return state_->database.scans().find(to_lower(name.to_sql()));
+  return state().database.scans().find(to_lower(name.to_sql()));
 }
 
 void Session::define(const RelationName& name, const std::string& select) {
-  state_->described.reset();
-  state_->forget(name);
+  state().described.reset();
+  state().forget(name);
   try {
-    state_->views.create(name, select);
+    state().views.create(name, select);
   } catch (const Error&) {
     // If the mistake is in the SELECT, this reports it without our CREATE VIEW around it.
-    prepare_select(state_->database, select);
+    prepare_select(state().database, select);
     throw;
   }
-  state_->database.scans().remove(to_lower(name.to_sql()));
+  state().database.scans().remove(to_lower(name.to_sql()));
 }
 
 void Session::release_sources() {
-  state_->described.reset();
-  state_->database.scans().clear();
+  if (state_) {
+    state_->described.reset();
+    state_->database.scans().clear();
+  }
 }
 
 void Session::set_time(std::int64_t time_ms) {
-  state_->described.reset();
-  state_->clock.set(time_ms);
+  state().described.reset();
+  state().clock.set(time_ms);
 }
 
 void Session::fix_clock() {
-  state_->described.reset();
-  state_->clock.install();
+  state().described.reset();
+  state().clock.install();
 }
 
-std::optional<std::int64_t> Session::fixed_time() const { return state_->clock.time_ms(); }
+std::optional<std::int64_t> Session::fixed_time() const { return state().clock.time_ms(); }
 
 exec::SchemaPtr Session::describe(const std::string& select) {
-  return ResultColumns(state_->described.emplace(select, prepare_select(state_->database, select)).second).schema;
+  return ResultColumns(state().described.emplace(select, prepare_select(state().database, select)).second).schema;
 }
 
 std::vector<BoundColumn> Session::bound_columns(const std::string& select) {
-  const Statement statement = prepare_select(state_->database, select);
+  const Statement statement = prepare_select(state().database, select);
   std::vector<BoundColumn> columns;
   for (idx_t i = 0; i < duckdb_prepared_statement_column_count(statement.get()); ++i) {
     const LogicalType type = column_type(statement, i);
@@ -219,21 +228,20 @@ std::vector<BoundColumn> Session::bound_columns(const std::string& select) {
 
 std::string Session::call(std::string_view function, std::string_view argument) {
   constexpr std::size_t kMostAnswers = 64;
-  const std::string select = fmt::format("SELECT {}({}) AS text", function, quote_literal(argument));
-  if (const auto found = state_->answers.find(select); found != state_->answers.end()) {
+  const std::pair<std::string, std::string> question(function, argument);
+  if (const auto found = state().answers.find(question); found != state().answers.end()) {
     return found->second;
   }
-  if (state_->answers.size() >= kMostAnswers) {
-    state_->answers.clear();
+  if (state().answers.size() >= kMostAnswers) {
+    state().answers.clear();
   }
-  const exec::Batch batch = query(select)();
-  return state_->answers[select] = static_cast<const arrow::StringArray&>(*batch->column(0)).GetString(0);
+  return state().answers.emplace(question, state().database.call(question.first, argument)).first->second;
 }
 
 exec::BatchStream Session::query(const std::string& select, RowOrder order) {
-  Database& database = state_->database;
+  Database& database = state().database;
   database.context().throw_if_stopped();
-  return [running = std::make_unique<RunningQuery>(database, state_->plan(select, order))]() mutable {
+  return [running = std::make_unique<RunningQuery>(database, state().plan(select, order))]() mutable {
     // Held here, so that the query is gone as soon as it ends or fails.
     std::unique_ptr<RunningQuery> query = std::move(running);
     exec::Batch batch = query ? query->next() : nullptr;

@@ -94,7 +94,11 @@ class Session {
 
  private:
   struct State;
-  std::unique_ptr<State> state_;
+  /// DuckDB is opened on first use, since that takes longer than all the rest of a small load.
+  State& state() const;
+
+  const Context& context_;
+  mutable std::unique_ptr<State> state_;
 };
 
 }  // namespace floeline::sql

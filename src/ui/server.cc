@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "app/status_command.h"
+#include "app/project/status_command.h"
 #include "base/text.h"
 #include "embedded/ui.h"
 #include "observability/http_server.h"
@@ -41,7 +41,7 @@ WebReply json_reply(const std::function<Json()>& make) {
     return {.content_type = "application/json", .body = dump_json(make())};
   } catch (...) {
     const Error error = current_error();
-    return {.status = error.kind() == ErrorKind::NotFound ? 404 : 500,
+    return {.status = error.kind() == ErrorKind::NotFound || error.kind() == ErrorKind::Usage ? 404 : 500,
             .content_type = "application/json",
             .body = dump_json(Json::object({{"error", observability::error_json(error)}}))};
   }
@@ -51,11 +51,16 @@ WebReply answer(ProjectView& project, const WebRequest& request) {
   if (!is_own_host(request.host)) {
     return {.status = 403, .body = "Open this page as 127.0.0.1 or localhost.\n"};
   }
-  if (request.path == "/api/status") {
-    return json_reply([&] { return project.status(); });
-  }
-  if (request.path == "/api/health" && request.query.contains("table")) {
-    return json_reply([&] { return project.health_of(request.query.at("table")); });
+  const auto given = [&](const std::string& name) {
+    return request.query.contains(name) ? request.query.at(name) : "";
+  };
+  const std::map<std::string_view, std::function<Json()>> questions = {
+      {"/api/status", [&] { return project.status(given("pipeline")); }},
+      {"/api/run", [&] { return project.run(given("pipeline"), given("run")); }},
+      {"/api/table", [&] { return project.table(given("table")); }},
+      {"/api/environments", [&] { return project.environments(); }}};
+  if (const auto found = questions.find(request.path); found != questions.end()) {
+    return json_reply(found->second);
   }
   return file_reply(request.path.size() <= 1 ? "index.html" : std::string_view(request.path).substr(1));
 }
@@ -63,7 +68,7 @@ WebReply answer(ProjectView& project, const WebRequest& request) {
 }  // namespace
 
 void serve(const pipeline::Environment& environment, const UiCommand& command) {
-  ProjectView project(environment, app::project_path(command.path));
+  ProjectView project(environment, app::with_usual_path(command.project));
   const auto handler = [&project](const WebRequest& request) { return answer(project, request); };
   std::optional<observability::HttpServer> server;
   try {

@@ -1,12 +1,13 @@
 #pragma once
 
+#include "app/project/project.h"
 #include "pipeline/environment.h"
 
 namespace floeline::ui {
 
 struct UiCommand {
   /// A pipeline file or a folder of them, as for `status`.
-  std::optional<std::string> path;
+  app::ProjectOptions project;
   /// By default the usual port, or any free one if that is taken.
   std::optional<int> port;
 };

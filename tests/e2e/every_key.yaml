@@ -1,5 +1,7 @@
 # Every key of a pipeline file, for test_schema.py. It is parsed, and never run.
 name: every_key
+tags: [daily]
+vars: {least: 1}
 sources:
   table: {table: raw.t, mode: full, identifier: [id]}
   files:

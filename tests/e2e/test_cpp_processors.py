@@ -75,6 +75,6 @@ def test_failures_are_named(project, source):
 def test_where_it_cannot_run(project, monkeypatch, source):
     assert "cannot run on Spark" in refusal(project, "--engine", "spark")
     write_pipeline(project, {"s": "raw.s"}, {"table": "out.u", "python": "logic:f"}, name="q")
-    assert "both C++ and Python" in refusal(project, path=".")
+    assert "both C++ and Python" in project.run("run", ".", expect=2).stderr
     use_program(monkeypatch, BINARY)
     assert "the program that is built with it" in refusal(project)

@@ -25,7 +25,7 @@ def commands(project):
 
 
 def test_each_command_has_an_example_that_parses_and_is_in_the_manual(project):
-    manual = "".join(page.read_text() for page in (CHECKOUT / "docs").glob("*.md"))
+    manual = "".join(page.read_text() for page in (CHECKOUT / "docs").rglob("*.md"))
     reference = (CHECKOUT / "docs/commands.md").read_text()
     assert {"init", "load", "status", "ui", "completion"} <= set(commands(project))
     for command in commands(project):

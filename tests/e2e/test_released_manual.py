@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from tests.e2e.steps import assert_holds, load
-from tests.e2e.test_manual import Reader
 from tests.released.archive import unpack
+from tests.support.manual import Reader
 from tests.support.pipelines import run_one
 from tests.support.processors import PACKAGE_FOLDER, needs_python, use_program
 from tests.support.project import BINARY, CHECKOUT

@@ -76,7 +76,7 @@ def test_both_take_the_example_which_has_every_key(project):
     assert project.run("schema").json == SCHEMA
     VALIDATOR.validate(EXAMPLE)
     project.write("pipelines/query.sql", "SELECT 1")
-    assert complaint(project)[0].startswith("pipelines/z.yaml is empty")
+    assert "has no C++ processor named 'score'" in complaint(project)[0], "That is asked only of a file that parses"
     used = {(id(rule), key) for _, value, rule in rules_for(EXAMPLE, SCHEMA) if "properties" in rule for key in value}
     for path, _, rule in first_uses("properties"):
         assert [key for key in rule["properties"] if (id(rule), key) not in used] == [], path

@@ -22,7 +22,7 @@ class StillClock final : public Clock {
 };
 
 struct Listener final : Outlet {
-  void message(const Event& event) override { heard.push_back(event.text); }
+  void message(const Event& event, const pipeline::RunIdentity& /*run*/) override { heard.push_back(event.text); }
   void work_began(const WatchedRun& run) override { heard.push_back("began " + run.id); }
   void run_ended(const WatchedRun& /*run*/, const pipeline::RunResult& result) override {
     heard.emplace_back(result.outcome());

@@ -31,9 +31,9 @@ def packaged(suffix):
     return max(CHECKOUT.glob(f"dist/floeline-{VERSION}-*{suffix}"), key=lambda file: file.stat().st_mtime)
 
 
-def venv_with(folder, *requirements):
+def venv_with(folder, *requirements, python=None):
     """A new environment, with nothing else in it. FLOELINE_TEST_PYTHON names another Python than the toolchain's."""
-    call(os.environ.get("FLOELINE_TEST_PYTHON", sys.executable), "-m", "venv", "--without-pip", folder)
+    call(python or os.environ.get("FLOELINE_TEST_PYTHON", sys.executable), "-m", "venv", "--without-pip", folder)
     call(sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", "--no-deps", *requirements)
     return folder
 

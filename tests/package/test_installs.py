@@ -1,11 +1,13 @@
 """Each way to install runs the main job outside the checkout. ./dev package-test makes the packages first."""
 
+import os
 import shutil
 import ssl
 import sys
 import textwrap
 import threading
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
 import pytest
 
@@ -22,6 +24,7 @@ from tests.package.installs import (
     run_main_job,
     venv_with,
 )
+from tests.support.manual import Reader
 from tests.support.pipelines import refusal, write_pipeline
 from tests.support.processors import use_program
 from tests.support.project import CHECKOUT
@@ -63,6 +66,36 @@ IN_ANY_ORDER = """
     arrows = {line.split()[-1] for line in open("/proc/self/maps") if "/libarrow." in line or "/libarrow-" in line}
     assert len(arrows) == 2, arrows
 """
+
+
+@pytest.mark.parametrize("version", ["3.10", "3.11"])
+def test_the_wheel_on_an_older_python(project, monkeypatch, tmp_path, version):
+    python = Path(os.environ["FLOELINE_OLDER_PYTHONS"], version, "bin/python")
+    venv = venv_with(tmp_path / "venv", packaged(".whl"), python=python)
+    call(sys.executable, "-m", "pip", "--python", venv / "bin/python", "install", "pyarrow")
+    run_main_job(project, monkeypatch, venv / "bin/floeline", "python")
+    script = "import floeline; print(floeline.Session().scan('raw.videos').read_all().num_rows)"
+    assert call(venv / "bin/python", "-c", script, cwd=project.path, env=project.env) == "3\n"
+    call(python, "-m", "compileall", "-q", *venv.glob("lib/*/*/floeline"), *venv.glob("lib/*/*/dbt"))
+
+
+def test_the_page_on_installing_leads_to_dbt_and_the_cpp_examples(project, archive, tmp_path):
+    venv = tmp_path / "venv"
+    call(sys.executable, "-m", "venv", venv)
+    (project.path / "dist").mkdir()
+    shutil.copy(packaged(".whl"), project.path / "dist")
+    shutil.copytree(CHECKOUT / "examples/cpp", project.path / "examples/cpp")
+    # pip needs the machine's own settings to find its index.
+    own = project.env
+    project.env = os.environ | {"PIP_CONSTRAINT": str(CHECKOUT / "scripts/dbt/requirements.txt")}
+    project.env |= {"CMAKE_GENERATOR": "Ninja", "CXX": f"{TOOLCHAIN}/bin/x86_64-conda-linux-gnu-g++"}
+    Reader(project, replacing={"/opt/floeline": f"'{archive}'"}, path=venv / "bin").follow("docs/install.md")
+    project.env = own
+    assert (project.path / "example/channel_views").exists()
+
+    shutil.copytree(CHECKOUT / "examples/dbt", project.path, dirs_exist_ok=True)
+    call(venv / "bin/dbt", "build", cwd=project.path, env=project.env | {"DO_NOT_TRACK": "1"})
+    assert_holds(project, "shop.customers", "customer orders", [("ada", 2), ("bo", 1)])
 
 
 def test_the_wheel(project, monkeypatch, tmp_path):

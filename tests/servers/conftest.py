@@ -51,3 +51,10 @@ def opensearch():
 def topic(kafka):
     """A fresh one, of two partitions."""
     return Topic(kafka)
+
+
+@pytest.fixture
+def debezium(kafka):
+    """The variables of Kafka Connect, with a PostgreSQL of its own."""
+    with running("postgres", "debezium", beside=kafka) as servers:
+        yield servers

@@ -11,9 +11,6 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from uuid import UUID
 
-import pytest
-
-from scripts.servers import running
 from tests.e2e.steps import run
 from tests.servers.debezium import SourceTable
 from tests.servers.topics import eventually, following
@@ -78,7 +75,7 @@ LARGE = {
     "spelling": ("json", lambda chance: json.dumps([words(chance, 3000)])),
     "markup": ("xml", lambda chance: f"<a>{chance.randbytes(1500).hex()}</a>"),
     "pairs": ("hstore", lambda chance: f"a=>{chance.randbytes(1500).hex()}"),
-    "tags": ("text[]", some(words)),
+    "tags": ("text[] NOT NULL", some(words)),
     "numbers": ("integer[]", some(lambda chance: chance.getrandbits(31))),
     "longs": ("bigint[]", some(lambda chance: chance.getrandbits(63))),
     "days": ("date[]", some(lambda chance: moment(chance).date())),
@@ -144,12 +141,6 @@ class Workload:
         selected = ", ".join(f"{AS_SENT.get(name, name)} AS {name}" for name in self.columns)
         rows = self.source.execute(f"SELECT id, updated_at, {selected} FROM t")
         return {row["id"]: row | {"raw": None if row["raw"] is None else bytes(row["raw"])} for row in rows}
-
-
-@pytest.fixture
-def debezium(kafka):
-    with running("postgres", "debezium", beside=kafka) as servers:
-        yield servers
 
 
 def test_the_tables_equal_postgres_after_a_workload_with_kills(project, debezium):

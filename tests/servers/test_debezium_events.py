@@ -101,6 +101,19 @@ def test_a_null_that_may_stand_for_a_toast_value_stops_the_run(project, log, cha
     assert "column v: it was large and is now NULL" in run(project, expect=2).stderr
 
 
+def test_an_array_of_addresses_is_not_taken_for_one_of_text(project, log):
+    log.send(log.insert({"id": 1, "v": ["10.0.0.1"] * 500}), log.update({"id": 1, "v": None}))
+    assert "column v: it was large and is now NULL" in run(project, expect=2).stderr
+
+
+def test_a_query_cannot_compute_from_a_null_that_may_stand_for_a_toast_value(project, topic, log):
+    topic.pipeline(
+        project, {"identifier": ["id"], "sql": "SELECT id, len(v) AS n, _change_type FROM s"}, format="debezium"
+    )
+    log.send(log.insert({"id": 1, "v": [0.5] * 500}), log.update({"id": 1, "v": None}))
+    assert "The query computes from v" in run(project, expect=2).stderr
+
+
 def test_a_truncation_parts_the_records_of_every_partition(project, log):
     log.send(log.insert({"id": 1}))
     log.send(log.insert({"id": 2}), partition=1)

@@ -11,7 +11,7 @@ from urllib.error import URLError
 from urllib.parse import urlencode
 
 from tests.e2e.steps import load, write_pipeline
-from tests.support.project import CHECKOUT
+from tests.support.manual import Reader
 from tests.support.telemetry import fetch, serving, wait_for
 
 AWKWARD_NAME = 'a "quoted", {braced} café'
@@ -19,9 +19,7 @@ AWKWARD_NAME = 'a "quoted", {braced} café'
 
 @contextmanager
 def prometheus(folder, target):
-    """Gives a function that asks its API. It has the alerts of the manual, which it refuses if they are wrong."""
-    (rules,) = re.findall(r"```yaml\n(groups:.*?)```", (CHECKOUT / "docs/operating.md").read_text(), re.DOTALL)
-    (folder / "rules.yaml").write_text(rules)
+    """Gives a function that asks its API. It refuses the folder's rules.yaml if that is wrong."""
     scrape = {"job_name": "floeline", "scrape_interval": "200ms", "static_configs": [{"targets": [target]}]}
     (folder / "prometheus.yaml").write_text(json.dumps({"scrape_configs": [scrape], "rule_files": ["rules.yaml"]}))
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -43,6 +41,7 @@ def prometheus(folder, target):
 
 
 def test_prometheus_takes_every_series(project, tmp_path):
+    Reader(project).follow("docs/operating.md", yaml=(tmp_path / "rules.yaml").write_text)
     load(project, "raw.s", "id\n1\n2\n")
     write_pipeline(project, {"table": "a.t", "audits": [{"name": AWKWARD_NAME, "check": "id > 1", "on_fail": "warn"}]})
     with serving(project, "run", "p.yaml", "--follow", "--metrics", "prometheus:0") as address:

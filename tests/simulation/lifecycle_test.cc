@@ -21,7 +21,7 @@
 #include "observability/history.h"
 #include "observability/stream.h"
 #include "pipeline/definition/dependencies.h"
-#include "pipeline/definition/pipeline_file.h"
+#include "pipeline/definition/folder.h"
 #include "pipeline/publish/delivery.h"
 #include "pipeline/replay/replay.h"
 #include "simulation/destinations.h"

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from pyiceberg.catalog import load_catalog
+from pyiceberg.catalog.sql import SqlCatalog
 
 from scripts.clouds import NO_METADATA_SERVICES
 from scripts.warehouse import open_catalog
@@ -103,7 +104,7 @@ class Project:
             file.write_bytes(content if isinstance(content, bytes) else textwrap.dedent(content).encode())
         return file
 
-    def _name_lake(self):
+    def name_lake(self):
         if self.lake:
             # Beneath any floeline.yaml that the test writes. Each time, so that a test can change the properties.
             with tempfile.NamedTemporaryFile("w", dir=self.home, delete=False) as file:
@@ -112,7 +113,7 @@ class Project:
 
     def start(self, *args, env=None, cwd=".", stderr=subprocess.PIPE):
         """Starts floeline and returns its Popen, which the caller must end."""
-        self._name_lake()
+        self.name_lake()
         return subprocess.Popen(
             [BINARY, *map(str, args)],
             cwd=self.path / cwd,
@@ -145,10 +146,10 @@ class Project:
 
     def _finish(self, args, env, cwd):
         if self.spark and args[0] in ("run", "load", "maintain") and "--engine" not in args:
-            self._name_lake()
+            self.name_lake()
             return self.spark.floeline(args, self.path / cwd, self.env | (env or {}))
         if can_fork(BINARY):
-            self._name_lake()
+            self.name_lake()
             return run_forked([BINARY, *map(str, args)], self.path / cwd, self.env | (env or {}), HANG_TIMEOUT_S)
         with self.start(*args, env=env, cwd=cwd) as process:
             return wait_for(process)
@@ -186,7 +187,17 @@ class Project:
             namespace = pending.pop()
             names += map(".".join, self.catalog.list_tables(namespace))
             pending += [child for child in self.catalog.list_namespaces(namespace) if len(child) > len(namespace)]
-        return sorted(names)
+        return sorted(set(names) - self.views())
+
+    def views(self):
+        """PyIceberg lists a SQL catalog's views among its tables."""
+        if not isinstance(self.catalog, SqlCatalog):
+            return set()
+        with self.catalog.engine.connect() as connection:
+            rows = connection.exec_driver_sql("SELECT * FROM iceberg_tables").mappings()
+            return {
+                f"{row['table_namespace']}.{row['table_name']}" for row in rows if row.get("iceberg_type") == "VIEW"
+            }
 
     def cross_check(self):
         """Asserts that Floeline and PyIceberg read the same columns and rows from every table."""

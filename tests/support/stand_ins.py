@@ -214,9 +214,9 @@ class S3Tables(AwsCatalog):
             raise RefusalError(400, "A retention property would stop snapshot expiry")
 
     def _guard_storage(self, request):
-        key, query = urlsplit(request.path).path.strip("/").partition("/")[2], query_of(request)
+        (bucket, _, key), query = urlsplit(request.path).path.strip("/").partition("/"), query_of(request)
         is_removal = "delete" in query or (request.method == "DELETE" and "uploadId" not in query)
-        if key and not is_removal:
+        if bucket != self._bucket or (key and not is_removal):
             return None
         self.violations.append(f"{request.method} {request.path}: a table bucket allows no listing or deleting")
         return s3_error_reply(403, "AccessDenied") if is_removal else s3_error_reply(405, "MethodNotAllowed")

@@ -63,7 +63,9 @@ class Machine:
         for file in ("dev", "environment.yml"):
             shutil.copy(CHECKOUT / file, checkout)
         pin = f"MICROMAMBA_SHA256={hashlib.sha256(INSTALLER.encode()).hexdigest()}"
-        (checkout / "scripts/toolchain.sh").write_text(re.sub(r"MICROMAMBA_SHA256=\w{64}", pin, self.toolchain))
+        toolchain = re.sub(r"MICROMAMBA_SHA256=\w{64}", pin, self.toolchain)
+        # The stand-in's environments have no Node to fetch them with.
+        (checkout / "scripts/toolchain.sh").write_text(toolchain + "install_page_libraries() { :; }\n")
         return checkout
 
     def dev(self, checkout, command="build", expect=0):

@@ -9,6 +9,7 @@
 #include "catalog/rest/refusals.h"
 #include "catalog/rest/rest_commit.h"
 #include "catalog/rest/rest_namespaces.h"
+#include "catalog/rest/rest_views.h"
 #include "iceberg/metadata/schema_json.h"
 #include "iceberg/metadata/updates_json.h"
 
@@ -33,6 +34,10 @@ class RestCatalog final : public Catalog {
   }
 
   std::vector<TableName> list() override { return list_tables(*client_, {.is_nested = !aws_}); }
+  std::vector<TableName> list_in(const std::string& name_space) override {
+    return list_names(*client_, name_space, "tables");
+  }
+  ViewCatalog* views() override { return !aws_ && views_.are_offered() ? &views_ : nullptr; }
 
   iceberg::Table prepare(const TableName& name, const iceberg::TableDefinition& definition) override {
     check_new_name(name);
@@ -246,6 +251,7 @@ class RestCatalog final : public Catalog {
   std::shared_ptr<RestClient> client_;
   RestTables tables_;
   RestCommitter committer_;
+  RestViews views_{context_, *client_};
   /// Turns false when the server refuses to stage a table.
   std::atomic<bool> stages_;
   std::mutex mutex_;

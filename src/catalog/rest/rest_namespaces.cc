@@ -25,18 +25,20 @@ std::vector<Levels> namespaces_in(RestClient& client, const Levels& parent) {
   return children;
 }
 
-void add_tables_in(RestClient& client, const Levels& levels, std::set<TableName>& names) {
-  const std::string path = fmt::format("namespaces/{}/tables", client.encode_namespace(levels));
+}  // namespace
+
+std::vector<TableName> list_names(RestClient& client, const std::string& name_space, std::string_view kind) {
+  const std::string path = fmt::format("{}/{}", client.namespace_path({.name_space = name_space}), kind);
+  std::vector<TableName> names;
   for (Json& identifier : client.list(path, "identifiers", true)) {
     try {
-      names.insert({join(levels, "."), iceberg::JsonObject(std::move(identifier), "a table's name").text("name")});
+      names.push_back({name_space, iceberg::JsonObject(std::move(identifier), "a table's name").text("name")});
     } catch (const Error& error) {
-      throw client.misread(error, "list tables");
+      throw client.misread(error, fmt::format("list {}", kind));
     }
   }
+  return names;
 }
-
-}  // namespace
 
 std::vector<TableName> list_tables(RestClient& client, const Listing& listing) {
   std::deque<Levels> pending;
@@ -48,7 +50,7 @@ std::vector<TableName> list_tables(RestClient& client, const Listing& listing) {
   std::set<TableName> names;
   for (; !pending.empty() && seen.size() < listing.most_namespaces; pending.pop_front()) {
     if (const Levels& levels = pending.front(); seen.insert(levels).second) {
-      add_tables_in(client, levels, names);
+      names.insert_range(list_names(client, join(levels, "."), listing.kind));
       if (listing.is_nested) {
         std::ranges::move(namespaces_in(client, levels), std::back_inserter(pending));
       }

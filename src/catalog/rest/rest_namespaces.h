@@ -5,6 +5,8 @@
 namespace floeline::catalog {
 
 struct Listing {
+  /// "tables" or "views".
+  std::string_view kind = "tables";
   /// Whether namespaces may hold others.
   bool is_nested = true;
   /// A namespace to look in before any other, or empty.
@@ -14,6 +16,9 @@ struct Listing {
 
 /// In order. Namespaces that may not be listed are passed over.
 std::vector<TableName> list_tables(RestClient& client, const Listing& listing);
+
+/// The "tables" or the "views" of one namespace. None if there is no such namespace.
+std::vector<TableName> list_names(RestClient& client, const std::string& name_space, std::string_view kind);
 
 /// Creates the table's namespace and those above it, unless they exist.
 void create_namespace(RestClient& client, const TableName& name);

@@ -13,6 +13,7 @@
 #include "catalog/sql/sqlite_connection.h"
 #include "iceberg/metadata/metadata_json.h"
 #include "io/local_storage.h"
+#include "io/read_only_storage.h"
 
 namespace floeline::catalog {
 namespace {
@@ -117,24 +118,6 @@ void break_hard_links(const Context& context, const std::string& path) try {
   throw file_error("replace", path);
 }
 
-class ReadOnlyStorage final : public io::Storage {
- public:
-  ReadOnlyStorage(std::shared_ptr<io::Storage> storage, Error refusal)
-      : storage_(std::move(storage)), refusal_(std::move(refusal)) {}
-
-  std::shared_ptr<io::InputFile> open(const std::string& location) override { return storage_->open(location); }
-  std::unique_ptr<io::OutputFile> create(const std::string& /*location*/) override { throw Error(refusal_); }
-  void remove(const std::string& /*location*/) override { throw Error(refusal_); }
-  bool write_if_absent(const std::string& /*location*/, std::string_view /*bytes*/) override { throw Error(refusal_); }
-  void list(const std::string& folder, const std::function<void(const io::ListedFile&)>& visit) override {
-    storage_->list(folder, visit);
-  }
-
- private:
-  std::shared_ptr<io::Storage> storage_;
-  Error refusal_;
-};
-
 class GuardedCatalog final : public Catalog {
  public:
   GuardedCatalog(const Context& context, SqliteCatalogOptions options, std::shared_ptr<Catalog> catalog)
@@ -147,12 +130,13 @@ class GuardedCatalog final : public Catalog {
     }
     std::optional<iceberg::Table> table = catalog_->find(name);
     if (table && findings.shared) {
-      table->storage = std::make_shared<ReadOnlyStorage>(table->storage, *findings.shared);
+      table->storage = io::read_only(table->storage, *findings.shared);
     }
     return table;
   }
 
   std::vector<TableName> list() override { return catalog_->list(); }
+  ViewCatalog* views() override { return catalog_->views(); }
 
   iceberg::Table prepare(const TableName& name, const iceberg::TableDefinition& definition) override {
     // A namespace's location may lie in the original too.
@@ -313,17 +297,27 @@ void settle_database(const Context& context, const SqliteCatalogOptions& options
   if (const auto before = path_before(moves, options.path)) {
     connection->note_path(*before);
   }
-  for (const auto& row : connection->run("SELECT namespace, property_value FROM iceberg_namespace_properties "
-                                         "WHERE catalog_name = ?1 AND property_key = 'location'",
-                                         {options.name})) {
-    const std::string path = path_if_local(row[1]).value_or(fs::path());
-    const auto move = std::ranges::find_if(moves, [&](const Move& one) { return one.moved_part(path).has_value(); });
-    if (move != moves.end()) {
-      connection->run(
-          "UPDATE iceberg_namespace_properties SET property_value = ?3 "
-          "WHERE catalog_name = ?1 AND namespace = ?2 AND property_key = 'location'",
-          {options.name, row[0], "file://" + move->to + *move->moved_part(path)});
+  // `select` gives a location and then the two parts of its key, and `update` takes them in that order.
+  const auto follow_moves = [&](const std::string& select, const std::string& update) {
+    for (const auto& row : connection->run(select, {options.name})) {
+      const std::string path = path_if_local(row[0]).value_or(fs::path());
+      const auto move = std::ranges::find_if(moves, [&](const Move& one) { return one.moved_part(path).has_value(); });
+      if (move != moves.end()) {
+        connection->run(update, {options.name, "file://" + move->to + *move->moved_part(path), row[1], row[2]});
+      }
     }
+  };
+  follow_moves(
+      "SELECT property_value, namespace, property_key FROM iceberg_namespace_properties "
+      "WHERE catalog_name = ?1 AND property_key = 'location'",
+      "UPDATE iceberg_namespace_properties SET property_value = ?2 "
+      "WHERE catalog_name = ?1 AND namespace = ?3 AND property_key = ?4");
+  if (std::ranges::contains(connection->columns_of("iceberg_tables"), "iceberg_type")) {
+    follow_moves(
+        "SELECT metadata_location, table_namespace, table_name FROM iceberg_tables "
+        "WHERE catalog_name = ?1 AND iceberg_type = 'VIEW'",
+        "UPDATE iceberg_tables SET metadata_location = ?2 "
+        "WHERE catalog_name = ?1 AND table_namespace = ?3 AND table_name = ?4");
   }
   if (const auto doubt = connection->commit()) {
     throw Error(ErrorKind::Transient, "{}", *doubt).with_hint("Run it again.");

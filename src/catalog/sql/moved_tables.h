@@ -36,7 +36,7 @@ std::optional<std::string> metadata_location_of(const Context& context, const Sq
                                                 const TableName& name);
 
 /// Readies the database for relocating: breaks hard links to its file, records where it was copied from, and updates
-/// the namespaces' locations.
+/// the locations of namespaces and views.
 void settle_database(const Context& context, const SqliteCatalogOptions& options, std::span<const Move> moves);
 
 /// Points the catalog at the table's new metadata file. False if the table has changed since it was found.

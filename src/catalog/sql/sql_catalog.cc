@@ -7,6 +7,7 @@
 #include "catalog/common.h"
 #include "catalog/metadata_file.h"
 #include "catalog/sql/sql_tables.h"
+#include "catalog/sql/sql_views.h"
 #include "iceberg/metadata/metadata_json.h"
 
 namespace floeline::catalog {
@@ -31,12 +32,6 @@ struct Step {
 // Each table's place in a list of commits.
 using Order = std::map<TableName, std::size_t>;
 
-void commit_or_throw(SqlTables::Transaction& transaction, std::string_view action) {
-  if (const std::optional<std::string> doubt = transaction.commit()) {
-    throw Error(ErrorKind::Transient, "Cannot {}: {}", action, *doubt).with_hint("Run it again.");
-  }
-}
-
 class SqlCatalog final : public Catalog {
  public:
   SqlCatalog(const Context& context, std::string name, std::string warehouse, std::unique_ptr<SqlConnection> connection,
@@ -52,15 +47,15 @@ class SqlCatalog final : public Catalog {
   }
 
   std::vector<TableName> list() override { return tables_.names(); }
+  ViewCatalog* views() override { return &views_; }
 
   iceberg::Table prepare(const TableName& name, const iceberg::TableDefinition& definition) override {
     check_new_name(name);
-    const auto folder = tables_.namespace_location(name.name_space);
-    if (!folder && warehouse_.empty()) {
-      throw Error(ErrorKind::Config, "The catalog has no place for the new table {}", name.to_string())
-          .with_hint("Set the catalog's warehouse.");
+    if (tables_.metadata_location(name, RowType::View)) {
+      throw Error(ErrorKind::Usage, "{} is a view", printable(name.to_string(), 200))
+          .with_hint("Choose another name for the table, or drop the view.");
     }
-    const std::string location = subfolder(folder.value_or(subfolder(warehouse_, name.name_space)), name.table);
+    const std::string location = tables_.location_for(name, warehouse_);
     std::string uuid = context_.random.uuid();
     return table(name, std::make_shared<const iceberg::TableMetadata>(iceberg::new_table_metadata(
                            definition, std::move(uuid), location, context_.clock.now_ms())));
@@ -80,7 +75,7 @@ class SqlCatalog final : public Catalog {
     if (tables_.metadata_location(name)) {
       SqlTables::Transaction transaction(tables_);
       transaction.remove(name);
-      commit_or_throw(transaction, action_on("drop", name));
+      transaction.commit_or_throw(action_on("drop", name));
     }
   }
 
@@ -93,7 +88,7 @@ class SqlCatalog final : public Catalog {
       throw name_taken(to);
     }
     transaction.remove(from);
-    commit_or_throw(transaction, action_on("rename", from));
+    transaction.commit_or_throw(action_on("rename", from));
   }
 
   CommitResult commit(std::span<const TableCommit> commits) override {
@@ -234,6 +229,7 @@ class SqlCatalog final : public Catalog {
   std::string warehouse_;
   std::shared_ptr<io::Storage> storage_;
   SqlTables tables_;
+  SqlViews views_{context_, tables_, warehouse_, *storage_};
   std::mutex in_use_mutex_;
   std::map<std::string, std::weak_ptr<const iceberg::TableMetadata>> in_use_;
 };

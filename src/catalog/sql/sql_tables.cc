@@ -5,6 +5,9 @@
 
 #include <fmt/format.h>
 
+#include "base/error.h"
+#include "catalog/common.h"
+
 namespace floeline::catalog {
 namespace {
 
@@ -27,13 +30,15 @@ constexpr const char* kCreateNamespaces = R"(CREATE TABLE IF NOT EXISTS iceberg_
 
 constexpr std::string_view kIsNamed = "catalog_name = ?1 AND table_namespace = ?2 AND table_name = ?3";
 
+const char* literal_of(RowType type) { return type == RowType::View ? "'VIEW'" : "'TABLE'"; }
+
 std::optional<std::string> first_value(const SqlConnection::Rows& rows) {
   return rows.empty() || rows[0][0].empty() ? std::nullopt : std::optional(rows[0][0]);
 }
 
 }  // namespace
 
-SqlConnection::Rows SqlTables::select_tables(std::string_view columns, std::string_view condition,
+SqlConnection::Rows SqlTables::select_tables(RowType type, std::string_view columns, std::string_view condition,
                                              SqlConnection::Parameters parameters) {
   const std::scoped_lock lock(mutex_);
   // Asked each time, since another client may create or migrate the table.
@@ -41,28 +46,28 @@ SqlConnection::Rows SqlTables::select_tables(std::string_view columns, std::stri
   if (layout.empty()) {
     return {};
   }
-  const char* is_table =
-      std::ranges::contains(layout, "iceberg_type") ? "coalesce(iceberg_type, 'TABLE') = 'TABLE'" : "true";
-  return connection_->run(fmt::format("SELECT {} FROM iceberg_tables WHERE {} AND {}", columns, condition, is_table),
-                          parameters);
+  const char* stored = std::ranges::contains(layout, "iceberg_type") ? "coalesce(iceberg_type, 'TABLE')" : "'TABLE'";
+  return connection_->run(
+      fmt::format("SELECT {} FROM iceberg_tables WHERE {} AND {} = {}", columns, condition, stored, literal_of(type)),
+      parameters);
 }
 
-std::optional<std::string> SqlTables::metadata_location(const TableName& name) {
-  return first_value(select_tables("metadata_location", kIsNamed, {catalog_name_, name.name_space, name.table}));
+std::optional<std::string> SqlTables::metadata_location(const TableName& name, RowType type) {
+  return first_value(select_tables(type, "metadata_location", kIsNamed, {catalog_name_, name.name_space, name.table}));
 }
 
-std::vector<std::pair<TableName, std::string>> SqlTables::metadata_locations() {
+std::vector<std::pair<TableName, std::string>> SqlTables::metadata_locations(RowType type) {
   std::vector<std::pair<TableName, std::string>> tables;
   for (auto& row :
-       select_tables("table_namespace, table_name, metadata_location", "catalog_name = ?1", {catalog_name_})) {
+       select_tables(type, "table_namespace, table_name, metadata_location", "catalog_name = ?1", {catalog_name_})) {
     tables.emplace_back(TableName{std::move(row[0]), std::move(row[1])}, std::move(row[2]));
   }
   std::ranges::sort(tables);
   return tables;
 }
 
-std::vector<TableName> SqlTables::names() {
-  return metadata_locations() | std::views::keys | std::ranges::to<std::vector>();
+std::vector<TableName> SqlTables::names(RowType type) {
+  return metadata_locations(type) | std::views::keys | std::ranges::to<std::vector>();
 }
 
 std::optional<std::string> SqlTables::namespace_location(const std::string& name_space) {
@@ -76,12 +81,21 @@ std::optional<std::string> SqlTables::namespace_location(const std::string& name
                        {catalog_name_, name_space}));
 }
 
+std::string SqlTables::location_for(const TableName& name, const std::string& warehouse) {
+  const auto folder = namespace_location(name.name_space);
+  if (!folder && warehouse.empty()) {
+    throw Error(ErrorKind::Config, "The catalog has no place for the new table {}", name.to_string())
+        .with_hint("Set the catalog's warehouse.");
+  }
+  return subfolder(folder.value_or(subfolder(warehouse, name.name_space)), name.table);
+}
+
 SqlTables::Transaction::Transaction(SqlTables& tables)
     : lock_(tables.mutex_), catalog_name_(tables.catalog_name_), connection_(*tables.connection_) {
   connection_.begin();
 }
 
-bool SqlTables::Transaction::insert(const TableName& name, const std::string& location) {
+bool SqlTables::Transaction::insert(const TableName& name, const std::string& location, RowType type) {
   // Only if one is missing: a role that may not create tables is refused even with IF NOT EXISTS.
   if (connection_.columns_of("iceberg_tables").empty() ||
       connection_.columns_of("iceberg_namespace_properties").empty()) {
@@ -89,11 +103,16 @@ bool SqlTables::Transaction::insert(const TableName& name, const std::string& lo
     connection_.run(kCreateTables, {});
     connection_.run(kCreateNamespaces, {});
   }
-  const bool has_type = std::ranges::contains(connection_.columns_of("iceberg_tables"), "iceberg_type");
+  bool has_type = std::ranges::contains(connection_.columns_of("iceberg_tables"), "iceberg_type");
+  if (!has_type && type == RowType::View) {
+    // Java's own migration, after which the older clients go on as before.
+    connection_.run("ALTER TABLE iceberg_tables ADD COLUMN iceberg_type VARCHAR(5)", {});
+    has_type = true;
+  }
   const std::string insert = fmt::format(
       "INSERT INTO iceberg_tables (catalog_name, table_namespace, table_name, metadata_location{}) "
       "VALUES (?1, ?2, ?3, ?4{}) ON CONFLICT DO NOTHING RETURNING 1",
-      has_type ? ", iceberg_type" : "", has_type ? ", 'TABLE'" : "");
+      has_type ? ", iceberg_type" : "", has_type ? fmt::format(", {}", literal_of(type)) : "");
   if (connection_.run(insert, {catalog_name_, name.name_space, name.table, location}).empty()) {
     return false;
   }
@@ -124,6 +143,12 @@ bool SqlTables::Transaction::swap(const TableName& name, const std::string& from
       "WHERE {} AND metadata_location = ?4 RETURNING 1",
       kIsNamed);
   return !connection_.run(update, {catalog_name_, name.name_space, name.table, from, to}).empty();
+}
+
+void SqlTables::Transaction::commit_or_throw(std::string_view action) {
+  if (const std::optional<std::string> doubt = commit()) {
+    throw Error(ErrorKind::Transient, "Cannot {}: {}", action, *doubt).with_hint("Run it again.");
+  }
 }
 
 }  // namespace floeline::catalog

@@ -30,18 +30,6 @@ Json source_json(const sources::Explanation& source) {
   return json;
 }
 
-Json operator_json(const deltas::OperatorExplanation& op) {
-  Json json = {{"depth", op.depth}, {"operator", op.name}, {"rule", op.rule}, {"repeated", op.is_repeated}};
-  set_if_any(json, "source", op.source);
-  if (op.stored_rows) {
-    json["stored_rows"] = *op.stored_rows;
-  }
-  if (op.most_bytes) {
-    json["most_bytes"] = *op.most_bytes;
-  }
-  return json;
-}
-
 Json sink_json(const sinks::Report& sink) {
   Json json = {{"sink", sink.sink},          {"table", sink.table},
                {"current", sink.is_current}, {"snapshot_id", id_json(sink.snapshot_id)},
@@ -105,7 +93,7 @@ std::string as_json(const PlanReport& report) {
     for (const sources::Explanation& source : target.sources) {
       entry["sources"].push_back(source_json(source));
     }
-    std::ranges::transform(target.operators, std::back_inserter(entry["operators"] = Json::array()), operator_json);
+    entry["operators"] = observability::operators_json(target.operators);
     set_if_any(entry, "why_no_deltas", target.why_no_deltas);
     if (!target.operators.empty()) {
       entry["recompute_bytes"] = target.recompute_bytes;
@@ -123,6 +111,26 @@ std::string as_json(const VerifyReport& report) {
                                                     {"different", target.differences.updated},
                                                     {"extra", target.differences.deleted}});
     set_if_any(entry, "skipped", target.skipped.value_or(""));
+  }
+  return dump_json(json);
+}
+
+std::string as_json(const DiffReport& report) {
+  Json json = {{"pipeline", report.pipeline},
+               {"env", report.env},
+               {"outcome", std::ranges::any_of(report.targets, &env::TableDiff::differs) ? "different" : "equal"},
+               {"targets", Json::array()}};
+  for (const env::TableDiff& target : report.targets) {
+    json["targets"].push_back({{"table", target.table},
+                               {"env_table", target.env_table},
+                               {"new", target.is_new},
+                               {"added_columns", target.added_columns},
+                               {"removed_columns", target.removed_columns},
+                               {"retyped_columns", target.retyped_columns},
+                               {"inserted", target.rows.inserted},
+                               {"updated", target.rows.updated},
+                               {"deleted", target.rows.deleted},
+                               {"sample", target.sample}});
   }
   return dump_json(json);
 }

@@ -98,7 +98,8 @@ void add_source_lines(const sources::Explanation& source, const pipeline::Target
   } else if (source.read != "nothing") {
     read = source.files > 0 ? size : "new " + source.read;
   }
-  lines.push_back(fmt::format("    {} ({}): {}", source.name, source.origin, read));
+  const std::string origin = source.origin == source.name ? "" : fmt::format(" ({})", source.origin);
+  lines.push_back(fmt::format("    {}{}: {}", source.name, origin, read));
   if (!source.scope.empty() && target.operators.empty()) {
     lines.push_back(
         fmt::format("      a change recomputes only the rows that share its {}", printable(join(source.scope), 200)));
@@ -140,11 +141,6 @@ std::string tally_of(const data::ChangeCounts& counts, std::int64_t quarantined)
                 {counts.updated, "updated"},
                 {counts.deleted, "deleted"},
                 {quarantined, "quarantined"}});
-}
-
-bool VerifyReport::differs() const {
-  return std::ranges::any_of(targets,
-                             [](const pipeline::Verification& target) { return target.differences.total() > 0; });
 }
 
 std::string as_text(const pipeline::RunResult& result) {
@@ -207,6 +203,29 @@ std::string as_text(const VerifyReport& report) {
           fmt::format("{}: differs from its query: {}. Some of the changes that would mend it:\n{}", target.table,
                       tally({{counts.inserted, "missing"}, {counts.updated, "different"}, {counts.deleted, "extra"}}),
                       target.sample));
+    }
+  }
+  return join(lines, "\n");
+}
+
+std::string as_text(const DiffReport& report) {
+  std::vector<std::string> lines;
+  for (const env::TableDiff& target : report.targets) {
+    lines.push_back(fmt::format("{}: {} {}", target.env_table,
+                                target.is_new      ? "production has no"
+                                : target.differs() ? "differs from"
+                                                   : "equal to",
+                                target.table));
+    for (const auto& [verb, columns] : {std::pair{"added", &target.added_columns},
+                                        {"removed", &target.removed_columns},
+                                        {"retyped", &target.retyped_columns}}) {
+      if (!columns->empty()) {
+        lines.push_back(fmt::format("  columns {}: {}", verb, printable(join(*columns), 2000)));
+      }
+    }
+    if (target.rows.total() > 0) {
+      lines.push_back(fmt::format("  rows: {}{}{}", tally_of(target.rows, 0),
+                                  target.sample.empty() ? "" : ", such as\n", target.sample));
     }
   }
   return join(lines, "\n");

@@ -2,28 +2,16 @@
 
 // Each result as text for people, and as one line of JSON. Neither ends in a newline.
 
+#include "app/project/project_commands.h"
 #include "pipeline/checks/verify.h"
 #include "pipeline/plan/explain.h"
 
 namespace floeline::cli {
 
-struct PlanReport {
-  std::string pipeline;
-  std::vector<pipeline::TargetExplanation> targets;
-};
-
-struct VerifyReport {
-  std::string pipeline;
-  std::vector<pipeline::Verification> targets;
-
-  [[nodiscard]] bool differs() const;
-};
-
-struct TestReport {
-  std::string pipeline;
-  std::string name;
-  std::optional<std::string> failure;
-};
+using app::DiffReport;
+using app::PlanReport;
+using app::TestReport;
+using app::VerifyReport;
 
 struct ExportReport {
   std::string file;
@@ -44,6 +32,7 @@ std::string as_text(const pipeline::RunResult& result);
 std::string as_text(const PlanReport& report);
 std::string as_text(const VerifyReport& report);
 std::string as_text(const TestReport& report);
+std::string as_text(const DiffReport& report);
 std::string as_text(const ExportReport& report);
 std::string as_text(const InitReport& report);
 
@@ -51,6 +40,7 @@ std::string as_json(const pipeline::RunResult& result);
 std::string as_json(const PlanReport& report);
 std::string as_json(const VerifyReport& report);
 std::string as_json(const TestReport& report);
+std::string as_json(const DiffReport& report);
 std::string as_json(const ExportReport& report);
 std::string as_json(const InitReport& report);
 

@@ -1,6 +1,7 @@
 #include "config/catalogs/catalogs.h"
 
 #include "base/text.h"
+#include "catalog/env_catalog.h"
 #include "config/catalogs/catalog_options.h"
 #include "io/local_storage.h"
 
@@ -40,6 +41,7 @@ std::shared_ptr<io::Storage> Catalogs::open_storage() const {
 
 catalog::Catalog& Catalogs::get(const std::string& name) {
   const std::string& chosen = name.empty() ? default_name_ : name;
+  const std::scoped_lock lock(*mutex_);
   auto found = opened_.find(chosen);
   if (found == opened_.end()) {
     found = opened_.emplace(chosen, opener_(chosen)).first;
@@ -47,15 +49,42 @@ catalog::Catalog& Catalogs::get(const std::string& name) {
   return *found->second;
 }
 
+std::string Catalogs::key_of(const TableRef& table) const {
+  return fmt::format("{}:{}", table.catalog.empty() ? default_name_ : table.catalog, table.name.to_string());
+}
+
+bool Catalogs::is_configured(const std::string& name) const {
+  return name == default_name_ || (settings_ && settings_->catalogs.contains(to_lower(name)));
+}
+
+Catalogs Catalogs::reopened(const Context& context) const {
+  return settings_ ? open(context, settings_, default_name_, env_) : Catalogs(default_name_, opener_, storage_opener_);
+}
+
+Catalogs Catalogs::open(const Context& context, std::shared_ptr<const CatalogSettings> settings,
+                        const std::string& default_name, std::string env) {
+  Catalogs catalogs(
+      default_name,
+      [&context, settings, env](const std::string& name) {
+        std::shared_ptr<catalog::Catalog> catalog = open_catalog(context, *settings, name);
+        return env.empty() ? catalog : catalog::confined_to_env(std::move(catalog), env);
+      },
+      [&context, settings, default_name] {
+        return remote::open_storage(context, storage_options(settings->of(default_name)));
+      });
+  catalogs.settings_ = std::move(settings);
+  catalogs.env_ = std::move(env);
+  return catalogs;
+}
+
 Catalogs configured_catalogs(const Context& context, const std::optional<std::string>& config_file,
-                             const std::string& default_name) {
-  const CatalogSettings settings = gather_catalog_settings(config_file);
+                             const std::string& default_name, const std::string& env) {
+  const auto settings = std::make_shared<const CatalogSettings>(gather_catalog_settings(config_file));
   std::string chosen = default_name;
   if (chosen.empty()) {
-    chosen = settings.default_catalog ? settings.default_catalog->value() : "default";
+    chosen = settings->default_catalog ? settings->default_catalog->value() : "default";
   }
-  return {chosen, [&context, settings](const std::string& name) { return open_catalog(context, settings, name); },
-          [&context, settings, chosen] { return remote::open_storage(context, storage_options(settings.of(chosen))); }};
+  return Catalogs::open(context, settings, chosen, env);
 }
 
 }  // namespace floeline::config

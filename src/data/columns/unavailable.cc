@@ -71,13 +71,16 @@ bool may_be_toasted(const arrow::Array& column, std::int64_t row) {
   // PostgreSQL moves a row's largest values out until the row is under 2 KB, so a value well below that can be moved.
   constexpr std::int64_t kLeastBytes = 512;
   constexpr int kLeastItemBytes = 4;
+  // As for a network address or a range, which are sent as text.
+  constexpr int kTextItemBytes = 16;
   switch (column.IsNull(row) ? arrow::Type::NA : column.type_id()) {
     case arrow::Type::BINARY:
       return static_cast<const arrow::BinaryArray&>(column).value_length(row) >= kLeastBytes;
     case arrow::Type::LIST: {
       const auto& list = static_cast<const arrow::ListArray&>(column);
-      return std::int64_t{list.value_length(row)} * std::max(list.value_type()->byte_width(), kLeastItemBytes) >=
-             kLeastBytes;
+      const int width =
+          list.value_type()->id() == arrow::Type::STRING ? kTextItemBytes : list.value_type()->byte_width();
+      return std::int64_t{list.value_length(row)} * std::max(width, kLeastItemBytes) >= kLeastBytes;
     }
     default:
       return false;

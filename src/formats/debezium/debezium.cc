@@ -67,9 +67,13 @@ bool has_no_placeholder(const iceberg::Type& column, const avro::Type* sent) {
   }
   const std::string_view item =
       sent != nullptr && sent->items ? sent->items->without_null().logical_type : std::string_view();
-  constexpr std::array kWithPlaceholder = {String, Int, Long, Date, Uuid, Binary};
+  // Arrays of text have one, but those of network addresses and of ranges are sent just like them, and have none.
+  if (column.fields.front().type.id == String) {
+    return item != "io.debezium.data.Json" && item != "io.debezium.data.Uuid";
+  }
+  constexpr std::array kWithPlaceholder = {Int, Long, Date, Uuid, Binary};
   return !std::ranges::contains(kWithPlaceholder, column.fields.front().type.id) || item == kConnectInt16 ||
-         item == kVariableScaleDecimal || item == "io.debezium.data.Enum" || item == "io.debezium.time.ZonedTime";
+         item == kVariableScaleDecimal || item == "io.debezium.time.ZonedTime";
 }
 
 std::optional<std::string_view> nearest_finite(std::string_view text, iceberg::TypeId type) {

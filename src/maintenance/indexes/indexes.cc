@@ -129,6 +129,9 @@ void keep_indexes_with(const Context& context, data::IndexNotes& notes, bool ind
 }
 
 void report_to_table(const Context& context, Subject subject, const data::IndexFindings& findings) try {
+  if (subject.abilities().is_read_only) {
+    return;
+  }
   const iceberg::TableMetadata& metadata = *subject.table.metadata;
   const data::IndexSettings settings(metadata);
   IndexSurvey damaged;

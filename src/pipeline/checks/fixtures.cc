@@ -73,7 +73,11 @@ class Sandbox {
   }
 
   void give(const std::string& name, const config::FixtureRows& rows) {
-    const config::TableRef* table = find_source(pipeline_, name)->table();
+    const sources::Source* source = find_source(pipeline_, name);
+    if (source == nullptr) {
+      throw Error(ErrorKind::Config, "{}: The pipeline does not read {}", rows.place, printable(name));
+    }
+    const config::TableRef* table = source->table();
     if (table == nullptr) {
       givers_.at(name)(rows);
       return;

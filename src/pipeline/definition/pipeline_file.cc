@@ -9,6 +9,8 @@
 #include "config/spark_settings.h"
 #include "config/values.h"
 #include "pipeline/definition/read_target.h"
+#include "pipeline/definition/sql_file.h"
+#include "pipeline/definition/variables.h"
 #include "sources/kinds.h"
 
 namespace floeline::pipeline {
@@ -17,8 +19,6 @@ namespace {
 namespace fs = std::filesystem;
 using config::Node;
 using config::Pipeline;
-
-constexpr std::size_t kMaxNameLength = 128;
 
 std::vector<sources::SourcePtr> read_sources(const Node& node, const std::string& folder) {
   std::vector<sources::SourcePtr> sources;
@@ -35,35 +35,35 @@ std::vector<sources::SourcePtr> read_sources(const Node& node, const std::string
     }
     sources.push_back(sources::read_source(entry, folder));
   }
-  if (sources.empty()) {
-    throw error_at(node, "A pipeline needs at least one source");
-  }
   return sources;
 }
 
 std::string read_name(const Node& root, const std::string& file) {
   const Node* given = root.find("name");
   std::string name = given != nullptr ? text_of(*given) : fs::path(file).stem().string();
-  const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-'; };
-  if (name.size() > kMaxNameLength || !std::ranges::all_of(name, allowed)) {
+  if (name.size() > Pipeline::kMaxNameLength || !std::ranges::all_of(name, Pipeline::is_allowed_in_name)) {
     throw error_at(given != nullptr ? *given : root, "A pipeline cannot be named '{}'",
                    given != nullptr ? shown(*given) : printable(name))
-        .with_hint("Set 'name' to at most {} letters, digits, '_' and '-'.", kMaxNameLength);
+        .with_hint("Set 'name' to at most {} letters, digits, '_' and '-'.", Pipeline::kMaxNameLength);
   }
   return name;
 }
 
-Pipeline read_pipeline(const Node& root, const std::string& file) {
+Pipeline read_pipeline(Node root, const std::string& file, const Defaults& defaults, const config::Variables& given) {
   if (root.kind == Node::Kind::Null) {
-    throw Error(ErrorKind::Config, "{} is empty", file).with_hint("A pipeline has 'sources' and 'targets'.");
+    throw Error(ErrorKind::Config, "{} is empty", file).with_hint("A pipeline has 'targets'.");
   }
   if (const Node* sinks = root.find("sinks")) {
     throw error_at(*sinks, "'sinks' belongs to a target").with_hint("Move it under the table that they follow.");
   }
-  check_keys(root, "a pipeline", {"name", "sources", "targets", "tests", "spark"});
+  check_keys(root, "a pipeline", {"name", "sources", "targets", "tests", "spark", "tags", "vars"});
+  defaults.apply_to(root);
+  attach_variables(root, given);
   Pipeline pipeline{
       .name = read_name(root, file), .file = file, .folder = fs::canonical(fs::absolute(file).parent_path())};
-  pipeline.sources = read_sources(required(root, "sources"), pipeline.folder);
+  if (const Node* sources = root.find("sources")) {
+    pipeline.sources = read_sources(*sources, pipeline.folder);
+  }
   const Node& targets = required(root, "targets");
   for (const Node& target : items_of(targets)) {
     pipeline.targets.push_back(read_target(target, pipeline));
@@ -78,86 +78,79 @@ Pipeline read_pipeline(const Node& root, const std::string& file) {
   }
   if (const Node* spark = root.find("spark")) {
     pipeline.spark = read_spark(*spark, pipeline.folder);
+    pipeline.spark_keys = std::make_shared<const Node>(*spark);
+  }
+  if (const Node* tags = root.find("tags")) {
+    std::ranges::transform(items_of(*tags), std::back_inserter(pipeline.tags), config::text_of);
   }
   return pipeline;
 }
 
-std::vector<std::string> yaml_files_in(const std::string& folder) {
-  std::vector<std::string> files;
-  for (auto entry = fs::recursive_directory_iterator(folder); entry != fs::end(entry); ++entry) {
-    const std::string name = to_lower(entry->path().filename().native());
-    if (name.starts_with('.')) {
-      entry.disable_recursion_pending();
-    } else if ((name.ends_with(".yaml") || name.ends_with(".yml")) && name != "floeline.yaml" &&
-               !entry->is_directory()) {
-      files.push_back(entry->path());
+/// The name, the tags and the targets' tables of a pipeline that cannot be read whole.
+Pipeline faulty_pipeline(Node root, const std::string& file, const Defaults& defaults, const config::Variables& given,
+                         const Error& fault) {
+  Pipeline pipeline{.name = fs::path(file).stem(), .file = file, .fault = fault};
+  std::vector<Error> others;
+  note_failure(others, [&] { defaults.apply_to(root); });
+  note_failure(others, [&] { attach_variables(root, given); });
+  note_failure(others, [&] { pipeline.name = read_name(root, file); });
+  note_failure(others, [&] {
+    for (const Node& target : items_of(required(root, "targets"))) {
+      pipeline.targets.push_back({.table = table_of(required(target, "table"))});
     }
-  }
-  std::ranges::sort(files);
-  return files;
+  });
+  note_failure(others, [&] {
+    std::ranges::transform(items_of(required(root, "tags")), std::back_inserter(pipeline.tags), config::text_of);
+  });
+  return pipeline;
 }
 
-bool is_catalog_configuration(const Node& root) {
-  return (root.find("catalog") != nullptr || root.find("spark") != nullptr) && root.find("sources") == nullptr &&
-         root.find("targets") == nullptr;
-}
+}  // namespace
 
-std::optional<Pipeline> pipeline_in(const std::string& file, std::vector<Error>* faults) try {
-  const Node root = config::load_yaml(file);
-  return is_catalog_configuration(root) ? std::nullopt : std::optional(read_pipeline(root, file));
-} catch (const Error& error) {
-  if (faults == nullptr) {
-    throw;
-  }
-  faults->push_back(error);
-  return std::nullopt;
-}
+bool is_sql_file(const std::string& file) { return to_lower(file).ends_with(".sql"); }
 
-std::vector<Pipeline> load_folder(const std::string& folder, std::vector<Error>* faults) {
-  std::vector<Pipeline> pipelines;
-  std::map<std::string, std::string> files_by_name;
-  for (const std::string& file : yaml_files_in(folder)) {
-    std::optional<Pipeline> pipeline = pipeline_in(file, faults);
-    if (!pipeline) {
-      continue;
+std::optional<Pipeline> pipeline_in(const std::string& file, const Defaults& defaults,
+                                    const config::Variables& variables) {
+  Node root{.file = std::make_shared<const std::string>(file)};
+  try {
+    std::vector<Error> faults;
+    const std::optional<Node> keys =
+        is_sql_file(file) ? load_sql_file(file, defaults, faults) : config::load_yaml(file);
+    const bool is_catalog_configuration = keys &&
+                                          (keys->find("catalog") != nullptr || keys->find("spark") != nullptr) &&
+                                          keys->find("sources") == nullptr && keys->find("targets") == nullptr;
+    if (!keys || is_catalog_configuration) {
+      return std::nullopt;
     }
-    pipelines.push_back(std::move(*pipeline));
-    if (const auto [first, is_new] = files_by_name.emplace(pipelines.back().name, file); !is_new) {
-      throw Error(ErrorKind::Config, "{} and {} are both named '{}'", first->second, file, first->first)
-          .with_hint("A pipeline's progress is kept under its name, so give each its own.");
-    }
+    root = *keys;
+    throw_if_any(faults);
+    return read_pipeline(root, file, defaults, variables);
+  } catch (const Error& error) {
+    return faulty_pipeline(std::move(root), file, defaults, variables, error);
+  } catch (const fs::filesystem_error& error) {
+    return faulty_pipeline(std::move(root), file, defaults, variables, unreadable(error));
   }
-  if (pipelines.empty() && faults != nullptr && !faults->empty()) {
-    throw Error(faults->front());
-  }
-  if (pipelines.empty()) {
-    throw Error(ErrorKind::Config, "There is no pipeline in {}", folder)
-        .with_hint("Pipelines are .yaml or .yml files. 'floeline init' writes one.");
-  }
-  return pipelines;
 }
 
 Error unreadable(const fs::filesystem_error& error) {
   return {ErrorKind::Config, "Cannot read {}: {}", error.path1().string(), error.code().message()};
 }
 
-}  // namespace
-
-Pipeline load_pipeline(const std::string& file) {
-  try {
-    return read_pipeline(config::load_yaml(file), file);
-  } catch (const fs::filesystem_error& error) {
-    throw unreadable(error);
+Pipeline load_pipeline(const std::string& file, const config::Variables& variables) {
+  std::optional<Pipeline> pipeline = pipeline_in(file, Defaults::of_folder(fs::path(file).parent_path()), variables);
+  if (!pipeline && is_sql_file(file)) {
+    throw Error(ErrorKind::Config, "{} does not say which table it makes", file)
+        .with_hint("Begin it with a line such as `-- table: analytics.{}`, or give its folder a namespace in {}.",
+                   fs::path(file).stem().string(), kDefaultsFile);
   }
-}
-
-std::vector<Pipeline> load_pipelines(const std::string& file_or_folder, std::vector<Error>* faults) {
-  try {
-    return fs::is_directory(file_or_folder) ? load_folder(file_or_folder, faults)
-                                            : std::vector{load_pipeline(file_or_folder)};
-  } catch (const fs::filesystem_error& error) {
-    throw unreadable(error);
+  if (!pipeline) {
+    throw Error(ErrorKind::Config, "{} has settings for catalogs, and is no pipeline", file)
+        .with_hint("Give it with --config.");
   }
+  if (pipeline->fault) {
+    throw Error(*pipeline->fault);
+  }
+  return std::move(*pipeline);
 }
 
 }  // namespace floeline::pipeline

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "config/audits.h"
 #include "config/values.h"
+#include "pipeline/definition/variables.h"
 #include "pipeline/modes/write_mode.h"
 #include "sources/source.h"
 
@@ -246,18 +247,7 @@ std::optional<Maintenance> maintenance_of(const Node& node) {
 }  // namespace
 
 Target read_target(const Node& node, const Pipeline& pipeline) {
-  check_keys(node, "a target", {"table",       "sql",
-                                "sql_file",    "identifier",
-                                "write",       "sequence_by",
-                                "on_update",   "on_schema_change",
-                                "audits",      "max_quarantine",
-                                "staging",     "partition_by",
-                                "sort_by",     "stats_columns",
-                                "properties",  "format_version",
-                                "maintenance", "keep_tombstones",
-                                "sinks",       "python",
-                                "cpp",         "version",
-                                "track"});
+  check_keys(node, "a target", kTargetKeys);
   Target target{.table = table_of(required(node, "table")), .place = node.place()};
   check_table_is_free(node, target.table, pipeline);
   read_query(node, pipeline, target);
@@ -266,6 +256,7 @@ Target read_target(const Node& node, const Pipeline& pipeline) {
   if (const Node* audits = node.find("audits")) {
     target.audits = read_audits(*audits);
   }
+  fill_in_variables(node.variables ? *node.variables : config::Variables(), target);
   if (const Node* max_quarantine = node.find("max_quarantine")) {
     target.max_quarantine = amount_of(*max_quarantine);
   }

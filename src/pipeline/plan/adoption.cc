@@ -181,7 +181,8 @@ void find_starting_point(const RunContext& run_context, TargetPlan& draft) {
   if (const std::optional<std::string> reason = why_cannot_continue(run_context, draft, own)) {
     if (run_context.options.adopt.empty()) {
       throw Error(ErrorKind::Config, "Cannot continue {}: {}", draft.target.name(), *reason)
-          .with_hint("{}", choices_for(draft, own));
+          .with_hint("{}", choices_for(draft, own))
+          .with_cause(ErrorCause::CannotContinue);
     }
     draft.previous = adopted_state(run_context, draft, own);
     draft.is_adopted = true;

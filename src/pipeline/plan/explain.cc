@@ -1,6 +1,7 @@
 #include "pipeline/plan/explain.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include <arrow/type.h>
 
@@ -88,6 +89,9 @@ TargetExplanation explain_plan(RunContext& run_context, const TargetPlan& plan) 
 std::optional<std::string> find_awaited_table(config::Catalogs& catalogs, const config::Pipeline& pipeline,
                                               std::span<const config::Pipeline> siblings,
                                               const PlannedTables& planned) {
+  const auto awaiting = [](const config::TableRef& table, const config::Pipeline& writer) {
+    return fmt::format("{} does not exist until the pipeline {} has run", table.to_string(), writer.name);
+  };
   for (const sources::SourcePtr& source : pipeline.sources) {
     for (const config::Pipeline& sibling : siblings) {
       if (!is_published_by(catalogs, *source, sibling)) {
@@ -95,7 +99,18 @@ std::optional<std::string> find_awaited_table(config::Catalogs& catalogs, const 
       }
       if (const config::TableRef& table = *source->table();
           planned.find(catalogs, table) == nullptr && !catalogs.of(table).find(table.name)) {
-        return fmt::format("{} does not exist until the pipeline {} has run", table.to_string(), sibling.name);
+        return awaiting(table, sibling);
+      }
+    }
+  }
+  // An audit needs the table itself, and not only its schema.
+  for (const config::Audit& audit :
+       pipeline.targets | std::views::transform(&config::Target::audits) | std::views::join) {
+    const std::optional<config::TableRef> table = table_referred_to(audit);
+    for (const config::Pipeline& sibling : table ? siblings : std::span<const config::Pipeline>()) {
+      if (sibling.name != pipeline.name && target_for(catalogs, *table, sibling) != nullptr &&
+          !catalogs.of(*table).find(table->name)) {
+        return awaiting(*table, sibling);
       }
     }
   }
@@ -185,6 +200,9 @@ void check_readers_bind(const Environment& environment, const config::Pipeline& 
   std::ranges::for_each(tables, [&](const TargetTable* table) { with_change.add(environment.catalogs, *table); });
   std::vector<const config::Pipeline*> affected = {&writer};
   for (const config::Pipeline& later : environment.later_pipelines) {
+    if (later.fault) {
+      continue;
+    }
     const std::optional<Error> error = why_unplannable(environment, later, options, with_change);
     const std::optional<Error> anyway = why_unplannable(environment, later, options, without_change);
     if (std::ranges::none_of(affected, [&](const config::Pipeline* other) { return reads(later, other); })) {

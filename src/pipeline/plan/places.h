@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "config/pipeline.h"
+#include "config/values.h"
 #include "sql/session.h"
 
 namespace floeline::pipeline {
@@ -18,20 +19,18 @@ auto at_place(const std::string& place, const Action& action) {
   }
 }
 
-/// As at_place(), with the line that DuckDB's message points at, which it counts from the query's first.
+/// The error at the line that DuckDB's message points at, which it counts from the query's first.
+inline Error at_line_of_query(const config::Target& config, const Error& error) {
+  return error.at(config::lines_below(config.sql_place, sql::line_of(error).value_or(1) - 1));
+}
+
+/// As at_place(), with that line.
 template <typename Action>
 auto at_query(const config::Target& config, const Action& action) {
   try {
     return action();
   } catch (const Error& error) {
-    const std::size_t colon = config.sql_place.rfind(':');
-    const std::optional<std::int64_t> first = parse_integer(config.sql_place.substr(colon + 1));
-    const std::optional<std::int64_t> line = sql::line_of(error);
-    if (error.kind() != ErrorKind::Config) {
-      throw;
-    }
-    throw error.at(first && line ? fmt::format("{}:{}", config.sql_place.substr(0, colon), *first + *line - 1)
-                                 : config.sql_place);
+    throw error.kind() == ErrorKind::Config ? at_line_of_query(config, error) : error;
   }
 }
 

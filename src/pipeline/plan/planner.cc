@@ -31,11 +31,12 @@ std::shared_ptr<sql::Query> parse_query(RunContext& run_context, const TargetPla
   if (plan.is_load) {
     return std::make_shared<sql::Query>();
   }
-  const std::string copy =
-      "SELECT * FROM " +
-      (config.processor ? kProcessedRows.to_sql() : sql::quote_identifier(run_context.pipeline.sources.front()->name));
-  return at_query(config,
-                  [&] { return std::make_shared<sql::Query>(run_context.session(), config.sql.value_or(copy)); });
+  const auto copy = [&] {
+    return "SELECT * FROM " + (config.processor ? kProcessedRows.to_sql()
+                                                : sql::quote_identifier(run_context.pipeline.sources.front()->name));
+  };
+  return at_query(
+      config, [&] { return std::make_shared<sql::Query>(run_context.session(), config.sql ? *config.sql : copy()); });
 }
 
 const Source* source_named(const config::Pipeline& pipeline, const config::Target& target,
@@ -50,7 +51,8 @@ const Source* source_named(const config::Pipeline& pipeline, const config::Targe
   const std::string_view reader = target.processor ? "processor" : "query";
   throw Error(ErrorKind::Config, "The {} reads {}, which is not one of the pipeline's sources", reader,
               printable(relation.to_string()))
-      .with_hint("{} A {} names a table by its key under sources.", suggest(relation.name, known), reader);
+      .with_hint("{} A {} names a table {}by its key under sources.", suggest(relation.name, known), reader,
+                 target.processor ? "" : "as namespace.table, or ");
 }
 
 std::vector<SourceUse> find_uses(const config::Pipeline& pipeline, const config::Target& config,

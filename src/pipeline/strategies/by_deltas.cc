@@ -33,7 +33,10 @@ void attach_state(const DeltaPlanPtr& deltas, Intent& intent) {
 
 class ByDeltas final : public Strategy {
  public:
-  explicit ByDeltas(DeltaPlanPtr deltas) : Strategy("deltas"), deltas_(std::move(deltas)) {}
+  ByDeltas(DeltaPlanPtr deltas, deltas::TreeExplanation explanation)
+      : Strategy("deltas"), deltas_(std::move(deltas)), explanation_(std::move(explanation)) {}
+
+  [[nodiscard]] deltas::TreeExplanation explanation() const override { return explanation_; }
 
   std::expected<Intent, std::string> changes(Transformer& transformer) const override try {
     return deltas::refresh(*deltas_->tree, deltas_->state.get(), transformer.run_context().reading(),
@@ -52,6 +55,7 @@ class ByDeltas final : public Strategy {
 
  private:
   DeltaPlanPtr deltas_;
+  deltas::TreeExplanation explanation_;
 };
 
 class ByRebuild final : public Strategy {
@@ -66,7 +70,9 @@ class ByRebuild final : public Strategy {
     try {
       return rebuild(transformer, *deltas);
     } catch (const Error& error) {
-      if (!query_may_not_fail(error)) {
+      // A run that had only a share of the memory is tried again with all of it.
+      if (!query_may_not_fail(error) ||
+          (sql::is_out_of_memory(error) && transformer.run_context().environment.context.memory.is_share())) {
         throw;
       }
       std::expected<Intent, std::string> intent = by_recompute()->changes(transformer);
@@ -106,10 +112,13 @@ OrObstacle<StrategyPtr> by_deltas(const TargetPlan& plan, const DeltaPlanPtr& de
   if (deltas->state && deltas->state->why_unusable()) {
     return std::unexpected(Obstacle{*deltas->state->why_unusable()});
   }
-  if (const std::optional<std::string> reason = deltas::Costs(*deltas->tree, deltas->state.get()).why_recompute()) {
+  const deltas::Costs costs(*deltas->tree, deltas->state.get());
+  if (const std::optional<std::string> reason = costs.why_recompute()) {
     return std::unexpected(Obstacle{*reason});
   }
-  return std::make_shared<ByDeltas>(deltas);
+  return std::make_shared<ByDeltas>(
+      deltas, deltas::TreeExplanation{.operators = deltas::explain(*deltas->tree, deltas->state.get()),
+                                      .recompute_bytes = costs.of_recompute()});
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "deltas/explain.h"
 #include "pipeline/publish/intent.h"
 #include "pipeline/strategies/transformer.h"
 
@@ -14,6 +15,9 @@ class Strategy {
   /// The rows that the target is to gain and lose. An incremental strategy may find, once it has read the changes,
   /// that the target should be recomputed after all, and then gives the reason. It may revise the transformer's plan.
   [[nodiscard]] virtual std::expected<Intent, std::string> changes(Transformer& transformer) const = 0;
+
+  /// For the run's record. Only a strategy that works from deltas has operators.
+  [[nodiscard]] virtual deltas::TreeExplanation explanation() const { return {}; }
 
   const std::string_view name;
   /// It runs the query on all of its sources.

@@ -1,7 +1,7 @@
 #pragma once
 
 // A type that Floeline inferred from files or records widens when later values need it, and a declared one never does.
-// A table property tells them apart. docs/files.md gives the stored form.
+// A table property tells them apart. docs/stored-state.md gives the form.
 
 #include "iceberg/types/schema_difference.h"
 #include "pipeline/table/write_rules.h"

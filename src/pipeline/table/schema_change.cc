@@ -62,7 +62,7 @@ bool is_followed(const iceberg::TableMetadata& metadata, const config::Target& c
   if (difference.incoming && config.on_schema_change == OnSchemaChange::Ignore) {
     return false;
   }
-  if (!given.is_change(difference)) {
+  if (!config.has_exact_columns && !given.is_change(difference)) {
     return difference.incoming && !fits && role.empty() && given.is_undeclared(difference.field.id);
   }
   if (!role.empty() && !fits) {
@@ -77,6 +77,17 @@ bool is_followed(const iceberg::TableMetadata& metadata, const config::Target& c
         .with_hint("Keep the column, if only as NULL, or set on_schema_change to add, which drops it.");
   }
   return role.empty();
+}
+
+void order_columns_as(const iceberg::Schema& rows, iceberg::Evolution& evolution) {
+  const auto place_of = [&](const iceberg::Field& field) {
+    const iceberg::Field* given = rows.find_ignoring_case(field.name);
+    return given == nullptr ? std::ssize(rows.fields) : given - rows.fields.data();
+  };
+  if (!std::ranges::is_sorted(evolution.schema.fields, {}, place_of)) {
+    std::ranges::stable_sort(evolution.schema.fields, {}, place_of);
+    evolution.changes.emplace_back("reorder the columns");
+  }
 }
 
 /// Files without field ids are read by name, so the new field would be given the old one's values.
@@ -135,6 +146,9 @@ SchemaChange schema_change_for(const iceberg::TableMetadata& metadata, const con
                 evolution.changes.empty() ? ": " : ". It would have to: ",
                 printable(join(evolution.changes.empty() ? unfollowed : evolution.changes, "; "), 600))
         .with_hint("Change the query to match, or set on_schema_change to add or ignore.");
+  }
+  if (owns_table && config.has_exact_columns) {
+    order_columns_as(rows.columns, evolution);
   }
   if (!evolution.changes.empty()) {
     evolution.schema.id = schema_id_for(metadata, evolution.schema);

@@ -1,7 +1,7 @@
 #pragma once
 
-// A table remembers its `sequence_by` and `on_update`, so that every writer obeys them. docs/updates.md gives the
-// stored form.
+// A table remembers its `sequence_by` and `on_update`, so that every writer obeys them. docs/stored-state.md gives the
+// form.
 
 #include <set>
 

@@ -86,7 +86,7 @@ struct FilesOffset {
   [[nodiscard]] commit::Offset stored() const;
 };
 
-/// The files that a target has taken from one source. docs/guarantees.md gives the stored form.
+/// The files that a target has taken from one source. docs/stored-state.md gives the form.
 class FileLedger {
  public:
   /// It reads no more than why_lost() needs.

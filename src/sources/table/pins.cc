@@ -33,7 +33,7 @@ void commit_pins(ReadContext& reading, const TableReader& source, std::vector<ic
   const config::TableRef& name = source.source().settings.table;
   const iceberg::TableMetadata& metadata = *source.table().metadata;
   catalog::Catalog& catalog = reading.catalogs.of(name);
-  if (updates.empty() || metadata.format_version < 2) {
+  if (updates.empty() || metadata.format_version < 2 || catalog.abilities(name.name).is_read_only) {
     return;
   }
   const catalog::TableCommit commit{

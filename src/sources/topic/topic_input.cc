@@ -163,7 +163,9 @@ class TopicInput final : public Input {
                   printable(settings_.topic))
           .with_hint("Add {0} to the select list, or pass over deletes with WHERE {0} <> 'DELETE'.", kChangeTypeColumn);
     }
-    for (const std::string& column : read_.decoded.unavailable.by_placeholder) {
+    std::set<std::string> left_out = read_.decoded.unavailable.by_placeholder;
+    left_out.insert_range(read_.decoded.unavailable.by_null);
+    for (const std::string& column : left_out) {
       if (sql::computes_from(*target_->query, column)) {
         throw Error(ErrorKind::Config, "The query computes from {}, whose unchanged values Debezium does not send",
                     printable(column))

@@ -44,9 +44,15 @@ SourceKind topic_kind() {
 }
 
 TopicFeed& TopicSource::feed(const ReadContext& reading, Streams& streams) const {
+  TopicSettings own = settings;
+  std::string group = "floeline-" + reading.pipeline;
+  // Production's group shows production's lag.
+  if (const std::string& env = reading.catalogs.env(); !env.empty()) {
+    const auto named = own.properties.extract("group.id");
+    group = fmt::format("{}.{}", named ? named.mapped() : group, env);
+  }
   // The feed may outlive both this and the run.
-  const auto connect = [&context = reading.context, settings = settings, place = place,
-                        group = "floeline-" + reading.pipeline] {
+  const auto connect = [&context = reading.context, settings = std::move(own), place = place, group] {
     try {
       return settings.open_consumer
                  ? settings.open_consumer()

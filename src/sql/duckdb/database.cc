@@ -69,9 +69,10 @@ std::optional<std::int64_t> line_of(const Error& error) {
 
 bool is_out_of_memory(const Error& error) { return error.hint().starts_with("Raise --memory-limit"); }
 
+// Not the context's randomness, or a seeded history would depend on when its DuckDB is opened.
 Database::SpillFolder::SpillFolder(const Context& context)
     : path(std::filesystem::path(context.spill_dir) /
-           fmt::format("floeline-sql-{}-{}", getpid(), context.random.uuid())) {
+           fmt::format("floeline-sql-{}-{}", getpid(), SystemRandom().uuid())) {
   // DuckDB makes only the last folder of the path. A failure here matters only if it spills, and it then says so.
   std::error_code ignored;
   std::filesystem::create_directories(context.spill_dir, ignored);
@@ -133,6 +134,22 @@ void Database::execute(const std::string& sql) {
   Result result;
   duckdb_execute_prepared(prepare(sql).get(), result.address());
   check(result);
+}
+
+std::string Database::call(const std::string& function, std::string_view argument) {
+  if (!calls_.contains(function)) {
+    calls_.emplace(function, prepare(fmt::format("SELECT {}($1::VARCHAR)", function)));
+  }
+  const Statement& statement = calls_.at(function);
+  if (duckdb_bind_varchar_length(statement.get(), 1, argument.data(), argument.size()) != DuckDBSuccess) {
+    throw Error(ErrorKind::Config, "SQL text and names must be valid UTF-8");
+  }
+  Result result;
+  duckdb_execute_prepared(statement.get(), result.address());
+  check(result);
+  const Chunk chunk(duckdb_fetch_chunk(result.get()));
+  auto* text = static_cast<duckdb_string_t*>(duckdb_vector_get_data(duckdb_data_chunk_get_vector(chunk.get(), 0)));
+  return {duckdb_string_t_data(text), duckdb_string_t_length(*text)};
 }
 
 void Database::set_order(RowOrder order) {
@@ -229,7 +246,8 @@ void Database::check(Result& result) {
   if (type == DUCKDB_ERROR_CONVERSION) {
     scans_.rethrow_failure();
     throw Error(ErrorKind::Input, "{}", readable(message))
-        .with_hint("Correct the value, filter its row out, or use TRY_CAST to make it NULL.");
+        .with_hint("Correct the value, filter its row out, or use TRY_CAST to make it NULL.")
+        .with_cause(ErrorCause::QueryFailedOnValue);
   }
   fail(kind_of(type), message);
 }
@@ -237,8 +255,9 @@ void Database::check(Result& result) {
 void Database::fail(ErrorKind kind, const char* message) {
   scans_.rethrow_failure();
   const Error error(kind, "{}", readable(message == nullptr ? "DuckDB failed without a reason" : message));
-  throw kind == ErrorKind::Config ? error.with_hint("Check the names and the syntax. SQL is in DuckDB's dialect.")
-                                  : error;
+  throw kind == ErrorKind::Config
+      ? error.with_hint("Check the names and the syntax. SQL is in DuckDB's dialect.")
+      : error.with_cause(kind == ErrorKind::Input ? ErrorCause::QueryFailedOnValue : ErrorCause::Other);
 }
 
 }  // namespace floeline::sql

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <thread>
 
 #include "sql/duckdb/scan_function.h"
@@ -19,6 +20,8 @@ class Database {
   /// Runs one statement for its effect.
   void execute(const std::string& sql);
 
+  /// The text that a function gives for a text. Its plan is kept, which takes longer to make than to run.
+  std::string call(const std::string& function, std::string_view argument);
   /// Starts a query, which runs as its chunks are fetched.
   Result start(const Statement& statement);
   /// Empty at the end.
@@ -52,6 +55,7 @@ class Database {
   std::atomic<bool> has_outgrown_memory_ = false;
   Handle<duckdb_database, duckdb_close> database_;
   Handle<duckdb_connection, duckdb_disconnect> connection_;
+  std::map<std::string, Statement> calls_;
 };
 
 }  // namespace floeline::sql

@@ -143,7 +143,9 @@ void ScanFunction::bind(duckdb_bind_info info) {
     const auto found = duckdb_is_null_value(key.get()) ? self.sources_.end()
                                                        : self.sources_.find(take_string(duckdb_get_varchar(key.get())));
     if (found == self.sources_.end()) {
-      throw Error(ErrorKind::Config, "{} is not for use in queries", kFunctionName);
+      // The session may have served an earlier run, which had a table of that name.
+      throw Error(ErrorKind::Config, "The query reads {}, which is not one of its tables",
+                  printable(take_string(duckdb_get_varchar(key.get()))));
     }
     const exec::RowSourcePtr& source = found->second;
     const exec::SchemaPtr schema = source->schema();

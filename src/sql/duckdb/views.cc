@@ -50,7 +50,7 @@ void Views::create(const RelationName& name, const std::string& select) {
     return create_in(qualifier == "temp" ? "temp" : "memory", "main", name, select);
   }
   // A view looks for bare names in its own database first, so the SELECT itself stays in the default one.
-  const std::string body = "memory.main." + quote_identifier(name.to_string());
+  const std::string body = "memory.main." + quote_identifier("floeline " + name.to_string());
   claim(to_lower(body), name);
   database_.execute(fmt::format("CREATE OR REPLACE VIEW {} AS {}", body, select));
 

@@ -6,61 +6,10 @@
 
 #include "base/text.h"
 #include "sql/syntax/syntax.h"
+#include "sql/syntax/tokens.h"
 
 namespace floeline::sql {
 namespace {
-
-bool is_name_character(char c) {
-  const auto byte = static_cast<unsigned char>(c);
-  return std::isalnum(byte) != 0 || c == '_' || byte >= 0x80;
-}
-
-std::size_t past(std::string_view text, std::string_view end, std::size_t from) {
-  const std::size_t found = text.find(end, from);
-  return found == std::string_view::npos ? text.size() : found + end.size();
-}
-
-std::size_t block_comment_length(std::string_view text) {
-  std::size_t i = 2;
-  for (int depth = 1; depth > 0 && i < text.size(); ++i) {
-    if (const std::string_view pair = text.substr(i, 2); pair == "/*" || pair == "*/") {
-      depth += pair == "/*" ? 1 : -1;
-      ++i;
-    }
-  }
-  return i;
-}
-
-std::size_t escaped_string_length(std::string_view text) {
-  std::size_t i = 2;
-  while (i < text.size() && (text[i] != '\'' || text.substr(i, 2) == "''")) {
-    i += text[i] == '\\' || text[i] == '\'' ? 2 : 1;
-  }
-  return std::min(i + 1, text.size());
-}
-
-/// The length of the comment, quoted text, name or single character that `text` starts with.
-std::size_t token_length(std::string_view text) {
-  if (text.starts_with("--")) {
-    return std::min(text.find_first_of("\r\n"), text.size());
-  }
-  if (text.starts_with("/*")) {
-    return block_comment_length(text);
-  }
-  if (text.starts_with("e'") || text.starts_with("E'")) {
-    return escaped_string_length(text);
-  }
-  if (text[0] == '\'' || text[0] == '"') {
-    return past(text, text.substr(0, 1), 1);
-  }
-  const bool is_name = is_name_character(text[0]);
-  std::size_t i = 1;
-  while ((is_name || text[0] == '$') && i < text.size() &&
-         (is_name_character(text[i]) || (is_name && text[i] == '$'))) {
-    ++i;
-  }
-  return text[0] == '$' && text.substr(i, 1) == "$" ? past(text, text.substr(0, i + 1), i + 1) : i;
-}
 
 Json& nth_select(Json& statement, std::size_t number) {
   const Json* found = nullptr;
@@ -134,6 +83,31 @@ std::string as_subquery(std::string_view text) {
     text.remove_prefix(token.size());
   }
   return ends_in_comment ? kept + "\n" : kept;
+}
+
+std::string on_one_line(std::string_view text) {
+  std::string kept;
+  for (const std::string_view token : tokens_of(text)) {
+    if (!is_blank(token) && token != ";") {
+      kept += token;
+    } else if (!kept.empty() && !kept.ends_with(' ')) {
+      kept += ' ';
+    }
+  }
+  return kept;
+}
+
+std::string replace_parameters(std::string_view text,
+                               const std::function<std::string(const std::string& name, int line)>& value_of) {
+  std::string replaced;
+  int line = 0;
+  for (const std::string_view token : tokens_of(text)) {
+    const bool is_parameter = token.size() > 1 && token.starts_with('$') && !token.substr(1).contains('$') &&
+                              std::isdigit(static_cast<unsigned char>(token[1])) == 0;
+    replaced += is_parameter ? value_of(std::string(token.substr(1)), line) : std::string(token);
+    line += static_cast<int>(std::ranges::count(token, '\n'));
+  }
+  return replaced;
 }
 
 std::string append_to_select_lists(Session& session, std::string text, const std::set<std::size_t>& selects,

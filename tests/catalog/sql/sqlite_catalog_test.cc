@@ -123,7 +123,8 @@ TEST_F(Sqlite, HonoursWhatOtherClientsStored) {
   run("INSERT INTO iceberg_namespace_properties VALUES ('default', 'raw', 'location', '/elsewhere')");
   EXPECT_THAT(catalog->list(), ElementsAre(kChannels));
   EXPECT_FALSE(catalog->find({"raw", "view"}));
-  EXPECT_EQ(create_table(*catalog, {"raw", "view"}).outcome, Outcome::Conflicted);
+  EXPECT_THAT([&] { create_table(*catalog, {"raw", "view"}); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("is a view")));
   EXPECT_EQ(create_table(*catalog, kVideos).tables.at(0).metadata->location, "/elsewhere/videos");
 }
 

@@ -1,6 +1,7 @@
 #include "pipeline/definition/pipeline_file.h"
 
 #include "base/text.h"
+#include "pipeline/definition/folder.h"
 #include "sources/files/files_source.h"
 #include "sources/table/table_source.h"
 #include "support/fresh_home.h"
