@@ -38,7 +38,7 @@ def main() -> None:
         import_module("bench.many_files").main(options.files, options.repetitions)
         return
     if names[0] in TPC:
-        import_module("bench.tpc.run").main(options)
+        import_module(f"bench.{BENCHMARKS[names[0]][0].removesuffix('.main')}").main(options)
         return
     workload = Workload.cached(options.rows)
     if options.prepare:

@@ -32,6 +32,7 @@ SPECIALIST = {
     "equality-deletes": ("equality_deletes.run", ""),
     "changes": ("changes.run", ""),
     "resume": ("resume.run", ""),
+    "many-models": ("many_models.run", ""),
     "latency": ("latency.run", "servers"),
     "late-data": ("late_data.run", ""),
     "metadata": ("metadata.run", ""),
@@ -42,10 +43,11 @@ SPECIALIST = {
     "many-files": ("many_files.main", "servers"),
     "tpch": ("tpc.run.main", ""),
     "tpcds": ("tpc.run.main", ""),
+    "dbt": ("tpc.dbt.main", "dbt"),
     "spark": ("spark.run", "spark servers"),
 }
 BENCHMARKS = HEADLINE | SPECIALIST
-TPC = ("tpch", "tpcds")
+TPC = ("tpch", "tpcds", "dbt")
 WITH_OWN_DATA = ("text-files", "many-files", *TPC)
 REFRESHES = ("newest-oldest", "scattered", "dimensions")
 SWEEP = "0.01,0.1,1,10,50"
@@ -70,7 +72,7 @@ def refreshes(text: str) -> list[str]:
 
 
 def _add_tpc_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group(" and ".join(TPC)).add_argument
+    add = parser.add_argument_group(", ".join(TPC)).add_argument
     add("--scale", type=float, default=1, help="the scale factor (%(default)s)")
     add("--queries", type=numbers, metavar="N,…", help="by default, all")
     kinds = f"{', '.join(REFRESHES)}, or all (%(default)s)"
@@ -88,7 +90,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--rows", type=int, default=FULL_ROWS, help="rows in the base table (%(default)s)")
     parser.add_argument("--megabytes", type=int, default=5000, help="size of each file in text-files (%(default)s)")
     parser.add_argument("--files", type=int, default=100_000, help="files already taken in many-files (%(default)s)")
-    parser.add_argument("--repetitions", type=int, help="timed runs of each job (3, or 1 in tpch and tpcds)")
+    parser.add_argument("--repetitions", type=int, help="timed runs of each job (3, or 1 in tpch, tpcds and dbt)")
     parser.add_argument("--limit", type=float, default=90, help="seconds for a peer other than Spark (%(default)s)")
     parser.add_argument("--no-peers", action="store_true", help="leave out other engines, except in net-changes")
     parser.add_argument("--prepare", action="store_true", help="only generate and cache the data")

@@ -38,7 +38,7 @@ class Project:
         self.last_output = ""
         self.follower_log = path / "follower.log"
         self._environment = {"HOME": str(path), "AWS_EC2_METADATA_DISABLED": "true"}
-        self._saved_files: set[Path] = set()
+        self._saved_links: dict[Path, Path] = {}
         self._saved_catalog: dict[Path, bytes] = {}
 
     def configure(self) -> None:
@@ -117,17 +117,24 @@ class Project:
         return f"{data:,} data files and {deletes:,} delete files, {size / 1e6:,.1f} MB"
 
     def save(self) -> None:
-        # Iceberg's files never change, so the catalog and a list of names are the whole state.
-        self._saved_files = self._files()
+        # Iceberg's files never change, so a link keeps one that a run's upkeep deletes.
+        for link in self._saved_links.values():
+            link.unlink()
         self._saved_catalog = {file: file.read_bytes() for file in self.warehouse.glob("catalog.db*")}
+        folder, files = Path(tempfile.mkdtemp(dir=self.path)), self._files() - self._saved_catalog.keys()
+        self._saved_links = {file: folder / str(number) for number, file in enumerate(files)}
+        for file, link in self._saved_links.items():
+            link.hardlink_to(file)
 
     def restore(self) -> None:
-        for file in self._files() - self._saved_files:
+        present = self._files()
+        for file in present - self._saved_links.keys():
             file.unlink()
+        for file in self._saved_links.keys() - present:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.hardlink_to(self._saved_links[file])
         for file, content in self._saved_catalog.items():
             file.write_bytes(content)
-        if lost := self._saved_files - self._files():
-            sys.exit(f"bench: cannot restore the tables, because a run deleted {min(lost)}")
         # So that the timed run does not wait for earlier writes to reach the disk.
         os.sync()
 

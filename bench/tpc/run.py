@@ -19,7 +19,7 @@ from bench.tpc.answers import Row, fault_in, rows_of
 from bench.tpc.data import Dataset, Refresh
 from bench.tpc.project import LOADED, LastingProject, loaded_project
 from bench.tpc.results import UNTOUCHED, Refreshed, Results, Run
-from bench.tpc.suites import SUITES, Query
+from bench.tpc.suites import SUITES, Query, Suite
 from bench.workload import cache_folder
 
 AFTER_FIRST_RUNS, BEFORE_REFRESH = "after-first-runs", "before-refresh"
@@ -118,8 +118,7 @@ class Benchmark:
             run.fault = fault_in(rows_of(self.project.table(query.target)), expected, database, query.sql)
 
 
-def _cached_dataset(options: argparse.Namespace) -> Dataset:
-    suite = SUITES[options.names[0]]
+def cached_dataset(suite: Suite, options: argparse.Namespace) -> Dataset:
     code = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("suites.py", "data.py"))
     recipe = hashlib.sha256(code + duckdb.__version__.encode()).hexdigest()[:12]
     cache = cache_folder() / f"{suite.name}-{options.scale:g}-{recipe}"
@@ -128,7 +127,7 @@ def _cached_dataset(options: argparse.Namespace) -> Dataset:
 
 def main(options: argparse.Namespace) -> None:
     print(describe_machine())
-    dataset = _cached_dataset(options)
+    dataset = cached_dataset(SUITES[options.names[0]], options)
     queries = [query for query in dataset.suite.queries() if not options.queries or query.number in options.queries]
     if not queries:
         sys.exit(f"bench: {dataset.suite.title} has none of those queries")

@@ -1,0 +1,7 @@
+models:
+  - name: customers
+    columns:
+      - name: customer
+        data_tests:
+          - not_null:
+              config: {meta: {audit: true}}

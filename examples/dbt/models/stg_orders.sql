@@ -1,0 +1,2 @@
+select id, lower(customer) as customer, amount
+from {{ ref('orders') }}

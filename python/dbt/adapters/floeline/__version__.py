@@ -1,0 +1,3 @@
+from floeline import __version__
+
+version = __version__

@@ -1,0 +1,3 @@
+name: dbt_floeline
+config-version: 2
+macro-paths: [macros]

@@ -1,0 +1,6 @@
+default:
+  target: dev
+  outputs:
+    dev:
+      type: floeline
+      schema: main
