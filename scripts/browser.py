@@ -75,11 +75,26 @@ class Page:
                 raise TimeoutError(f"no {selector} shows {text!r} in: {self.texts('body')}")
             time.sleep(0.05)
 
+    def boxes(self, selector: str) -> list[dict[str, float]]:
+        return list(
+            self.evaluate(
+                f"[...document.querySelectorAll({json.dumps(selector)})].map((e) => e.getBoundingClientRect().toJSON())"
+            )
+        )
+
+    def press(self, key: str) -> None:
+        """A character, or a key's name such as Enter."""
+        codes = {"Tab": 9, "Enter": 13, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40}
+        text = {"text": "\r" if key == "Enter" else key} if len(key) == 1 or key == "Enter" else {}
+        self.call("Input.dispatchKeyEvent", type="keyDown", key=key, windowsVirtualKeyCode=codes.get(key, 0), **text)
+        self.call("Input.dispatchKeyEvent", type="keyUp", key=key, windowsVirtualKeyCode=codes.get(key, 0))
+
     def click(self, selector: str, text: str = "") -> None:
         """With the mouse, on the first such element that holds the text."""
         box = self.evaluate(
             f"""[...document.querySelectorAll({json.dumps(selector)})]
-                .find((e) => e.textContent.includes({json.dumps(text)})).getBoundingClientRect().toJSON()"""
+                .filter((e) => e.textContent.includes({json.dumps(text)})).slice(0, 1)
+                .map((e) => (e.scrollIntoViewIfNeeded(), e.getBoundingClientRect().toJSON()))[0]"""
         )
         middle = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
         for action in ("mousePressed", "mouseReleased"):

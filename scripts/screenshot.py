@@ -65,8 +65,8 @@ def main() -> None:
             try:
                 assert server.stderr is not None
                 address = next(word for word in server.stderr.readline().split() if word.startswith("http://"))
-                page.open(f"{address}#table=raw.videos", height=990, scale=1.5)
-                page.wait_for(".heat i")
+                page.open(address, height=1100, scale=1.5)
+                page.wait_for(".sample")
                 output.write_bytes(page.screenshot())
             finally:
                 server.terminate()

@@ -1,124 +1,95 @@
-// Draws the graph of sources, pipelines, tables and sinks, from left to right.
+// Draws the graph from left to right.
 
-import { svg, toneOf, words } from "./dom.js";
+import { html, svg } from "./dom.js";
 import { ago, bytes, duration } from "./format.js";
+import { connect, layOut, neighbourhood, NODE } from "./layout.js";
+import { linkTo, route } from "./links.js";
+import { toneOf, words } from "./widgets.js";
 
-const WIDTH = 204;
-const HEIGHT = 48;
-const COLUMN = WIDTH + 72;
-const ROW = HEIGHT + 16;
-const MARGIN = 4;
-const LONGEST_LABEL = 27;
+/** A larger project opens on the chosen pipeline's neighbours. */
+const MOST_SHOWN_UNASKED = 8;
 
-function describeTarget(target, nowMs) {
+function detailOf({ kind, pipeline, target }) {
+  if (pipeline) return words(pipeline.state);
+  if (!target) return kind;
   if (target.updated_ms === null) return target.exists ? "empty" : "not created yet";
-  return `${target.size_bytes === null ? "" : `${bytes(target.size_bytes)} · `}${ago(target.updated_ms, nowMs)}`;
+  return `${target.size_bytes === null ? "" : `${bytes(target.size_bytes)} · `}${ago(target.updated_ms)}`;
 }
 
-/** The pipelines come in dependency order, so each node's column is known when it is first met. */
-function connect(pipelines) {
-  const nodes = new Map();
-  const edges = [];
-  const node = (kind, label, column, scope = "") => {
-    const key = JSON.stringify([kind, label, scope]);
-    if (!nodes.has(key)) nodes.set(key, { kind, label, column, detail: kind });
-    return nodes.get(key);
-  };
-  for (const pipeline of pipelines) {
-    const inputs = pipeline.sources.map((lag) => node(lag.kind, lag.address, 0));
-    const own = node("pipeline", pipeline.pipeline, 1 + Math.max(0, ...inputs.map((input) => input.column)));
-    Object.assign(own, { detail: words(pipeline.state), tone: toneOf(pipeline.state) });
-    inputs.forEach((from, place) => edges.push({ from, to: own, lag: pipeline.sources[place] }));
-    for (const target of pipeline.targets) {
-      const table = node("table", target.table, 0);
-      table.column = Math.max(table.column, own.column + 1);
-      table.detail = describeTarget(target, pipeline.measured_ms);
-      edges.push({ from: own, to: table });
-      for (const lag of target.sinks) {
-        edges.push({ from: table, to: node(lag.kind, lag.address, table.column + 1, target.table), lag });
-      }
-    }
-  }
-  return { nodes: [...nodes.values()], edges };
-}
-
-/** An edge that skips columns gets an empty place in each, so that it passes behind no node. */
-function addWaypoints({ nodes, edges }) {
-  for (const origin of nodes.filter((node) => node.column === 0)) {
-    const readers = edges.filter((edge) => edge.from === origin).map((edge) => edge.to.column);
-    origin.column = readers.length > 0 ? Math.min(...readers) - 1 : 0;
-  }
-  for (const edge of edges) {
-    edge.route = [edge.from];
-    for (let column = edge.from.column + 1; column < edge.to.column; ++column) edge.route.push({ column });
-    nodes.push(...edge.route.slice(1));
-    edge.route.push(edge.to);
-  }
-}
-
-/** Each column is centred, and ordered by the mean height of what feeds it. Gives the size of the whole. */
-function place({ nodes, edges }) {
-  const columns = [];
-  for (const node of nodes) (columns[node.column] ??= []).push(Object.assign(node, { feeds: [] }));
-  for (const { route } of edges) route.slice(1).forEach((node, before) => node.feeds.push(route[before]));
-  const rows = Math.max(...columns.filter(Boolean).map((column) => column.length));
-  const level = ({ feeds }) => (feeds.length ? feeds.reduce((sum, feed) => sum + feed.y, 0) / feeds.length : rows * ROW);
-  for (const column of columns.filter(Boolean)) {
-    column.sort((a, b) => level(a) - level(b));
-    column.forEach((node, row) => {
-      node.x = MARGIN + node.column * COLUMN;
-      node.y = MARGIN + (row + (rows - column.length) / 2) * ROW;
-    });
-  }
-  return { width: (columns.length - 1) * COLUMN + WIDTH + 2 * MARGIN, height: (rows - 1) * ROW + HEIGHT + 2 * MARGIN };
-}
-
-function drawEdge({ route, lag }) {
-  const middle = (node) => node.y + HEIGHT / 2;
-  const bend = (COLUMN - WIDTH) / 2;
-  const curves = route.slice(1).map((to, before) => {
-    const from = route[before];
-    return `H${from.x + WIDTH} C${to.x - bend},${middle(from)} ${to.x - bend},${middle(to)} ${to.x},${middle(to)}`;
+function drawEdge({ from, to, lag }, placed) {
+  const [start, end] = [from, to].map((node) => placed.node(node.key));
+  const own = placed.edge(from.key, to.key);
+  const points = [{ x: start.x + NODE.width / 2, y: start.y }, ...own.points.slice(1, -1), { x: end.x - NODE.width / 2, y: end.y }];
+  const curves = points.slice(1).map((point, before) => {
+    const middle = (points[before].x + point.x) / 2;
+    return `C${middle},${points[before].y} ${middle},${point.y} ${point.x},${point.y}`;
   });
   const tone = lag?.error ? "bad" : lag?.pending > 0 ? "notice" : "neutral";
-  const [from, to] = route.slice(-2);
   return svg(
     "g",
     { class: `edge ${tone}` },
-    svg("path", { d: `M${route[0].x + WIDTH},${middle(route[0])} ${curves.join(" ")}` }),
-    tone !== "neutral" &&
-      svg("text", { x: to.x - bend, y: Math.min(middle(from), middle(to)) - 7 }, lag.error ? "?" : duration(lag.lag_ms)),
+    svg("path", { d: `M${points[0].x},${points[0].y} ${curves.join(" ")}` }),
+    tone !== "neutral" && svg("text", { x: own.x, y: own.y + 4 }, lag.error ? "unknown" : duration(lag.lag_ms)),
   );
 }
 
-function drawNode(node, chosen, linkTo) {
-  const letters = [...node.label];
-  const label = letters.length > LONGEST_LABEL ? `…${letters.slice(1 - LONGEST_LABEL).join("")}` : node.label;
+const ruler = document.createElement("canvas").getContext("2d");
+ruler.font = `600 12.5px ${getComputedStyle(document.body).fontFamily}`;
+
+/** Keeps the end, which is where the names of one namespace differ. */
+function shortened(label, width) {
+  const letters = [...label];
+  while (ruler.measureText(label).width > width) {
+    letters.shift();
+    label = `…${letters.join("")}`;
+  }
+  return label;
+}
+
+function drawNode(node, placed, isChosen) {
   const isLink = node.kind === "pipeline" || node.kind === "table";
-  const inset = node.kind === "pipeline" ? 36 : 14;
+  const inset = node.pipeline ? 32 : 12;
+  const { x, y } = placed.node(node.key);
   return svg(
     isLink ? "a" : "g",
     {
-      class: `node ${isLink ? node.kind : "outside"} ${node.tone ?? ""}`,
+      id: `node-${node.key}`,
+      class: `node ${isLink ? node.kind : "outside"} ${node.pipeline ? toneOf(node.pipeline.state) : ""}`,
       href: isLink && linkTo({ [node.kind]: node.label }),
-      "aria-current": chosen[node.kind] === node.label && "true",
+      transform: `translate(${x - NODE.width / 2},${y - NODE.height / 2})`,
+      "aria-current": isChosen && "true",
     },
     svg("title", {}, node.label),
-    svg("rect", { x: node.x, y: node.y, width: WIDTH, height: HEIGHT, rx: node.kind === "pipeline" ? HEIGHT / 2 : 8 }),
-    node.kind === "pipeline" && svg("circle", { cx: node.x + 21, cy: node.y + HEIGHT / 2, r: 5 }),
-    svg("text", { x: node.x + inset, y: node.y + 21, class: "label" }, label),
-    svg("text", { x: node.x + inset, y: node.y + 37, class: "detail" }, node.detail),
+    svg("rect", { ...NODE, rx: node.pipeline ? NODE.height / 2 : 8 }),
+    node.pipeline && svg("circle", { cx: 19, cy: NODE.height / 2, r: 5 }),
+    svg("text", { x: inset, y: 20, class: "label" }, shortened(node.label, NODE.width - inset - 10)),
+    svg("text", { x: inset, y: 36, class: "detail" }, detailOf(node)),
   );
 }
 
-export function drawGraph(pipelines, chosen, linkTo) {
-  const graph = connect(pipelines);
-  addWaypoints(graph);
-  const { width, height } = place(graph);
-  return svg(
+/** `chosen` has a `pipeline` or a `table`. Gives the controls and the drawing. */
+export function drawGraph(pipelines, chosen, zoom) {
+  const whole = connect(pipelines);
+  const centre = whole.nodes.find((node) => chosen[node.kind] === node.label);
+  const isNear = centre && (route().graph ?? (pipelines.length > MOST_SHOWN_UNASKED ? "near" : "all")) === "near";
+  const graph = isNear ? neighbourhood(whole, centre) : whole;
+  const choice = (extent, text, isCurrent) =>
+    html("a", { id: `graph-${extent}`, href: linkTo({ ...route(), graph: extent }), "aria-current": isCurrent && "true" }, text);
+  const controls = [
+    choice("all", "Whole project", !isNear),
+    centre && choice("near", "Neighbours", isNear),
+    html("button", { id: "zoom-fit" }, "Fit"),
+    html("button", { id: "zoom-out", "aria-label": "Zoom out" }, "−"),
+    html("button", { id: "zoom-in", "aria-label": "Zoom in" }, "+"),
+  ];
+  if (graph.nodes.length === 0) return { controls };
+  const placed = layOut(graph);
+  const { width, height } = placed.graph();
+  const drawing = svg(
     "svg",
-    { viewBox: `0 0 ${width} ${height}`, style: { maxWidth: `${width}px`, minWidth: `${width * 0.7}px` } },
-    graph.edges.map(drawEdge),
-    graph.nodes.filter((node) => node.kind).map((node) => drawNode(node, chosen, linkTo)),
+    { viewBox: `0 0 ${width} ${height}`, width: width * zoom, height: height * zoom },
+    svg("g", {}, graph.edges.map((edge) => drawEdge(edge, placed))),
+    svg("g", {}, graph.nodes.map((node) => drawNode(node, placed, node === centre))),
   );
+  return { controls, drawing };
 }
