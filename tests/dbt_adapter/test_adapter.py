@@ -228,6 +228,8 @@ FAILS = "select id, k::int as other from (values (2, 'b')) t(id, k)"
         ("table", "select 2 as other", {"materialized": "table", "post_hook": "select error('no')"}),
         ("view", FAILS, {"materialized": "table"}),
         ("view", FAILS, {}),
+        ("view", "select 2 as other", {"materialized": "table", "post_hook": "select error('no')"}),
+        ("table", "select 2 as other", {"materialized": "view", "post_hook": "select error('no')"}),
     ],
 )
 def test_a_model_that_fails_leaves_its_relation_as_it_was(dbt, before, sql, after):
@@ -236,6 +238,16 @@ def test_a_model_that_fails_leaves_its_relation_as_it_was(dbt, before, sql, afte
     dbt.model("t", sql, **{"materialized": "incremental"} | after)
     dbt("run", passes=False)
     assert dbt.project.arrow("sql", "FROM shop.t").to_pylist() == [{"id": 1, "k": "a"}]
+
+
+def test_a_table_that_becomes_a_view_leaves_nothing_behind(dbt):
+    dbt.model("t", "select 1 as id", materialized="table")
+    dbt("run")
+    dbt.project.load("shop.t__dbt_backup", dbt.project.write("left.csv", "id\n0\n"))
+    dbt.model("t", "select 2 as id", materialized="view")
+    dbt("run")
+    assert dbt.project.arrow("sql", "FROM shop.t").to_pylist() == [{"id": 2}]
+    assert not list(dbt.project.path.glob("warehouse/**/*.parquet"))
 
 
 def test_an_update_chooses_its_rows_once(dbt):

@@ -147,7 +147,9 @@ class FloelineAdapter(SQLAdapter):
     @available.parse_none
     def end_model(self) -> None:
         with self._warehouse() as warehouse:
-            warehouse.savepoint = None
+            savepoint, warehouse.savepoint = warehouse.savepoint, None
+            if savepoint is not None:
+                savepoint.release()
 
     @available.parse_none
     def sync_table(self, relation: FloelineRelation, sql: str, model: Model, full: bool) -> AdapterResponse:

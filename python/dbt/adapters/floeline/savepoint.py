@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import floeline
 from dbt.adapters.floeline.sql_text import quoted
-from dbt.adapters.floeline.warehouse import Warehouse, casts
+from dbt.adapters.floeline.warehouse import BACKUP_SUFFIX, Warehouse, casts
 
 
 class SavedView:
@@ -16,9 +16,14 @@ class SavedView:
         self._query = warehouse.session.view_query(name)
 
     def restore(self) -> None:
-        found = self._warehouse.find(self.name)
-        if self._query is not None and (found is None or found.is_view):
-            self._warehouse.create_view(self.name, self._query)
+        if self._query is None:
+            return
+        if (found := self._warehouse.find(self.name)) and not found.is_view:
+            self._warehouse.drop(self.name)
+        self._warehouse.create_view(self.name, self._query)
+
+    def release(self) -> None:
+        pass
 
 
 class SavedTable:
@@ -28,6 +33,9 @@ class SavedTable:
 
     def restore(self) -> None:
         warehouse = self._warehouse
+        if backup := warehouse.find(self.name + BACKUP_SUFFIX):
+            warehouse.drop(self.name)
+            warehouse.session.alter(backup.name, rename_to=self.name)
         found = warehouse.find(self.name)
         if found is None or found.is_view:
             return
@@ -45,6 +53,9 @@ class SavedTable:
         values = {name: quoted(name) for name in self._columns if name in names}
         select = f"SELECT {casts(self._columns, values)} FROM earlier"
         warehouse.write(self.name, select, overwrite=True, tables=earlier, columns=self._columns)
+
+    def release(self) -> None:
+        self._warehouse.drop(self.name + BACKUP_SUFFIX)
 
     def _head(self) -> str | None:
         snapshots = self._warehouse.session.history(self.name).read_all().to_pylist()

@@ -15,6 +15,7 @@ from dbt.adapters.floeline.sql_text import quoted, subquery, without_database
 Columns = dict[str, str]
 """Each name with its type in DuckDB's words, in order."""
 
+BACKUP_SUFFIX = "__dbt_backup"
 TYPES_PROPERTY = "duckdb.column-types"
 # Iceberg stores these as decimals or text, on which the same SQL would mean something else.
 LOST_TYPE = re.compile(r"\b(U?HUGEINT|UBIGINT|JSON|ENUM)\b")
@@ -114,10 +115,13 @@ class Warehouse:
         return found is not None
 
     def make_way(self, address: str, select: str, *, for_view: bool) -> None:
-        """Drops a table where a view is to be, or a view where a table is, unless the query is wrong."""
+        """Sets a table aside where a view is to be, or drops a view where a table is, unless the query is wrong."""
         if (found := self.find(address)) and found.is_view != for_view:
             self.columns_of_query(select, PLACE)
-            self.session.drop(found.name, purge=True)
+            if found.is_view:
+                self.session.drop(found.name)
+            else:
+                self.session.alter(found.name, rename_to=found.name + BACKUP_SUFFIX)
 
     def close(self) -> None:
         self.temporary.clear()

@@ -1,5 +1,7 @@
 {% macro floeline_begin(sql) %}
   {{ run_hooks(pre_hooks, inside_transaction=False) }}
+  {# A run that was killed may have left one. #}
+  {% do drop_relation_if_exists(load_cached_relation(make_backup_relation(this, 'table'))) %}
   {% set existing = load_cached_relation(this) %}
   {% if existing is not none and (pre_hooks or post_hooks or existing.type != config.get('materialized')) %}
     {% do adapter.begin_model(this) %}
