@@ -122,16 +122,21 @@ std::string compress_zstd(std::string_view bytes) {
   return out;
 }
 
-std::string decompress_zstd(std::string_view bytes, std::int64_t max_bytes) {
+ZSTD_DCtx* zstd_decompressor() {
   thread_local const std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
   ensure(context != nullptr, "zstd starts");
   ZSTD_DCtx_reset(context.get(), ZSTD_reset_session_only);
+  return context.get();
+}
+
+std::string decompress_zstd(std::string_view bytes, std::int64_t max_bytes) {
+  ZSTD_DCtx* context = zstd_decompressor();
   BoundedOutput output(bytes.size(), max_bytes);
   ZSTD_inBuffer in{bytes.data(), bytes.size(), 0};
   while (true) {
     const std::span<char> room = output.room();
     ZSTD_outBuffer out{room.data(), room.size(), 0};
-    const std::size_t pending = ZSTD_decompressStream(context.get(), &out, &in);
+    const std::size_t pending = ZSTD_decompressStream(context, &out, &in);
     if (ZSTD_isError(pending) != 0) {
       throw damaged("zstd", ZSTD_getErrorName(pending));
     }
@@ -184,6 +189,13 @@ std::string decompress(Codec codec, std::string_view bytes, std::int64_t max_byt
     return decompress_snappy(bytes, max_bytes);
   }
   return codec == Codec::Zstd ? decompress_zstd(bytes, max_bytes) : decompress_zlib(codec, bytes, max_bytes);
+}
+
+void decompress_zstd_into(std::string_view bytes, std::span<char> out) {
+  const std::size_t size = ZSTD_decompressDCtx(zstd_decompressor(), out.data(), out.size(), bytes.data(), bytes.size());
+  if (size != out.size()) {
+    throw damaged("zstd", ZSTD_isError(size) != 0 ? ZSTD_getErrorName(size) : "it ends early");
+  }
 }
 
 }  // namespace floeline::io

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -13,5 +14,8 @@ std::string compress(Codec codec, std::string_view bytes);
 
 /// Throws Corrupt if the bytes are damaged or would grow past `max_bytes`.
 std::string decompress(Codec codec, std::string_view bytes, std::int64_t max_bytes);
+
+/// Throws Corrupt unless the bytes grow to fill `out` exactly.
+void decompress_zstd_into(std::string_view bytes, std::span<char> out);
 
 }  // namespace floeline::io

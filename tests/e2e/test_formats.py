@@ -10,6 +10,7 @@ import pytest
 
 from tests.support.rows import assert_same_rows, columns
 from tests.support.table_files import (
+    add_data_file,
     add_equality_deletes,
     by_field_id,
     edit_metadata,
@@ -42,6 +43,28 @@ def test_data_and_delete_files_have_their_own_codecs(project):
     for content, codec in enumerate(["GZIP", "SNAPPY"]):
         footers = [pq.read_metadata(local(file["file_path"])) for file in live_files(project, "db.t", content)]
         assert {footer.row_group(0).column(0).compression for footer in footers} == {codec}
+
+
+@pytest.mark.embedded_only
+@pytest.mark.parametrize("page_version", ["1.0", "2.0"])
+@pytest.mark.parametrize("has_dictionary", [True, False])
+def test_zstd_pages_of_another_writer_are_read(project, page_version, has_dictionary):
+    chance = random.Random(0)
+    # Some pages are all NULL, and the noise is not worth compressing.
+    rows = pa.table(
+        {
+            "id": range(1000),
+            "kind": [None if 200 <= n < 500 else chance.choice("abc") for n in range(1000)],
+            "noise": [chance.randbytes(20) for _ in range(1000)],
+            "nothing": pa.nulls(1000, pa.string()),
+        }
+    )
+    load(project, rows.slice(0, 1))
+    options = {"data_page_version": page_version, "use_dictionary": has_dictionary, "max_rows_per_page": 100}
+    add_data_file(project, "db.t", rows[1:], writer_options=options | {"compression": "zstd", "write_page_index": True})
+    assert project.arrow("scan", "db.t").sort_by("id").to_pylist() == rows.to_pylist()
+    some = project.arrow("scan", "db.t", "--where", "id >= 350 AND id < 620")
+    assert some.sort_by("id").to_pylist() == rows[350:620].to_pylist()
 
 
 @pytest.mark.embedded_only

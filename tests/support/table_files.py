@@ -62,11 +62,11 @@ class _DeleteManifestWriter(manifest.ManifestWriterV2):
         return super()._meta | {"content": "deletes"}
 
 
-def add_file(project, name, rows, content, partition=(), **fields):
+def add_file(project, name, rows, content, partition=(), writer_options=None, **fields):
     """Commits `rows` as one Parquet file, for which the manifest has no statistics but those in `fields`."""
     table = project.catalog.load_table(name)
     stem = f"{table.location()}/metadata/{uuid.uuid4()}"
-    pq.write_table(rows, local(f"{stem}.parquet"))
+    pq.write_table(rows, local(f"{stem}.parquet"), **writer_options or {})
     file = manifest.DataFile.from_args(
         content=content,
         file_path=f"{stem}.parquet",

@@ -5,6 +5,7 @@
 #include <parquet/exception.h>
 #include <parquet/page_index.h>
 
+#include "data/parquet/zstd_pages.h"
 #include "exec/arrow_status.h"
 
 namespace floeline::data {
@@ -79,6 +80,71 @@ class CheckedPages final : public parquet::PageReader {
   std::size_t next_ = 0;
 };
 
+std::unique_ptr<parquet::PageReader> read_pages(std::shared_ptr<arrow::io::InputStream> stream, const OpenParquet& file,
+                                                const parquet::ColumnChunkMetaData& chunk,
+                                                const parquet::ColumnDescriptor& column) {
+  const bool is_zstd = chunk.compression() == parquet::Compression::ZSTD;
+  auto pages = parquet::PageReader::Open(std::move(stream), chunk.num_values(),
+                                         is_zstd ? parquet::Compression::UNCOMPRESSED : chunk.compression(),
+                                         file.properties, column);
+  return is_zstd ? decompress_zstd_pages(std::move(pages)) : std::move(pages);
+}
+
+/// Arrow's reader cannot select rows, but it gets its pages through this class and the next, which can filter them.
+class GroupOfChosenPages final : public parquet::RowGroupReader::Contents {
+ public:
+  GroupOfChosenPages(std::shared_ptr<parquet::RowGroupReader> whole, OpenParquet& file, const PagePlan& plan)
+      : whole_(std::move(whole)), file_(file), plan_(plan) {}
+
+  std::unique_ptr<parquet::PageReader> GetColumnPageReader(int column) override {
+    const auto chunk = metadata()->ColumnChunk(column);
+    const parquet::ColumnDescriptor& descriptor = *file_.footer->schema()->Column(column);
+    if (!plan_.pages.empty()) {
+      return open_pages(file_, *chunk, descriptor, plan_);
+    }
+    // Only Parquet's own reader makes up for the faults of old writers.
+    if (chunk->compression() != parquet::Compression::ZSTD ||
+        file_.footer->writer_version().VersionLt(parquet::ApplicationVersion::PARQUET_CPP_10353_FIXED_VERSION())) {
+      return whole_->GetColumnPageReader(column);
+    }
+    const auto [offset, length] = bytes_of_chunk(*chunk);
+    PARQUET_ASSIGN_OR_THROW(const std::int64_t size, file_.bytes->GetSize());
+    if (offset < 0 || length < 0 || length > size - offset) {
+      throw parquet::ParquetException("A column chunk lies outside the file");
+    }
+    return read_pages(file_.properties.GetStream(file_.bytes, offset, length), file_, *chunk, descriptor);
+  }
+  [[nodiscard]] const parquet::RowGroupMetaData* metadata() const override { return whole_->metadata(); }
+  [[nodiscard]] const parquet::ReaderProperties* properties() const override { return &file_.properties; }
+
+ private:
+  std::shared_ptr<parquet::RowGroupReader> whole_;
+  OpenParquet& file_;
+  const PagePlan& plan_;
+};
+
+class FileOfChosenPages final : public parquet::ParquetFileReader::Contents {
+ public:
+  FileOfChosenPages(OpenParquet file, PagePlan plan)
+      : file_(std::move(file)),
+        whole_(Contents::Open(file_.bytes, file_.properties, file_.footer)),
+        plan_(std::move(plan)) {}
+
+  std::shared_ptr<parquet::RowGroupReader> GetRowGroup(int group) override {
+    return std::make_shared<parquet::RowGroupReader>(
+        std::make_unique<GroupOfChosenPages>(whole_->GetRowGroup(group), file_, plan_));
+  }
+  void Close() override { whole_->Close(); }
+  [[nodiscard]] std::shared_ptr<parquet::FileMetaData> metadata() const override { return whole_->metadata(); }
+  std::shared_ptr<parquet::PageIndexReader> GetPageIndexReader() override { return whole_->GetPageIndexReader(); }
+  parquet::BloomFilterReader& GetBloomFilterReader() override { return whole_->GetBloomFilterReader(); }
+
+ private:
+  OpenParquet file_;
+  std::unique_ptr<Contents> whole_;
+  PagePlan plan_;
+};
+
 }  // namespace
 
 std::shared_ptr<arrow::Buffer> OpenParquet::read(io::ByteRange range) const {
@@ -140,9 +206,14 @@ PagePlan choose_pages(const parquet::ColumnChunkMetaData& chunk, std::span<const
 
 std::unique_ptr<parquet::PageReader> open_pages(const OpenParquet& file, const parquet::ColumnChunkMetaData& chunk,
                                                 const parquet::ColumnDescriptor& column, PagePlan plan) {
-  auto pages = parquet::PageReader::Open(std::make_shared<PageStream>(file.bytes, std::move(plan.pages)), INT64_MAX,
-                                         chunk.compression(), file.properties, column);
-  return std::make_unique<CheckedPages>(std::move(pages), std::move(plan.runs));
+  const auto stream = std::make_shared<PageStream>(file.bytes, std::move(plan.pages));
+  return std::make_unique<CheckedPages>(read_pages(stream, file, chunk, column), std::move(plan.runs));
+}
+
+std::unique_ptr<parquet::ParquetFileReader> open_reader(const OpenParquet& file, PagePlan plan) {
+  auto reader = std::make_unique<parquet::ParquetFileReader>();
+  reader->Open(std::make_unique<FileOfChosenPages>(file, std::move(plan)));
+  return reader;
 }
 
 }  // namespace floeline::data

@@ -3,6 +3,7 @@
 // Reading only some pages of a column chunk, by its offset index.
 
 #include <parquet/column_reader.h>
+#include <parquet/file_reader.h>
 #include <parquet/metadata.h>
 
 #include "data/parquet/cursors/column_cursor.h"
@@ -48,5 +49,8 @@ PagePlan choose_pages(const parquet::ColumnChunkMetaData& chunk, std::span<const
 /// Gives the chosen pages as if they were the whole chunk.
 std::unique_ptr<parquet::PageReader> open_pages(const OpenParquet& file, const parquet::ColumnChunkMetaData& chunk,
                                                 const parquet::ColumnDescriptor& column, PagePlan plan);
+
+/// Parquet's reader of the file, which sees only the plan's pages of any chunk that it opens.
+std::unique_ptr<parquet::ParquetFileReader> open_reader(const OpenParquet& file, PagePlan plan = {});
 
 }  // namespace floeline::data

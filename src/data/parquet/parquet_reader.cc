@@ -146,9 +146,7 @@ class ParquetFile final : public StoredFile {
  private:
   void start() {
     reader_ = exec::unwrap(
-        parquet::arrow::FileReader::Make(arrow::default_memory_pool(),
-                                         parquet::ParquetFileReader::Open(file_.bytes, file_.properties, file_.footer),
-                                         select_columns()),
+        parquet::arrow::FileReader::Make(arrow::default_memory_pool(), open_reader(file_), select_columns()),
         ErrorKind::Corrupt);
     groups_ = plan_row_groups(file_, *reader_->parquet_reader(), *input_, selection_,
                               StoredFilter(selection_.filter, schema_, fields), leaves_of_fields_);

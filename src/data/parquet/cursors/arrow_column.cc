@@ -6,7 +6,6 @@
 #include <arrow/array/concatenate.h>
 #include <arrow/record_batch.h>
 #include <parquet/arrow/reader.h>
-#include <parquet/file_reader.h>
 
 #include "exec/arrow_status.h"
 #include "exec/batch_ops.h"
@@ -14,57 +13,14 @@
 namespace floeline::data {
 namespace {
 
-/// Arrow's reader cannot select rows, but it gets its pages through this class and the next, which can filter them.
-class GroupOfChosenPages final : public parquet::RowGroupReader::Contents {
- public:
-  GroupOfChosenPages(std::shared_ptr<parquet::RowGroupReader> whole, const OpenParquet& file, PagePlan plan)
-      : whole_(std::move(whole)), file_(file), plan_(std::move(plan)) {}
-
-  std::unique_ptr<parquet::PageReader> GetColumnPageReader(int column) override {
-    return plan_.pages.empty()
-               ? whole_->GetColumnPageReader(column)
-               : open_pages(file_, *metadata()->ColumnChunk(column), *file_.footer->schema()->Column(column), plan_);
-  }
-  [[nodiscard]] const parquet::RowGroupMetaData* metadata() const override { return whole_->metadata(); }
-  [[nodiscard]] const parquet::ReaderProperties* properties() const override { return &file_.properties; }
-
- private:
-  std::shared_ptr<parquet::RowGroupReader> whole_;
-  const OpenParquet& file_;
-  PagePlan plan_;
-};
-
-class FileOfChosenPages final : public parquet::ParquetFileReader::Contents {
- public:
-  FileOfChosenPages(OpenParquet file, PagePlan plan)
-      : file_(std::move(file)),
-        whole_(Contents::Open(file_.bytes, file_.properties, file_.footer)),
-        plan_(std::move(plan)) {}
-
-  std::shared_ptr<parquet::RowGroupReader> GetRowGroup(int group) override {
-    return std::make_shared<parquet::RowGroupReader>(
-        std::make_unique<GroupOfChosenPages>(whole_->GetRowGroup(group), file_, plan_));
-  }
-  void Close() override { whole_->Close(); }
-  [[nodiscard]] std::shared_ptr<parquet::FileMetaData> metadata() const override { return whole_->metadata(); }
-  std::shared_ptr<parquet::PageIndexReader> GetPageIndexReader() override { return whole_->GetPageIndexReader(); }
-  parquet::BloomFilterReader& GetBloomFilterReader() override { return whole_->GetBloomFilterReader(); }
-
- private:
-  OpenParquet file_;
-  std::unique_ptr<Contents> whole_;
-  PagePlan plan_;
-};
-
 class ArrowColumn final : public ColumnCursor {
  public:
   ArrowColumn(const OpenParquet& file, const parquet::ArrowReaderProperties& decoding, int group,
               const std::vector<int>& leaves, PagePlan plan, std::int64_t batch_rows)
       : runs_(plan.runs), unread_(runs_), batch_rows_(batch_rows) {
-    auto chosen = std::make_unique<parquet::ParquetFileReader>();
-    chosen->Open(std::make_unique<FileOfChosenPages>(file, std::move(plan)));
-    reader_ = exec::unwrap(parquet::arrow::FileReader::Make(arrow::default_memory_pool(), std::move(chosen), decoding),
-                           ErrorKind::Corrupt);
+    reader_ = exec::unwrap(
+        parquet::arrow::FileReader::Make(arrow::default_memory_pool(), open_reader(file, std::move(plan)), decoding),
+        ErrorKind::Corrupt);
     batches_ = exec::unwrap(reader_->GetRecordBatchReader({group}, leaves), ErrorKind::Corrupt);
   }
 
