@@ -5,7 +5,6 @@ import statistics
 import sys
 import time
 from dataclasses import dataclass
-from itertools import batched
 
 from confluent_kafka import Producer
 from pyiceberg.catalog.rest import RestCatalog
@@ -29,6 +28,12 @@ class Commit:
     resident_bytes: int
 
 
+def print_part(done: int, part: list[Commit]) -> None:
+    milliseconds = statistics.median(commit.milliseconds for commit in part)
+    megabytes = statistics.median(commit.resident_bytes for commit in part) / 1e6
+    print(f"  up to {done:6,}: the median commit takes {milliseconds:.0f} ms, in a process of {megabytes:.0f} MB")
+
+
 def follow(project: Project, file: str, producer: Producer, count: int) -> tuple[list[Commit], dict[int, int]]:
     """Each commit is answered with more events. Gives the commits, and the rows that the events add up to."""
     commits: list[Commit] = []
@@ -46,6 +51,8 @@ def follow(project: Project, file: str, producer: Producer, count: int) -> tuple
         for result in map(json.loads, follower.stdout or []):
             if result["outcome"] == "published":
                 commits.append(Commit(result["duration_ms"], resident_bytes(follower.pid)))
+                if len(commits) % (count // PARTS) == 0:
+                    print_part(len(commits), commits[-(count // PARTS) :])
                 if len(commits) == count:
                     break
                 send_batch()
@@ -58,7 +65,10 @@ def follow(project: Project, file: str, producer: Producer, count: int) -> tuple
 def run(workload: Workload, _repetitions: int) -> None:
     count = max(PARTS, COMMITS * workload.rows // FULL_ROWS)
     print(f"\nendurance: {count:,} commits of {EVENTS_IN_BATCH} upserts, one straight after another", flush=True)
-    with temporary_project() as project, running("s3", "rest", "kafka", parent_folder=project.path) as servers:
+    with (
+        temporary_project() as project,
+        running("s3", "rest", "kafka", parent_folder=project.path, runs_long=True) as servers,
+    ):
         lake = {"type": "rest", "uri": servers["ICEBERG_REST_URI"], "s3.endpoint": servers["S3_ENDPOINT"]} | KEYS
         (project.path / "floeline.yaml").write_text(json.dumps({"catalog": {"default": lake}}))
         topic = {"brokers": servers["KAFKA_BROKERS"], "topic": "events", "commit_every": "10ms"}
@@ -75,9 +85,4 @@ def run(workload: Workload, _repetitions: int) -> None:
         if sorted((row["id"], row["n"]) for row in table.scan().to_arrow().to_pylist()) != sorted(rows.items()):
             sys.exit("bench: PyIceberg does not read the rows that were sent")
         metadata_bytes = len(table.io.new_input(table.metadata_location))
-    parts = list(batched(commits, count // PARTS, strict=False))[:PARTS]
-    times = [f"{statistics.median(commit.milliseconds for commit in part):.0f}" for part in parts]
-    sizes = [f"{statistics.median(commit.resident_bytes for commit in part) / 1e6:.0f}" for part in parts]
-    print(f"  in each tenth, the median commit takes {', '.join(times)} ms")
-    print(f"  and the process has {', '.join(sizes)} MB")
     print(f"  at the end, {len(table.snapshots()):,} snapshots in {metadata_bytes / 1e6:.1f} MB of metadata")

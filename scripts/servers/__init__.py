@@ -30,7 +30,9 @@ class Servers(dict[str, str]):
 
 
 @contextlib.contextmanager
-def running(*names: str, parent_folder: Path | None = None, beside: Servers | None = None) -> Iterator[Servers]:
+def running(
+    *names: str, parent_folder: Path | None = None, beside: Servers | None = None, runs_long: bool = False
+) -> Iterator[Servers]:
     """Starts the named servers, and gives the environment variables that lead to them. Their data goes with them.
 
     They may use those that run `beside` them.
@@ -46,7 +48,7 @@ def running(*names: str, parent_folder: Path | None = None, beside: Servers | No
         for name in (name for name in SERVERS if name in names):
             scratch = tempfile.TemporaryDirectory(prefix=f"floeline-{name}-", dir=parent_folder)
             folder = Path(stack.enter_context(scratch))
-            server = SERVERS[name](Site(prefix, folder, variables))
+            server = SERVERS[name](Site(prefix, folder, variables, runs_long))
             variables.processes[name] = Process(name, server, folder)
             stack.callback(variables.processes[name].stop)
             variables.update(server.variables)

@@ -32,6 +32,8 @@ class Site:
     folder: Path
     # Those of the servers before it in the registry.
     variables: dict[str, str]
+    # Whether it will be busy for long enough that a JVM gains by optimising its code.
+    runs_long: bool = False
 
 
 @dataclass(frozen=True)

@@ -41,8 +41,8 @@ def aws_client(service: str, endpoint: str) -> Any:
 
 
 def java(site: Site, jars: str) -> list[str]:
-    """A JVM that starts quickly and leaves the cores to what is being tested."""
-    options = [*QUICK_JVM, f"-Djava.io.tmpdir={site.folder}"]
+    """A JVM that leaves the cores to what is being tested."""
+    options = [*(["-XX:+UseSerialGC"] if site.runs_long else QUICK_JVM), f"-Djava.io.tmpdir={site.folder}"]
     return [str(site.prefix / "lib/jvm/bin/java"), *options, "-cp", f"{site.prefix}/{jars}/*"]
 
 
