@@ -41,8 +41,17 @@ struct Seen {
   }
 };
 
+/// Any other failure is left to whoever reads the snapshot.
+bool has_lost_its_files(io::Storage& storage, const iceberg::Snapshot& snapshot) try {
+  storage.open(snapshot.manifest_list);
+  return false;
+} catch (const Error& error) {
+  return error.kind() == ErrorKind::NotFound;
+}
+
 /// False if its snapshot is gone.
-bool show_pin(const std::string& property, const std::string& value, TableMetadata& metadata) try {
+bool show_pin(const std::string& property, const std::string& value, io::Storage& storage,
+              TableMetadata& metadata) try {
   const Json json = parse_json(value);
   if (json.at("version") != kRefPropertyVersion) {
     throw Error(ErrorKind::Unsupported, "The table property {} is of a later version", printable(property, 200))
@@ -52,7 +61,11 @@ bool show_pin(const std::string& property, const std::string& value, TableMetada
                                  .is_tag = true,
                                  .max_ref_age_ms = json.at("max-ref-age-ms").get<std::int64_t>()};
   if (json.contains("snapshot") && !metadata.snapshots.contains(ref.snapshot_id)) {
-    metadata.snapshots.put(iceberg::snapshot_from_json(json.at("snapshot")));
+    // The catalog's garbage collector knows nothing of the pin.
+    if (const iceberg::Snapshot copy = iceberg::snapshot_from_json(json.at("snapshot"));
+        !has_lost_its_files(storage, copy)) {
+      metadata.snapshots.put(copy);
+    }
   }
   if (!metadata.snapshots.contains(ref.snapshot_id)) {
     return false;
@@ -192,21 +205,24 @@ class AdaptedCatalog final : public Catalog {
     if (!known.takes_position_deletes && stored->format_version < 3) {
       changed().properties["write.merge.mode"] = kCopyOnWrite;
     }
+    bool has_property_pins = false;
+    std::vector<std::string> dead_properties;
+    for (const auto& [property, value] : stored->properties) {
+      if (property.starts_with(ref_property(kPinPrefix))) {
+        has_property_pins = true;
+        if (!show_pin(property, value, *table.storage, changed())) {
+          dead_properties.push_back(property);
+        }
+      }
+    }
     const std::scoped_lock lock(mutex_);
     Seen& seen = seen_[name];
+    seen.has_property_pins |= has_property_pins;
+    seen.dead_properties = std::move(dead_properties);
     seen.tags.clear();
-    seen.dead_properties.clear();
     for (const auto& [ref_name, ref] : stored->refs) {
       if (ref_name.starts_with(kPinPrefix)) {
         seen.tags.insert(ref_name);
-      }
-    }
-    for (const auto& [property, value] : stored->properties) {
-      if (property.starts_with(ref_property(kPinPrefix))) {
-        seen.has_property_pins = true;
-        if (!show_pin(property, value, changed())) {
-          seen.dead_properties.push_back(property);
-        }
       }
     }
     if (!known.keeps_history) {

@@ -16,6 +16,7 @@ enum class AutoMode : std::uint8_t {
 };
 
 constexpr const char* kAutoModeProperty = "floeline.auto-maintenance";
+constexpr const char* kDeleteAfterCommitProperty = "write.metadata.delete-after-commit.enabled";
 constexpr std::array<std::string_view, 3> kAutoModeNames = {"off", "lossless", "all"};
 
 /// Throws Config, naming `setting`, for a name that is not in kAutoModeNames.

@@ -113,7 +113,7 @@ void make_self_maintaining(iceberg::TableDefinition& definition, const catalog::
   properties.try_emplace(kAutoModeProperty, "all");
   std::ignore = history_budget_of({.properties = properties});
   if (!abilities.is_managed && abilities.keeps_history) {
-    properties.try_emplace("write.metadata.delete-after-commit.enabled", "true");
+    properties.try_emplace(kDeleteAfterCommitProperty, "true");
     properties.try_emplace("write.metadata.previous-versions-max", "20");
   }
 }
@@ -201,6 +201,23 @@ MaintenanceResult maintain_if_due(const Context& context, Subject& subject, Main
     result.error = result.error.value_or(error.at(result.table));
   }
   return result;
+}
+
+bool renew_head(const Context& context, Subject subject) {
+  const catalog::Abilities abilities = subject.abilities();
+  const auto is_due = [&](const iceberg::Table& table) {
+    const TableMetadata& metadata = *table.metadata;
+    return metadata.head() != nullptr && metadata.format_version >= 2 && auto_mode_of(metadata) != AutoMode::Off &&
+           context.clock.now_ms() - metadata.head()->timestamp_ms >= kRefreshAfterMs;
+  };
+  if (!abilities.is_managed || abilities.is_read_only || !is_due(subject.table)) {
+    return false;
+  }
+  reload(subject);
+  commit_replacement(context, subject, [&](const iceberg::Table& table) {
+    return is_due(table) ? std::optional(Replacement{}) : std::nullopt;
+  });
+  return true;
 }
 
 void maintain_own_table(const Context& context, Subject subject, std::int64_t kept_ms) {

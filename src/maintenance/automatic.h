@@ -29,7 +29,11 @@ DueWork find_due_work(const Subject& subject, std::int64_t now_ms, const Mainten
 /// Does what is due on the table as it was last seen. An Error is returned in the result.
 MaintenanceResult maintain_if_due(const Context& context, Subject& subject, MaintenanceOptions options);
 
-/// The same for a table that only Floeline reads, and needs for `kept_ms` at most. A failure is a warning.
+/// For a table that is about to be read by its changes. A service expires snapshots by their age, so an old one that is
+/// still current would go as soon as the next came. This puts an empty one after it. True if the table may have moved.
+bool renew_head(const Context& context, Subject subject);
+
+/// As maintain_if_due(), for a table that only Floeline reads, and needs for `kept_ms` at most. A failure is a warning.
 void maintain_own_table(const Context& context, Subject subject, std::int64_t kept_ms);
 
 }  // namespace floeline::maintenance

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "catalog/env_catalog.h"
 #include "commit/snapshot_summary.h"
 #include "maintenance/compaction/repartition.h"
 #include "maintenance/expiry/reachable_files.h"
@@ -56,7 +57,8 @@ void run_step(const Context& context, Subject& subject, const MaintenanceOptions
       result.expiry = expire(context, subject,
                              {.older_than_ms = options.expire_older_than_ms,
                               .is_dry_run = options.is_dry_run,
-                              .is_automatic = options.is_automatic});
+                              .is_automatic = options.is_automatic,
+                              .spares_awaited = options.spares_awaited});
       break;
     case Step::Orphans:
       result.orphans =
@@ -76,7 +78,7 @@ void run_steps(const Context& context, Subject& subject, const MaintenanceOption
   if (const iceberg::Properties changed = properties_to_record(subject, options); !changed.empty()) {
     const auto record = [&](iceberg::TableMetadata& metadata) {
       for (const auto& [name, value] : changed) {
-        metadata.properties[name] = value;
+        value.empty() ? void(metadata.properties.erase(name)) : void(metadata.properties[name] = value);
       }
     };
     result.changed_properties |= options.is_dry_run || edit_properties(context, subject, record);
@@ -135,6 +137,12 @@ iceberg::Properties properties_to_record(const Subject& subject, const Maintenan
     return !is_retention_property(entry.first, subject.abilities()) ||
            subject.table.metadata->property(entry.first, "") == entry.second;
   });
+  // Floeline set this for the catalog, which obeys it whatever gc.enabled says.
+  if (const iceberg::TableMetadata& metadata = *subject.table.metadata;
+      metadata.properties.contains(kAutoModeProperty) && metadata.properties.contains(kDeleteAfterCommitProperty) &&
+      !metadata.properties.contains(catalog::kBorrowedProperty) && !metadata.boolean_property("gc.enabled", true)) {
+    changed[kDeleteAfterCommitProperty] = "";
+  }
   return changed;
 }
 

@@ -38,8 +38,9 @@ struct MaintenanceOptions {
   std::optional<AutoMode> auto_mode;
   /// Those among them that say what history to keep are recorded before any of it is removed.
   iceberg::Properties table_properties;
-  /// As ExpiryOptions::is_automatic.
+  /// See ExpiryOptions for these two.
   bool is_automatic = false;
+  bool spares_awaited = false;
   /// Changes nothing. Each step is then judged on the table as it is, not as the steps before would leave it.
   bool is_dry_run = false;
 };
@@ -69,7 +70,7 @@ struct MaintenanceResult {
 /// Whether the property says what history to keep, and may be set on a table that exists.
 bool is_retention_property(std::string_view name, const catalog::Abilities& abilities);
 
-/// Those of the options' that the table does not have yet.
+/// Those of the options' that the table does not have yet. One that must go has an empty value.
 iceberg::Properties properties_to_record(const Subject& subject, const MaintenanceOptions& options);
 
 /// The reason why a step must not run on this table, or nothing if it may.

@@ -11,7 +11,8 @@ maintenance::MaintenanceOptions maintenance_options_of(const config::Target& tar
   maintenance::MaintenanceOptions options{.manifest_per_partition = config.manifest_per_partition,
                                           .stats_columns = config.stats_columns,
                                           .expire_older_than_ms = config.expire_older_than_ms,
-                                          .table_properties = target.properties};
+                                          .table_properties = target.properties,
+                                          .spares_awaited = true};
   options.top = config.top.value_or(options.top);
   if (!config.only.empty()) {
     options.steps.clear();

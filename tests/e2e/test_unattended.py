@@ -74,6 +74,28 @@ def test_a_copy_that_was_registered_from_another_engines_metadata_file_stays_rea
     assert_holds(project, "a.backup", "id", [(-1,)])
 
 
+def test_a_copy_that_was_registered_from_a_table_without_gc_stays_readable(project):
+    load(project, "a.t", "id\n-1\n", "--identifier", "id")
+    project.run("alter", "a.t", "--property", "gc.enabled=false")
+    project.catalog.register_table("a.backup", project.catalog.load_table("a.t").metadata_location)
+    load_rounds(project, "a.t", 22)
+    assert_holds(project, "a.backup", "id", [(-1,)])
+
+
+def test_a_target_that_asks_for_maintenance_keeps_a_paused_readers_pin(project):
+    write_pipeline(project, {"table": "a.t", "maintenance": {"expire_older_than": "0s"}})
+    load(project, "raw.s", "id\n1\n")
+    run(project)
+    table = project.catalog.load_table("a.t")
+    pin = "floeline-pin-reader-00000000-1"
+    table.manage_snapshots().create_tag(table.current_snapshot().snapshot_id, pin, max_ref_age_ms=1).commit()
+    load(project, "raw.s", "id\n2\n")
+    run(project)
+    assert pin in project.catalog.load_table("a.t").refs()
+    project.run("maintain", "a.t")
+    assert pin not in project.catalog.load_table("a.t").refs()
+
+
 def test_peoples_files_in_a_tables_folder_are_no_orphans(project):
     write_pipeline(project, {"table": "a.t"}, sources={"s": {"files": "warehouse/a/t/*.csv"}})
     folder = project.warehouse / "a" / "t"

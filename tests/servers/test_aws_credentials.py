@@ -68,7 +68,8 @@ def test_profile(load, project):
     write_home(
         project, ".aws/credentials", f"[lake]\naws_access_key_id={ACCESS_KEY}\naws_secret_access_key={SECRET_KEY}\n"
     )
-    assert "'other'" in load({"AWS_PROFILE": "other"}, expect=2)["error"]["message"]
+    for keys in ({}, WRONG_KEYS):
+        assert "'other'" in load(keys | {"AWS_PROFILE": "other"}, expect=2)["error"]["message"]
     assert load({"AWS_PROFILE": "lake"})["outcome"] == "published"
     assert load(WRONG_KEYS, profile_name="lake")["outcome"] == "up_to_date"
 

@@ -64,6 +64,20 @@ def test_on_nessie_an_upsert_carries_on_after_another_engines_write(project):
 
 
 @on("nessie")
+def test_on_nessie_an_offset_that_was_collected_counts_as_expired(project):
+    write_pipeline(project, {"table": "a.t"}, {"table": "a.u", "sql": "FROM changes.s", "identifier": ["id"]})
+    load(project, "raw.s", "id\n1\n", "--identifier", "id")
+    run(project)
+    source = project.catalog.load_table("raw.s")
+    load(project, "raw.s", "id\n2\n")
+    source.io.delete(source.current_snapshot().manifest_list)
+    assert "--adopt" in project.run("run", "p.yaml", expect=2).stderr
+    run(project, "--adopt", "recompute")
+    for table in ("a.t", "a.u"):
+        assert_holds(project, table, "id", [(1,), (2,)])
+
+
+@on("nessie")
 def test_on_nessie_rows_that_wait_for_their_own_table_come_to_rest(project):
     test_waiting_rows.test_a_row_that_refers_to_its_own_table_follows_its_parent(project)
 

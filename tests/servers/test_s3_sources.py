@@ -56,6 +56,22 @@ def test_objects_are_known_by_key_and_etag(project, servers, bucket):
         assert {str(row["day"]) for row in project.scan("a.t")} == {"2026-01-01", "2026-01-02"}
 
 
+def test_a_mirror_is_not_emptied_by_a_folder_that_is_not_there(project, servers, bucket):
+    def mirror(pattern, expect=0):
+        write_pipeline(project, {"table": "a.t"}, sources={"f": {"files": pattern, "on_delete": "remove"}})
+        return project.run("run", "p.yaml", expect=expect)
+
+    use_s3(project, servers["S3_ENDPOINT"])
+    bucket.put("a.csv", "n\n1\n")
+    mirror(bucket.pattern)
+    assert "there is nothing in" in mirror(bucket.pattern.replace("/**", "-typo/**"), expect=2).stderr
+    assert numbers(project) == [1]
+    bucket.remove("a.csv")
+    bucket.put(".keep", "")
+    mirror(bucket.pattern)
+    assert numbers(project) == []
+
+
 def test_a_load_takes_each_object_of_a_pattern_once(project, servers, bucket):
     use_s3(project, servers["S3_ENDPOINT"])
     assert "No object matches" in project.run("load", "a.t", bucket.pattern, expect=2).stderr

@@ -68,6 +68,7 @@ class Unattended {
     faults_.at = [this](std::string_view /*moment*/) { ++calls_; };
     std::filesystem::create_directories(folder_ / "days");
     std::filesystem::create_directories(folder_ / "orders");
+    outsider_.create_source(2, {}, /*claims_unique=*/false);
   }
 
   Month play_month() {
@@ -80,6 +81,11 @@ class Unattended {
       run_daily_pipelines();
       check_rows();
       world_.clock.sleep(std::chrono::milliseconds(end_ms - world_.clock.now_ms()));
+      // After the readers and before the service, so that the snapshot which this replaces is still an offset.
+      if (day_ % calendar.quiet_days == 0) {
+        outsider_.write(kSource, {{day_, Row{day_, 0, day_}}});
+        foreign_rows_[day_] = day_;
+      }
       act_as_service();
       // The number swings with each burst and expiry, so any one day's says little.
       month_.most_files = std::max(month_.most_files, std::ssize(world_.storage->locations()));
@@ -157,7 +163,7 @@ class Unattended {
       std::ofstream(folder_ / fmt::format("orders/{:03}.csv", day_)) << "id,n\n" << day_ << "," << day_ + 1 << "\n";
       orders_[day_] = day_ + 1;
     }
-    for (const config::Pipeline* pipeline : {&follower_, &copy_, &merge_, &intake_, &archive_}) {
+    for (const config::Pipeline* pipeline : {&follower_, &copy_, &merge_, &intake_, &archive_, &import_}) {
       run(*pipeline);
     }
   }
@@ -183,6 +189,9 @@ class Unattended {
     std::erase_if(published, [&](const auto& order) { return !orders_.contains(order.second); });
     expect_rows("lake.archive", orders_);
     expect_rows("lake.orders", orders_);
+    if (!foreign_rows_.empty()) {
+      expect_rows("lake.import", foreign_rows_);
+    }
     run(linked_);
     expect_rows("lake.linked", published);
     EXPECT_THAT(world_.warnings, testing::Each(testing::HasSubstr("quarantine")));
@@ -234,9 +243,11 @@ class Unattended {
       std::make_shared<sources::TopicSource>(
           "s", sources::TopicSettings{.topic = "events", .open_consumer = [this] { return topic_.open_consumer(); }}),
       {.identifier = {"id"}});
-  /// These two stop if their offset expires, since they cannot be recomputed.
+  /// These three stop if their offset expires, since they cannot be recomputed.
   config::Pipeline copy_ = make_pipeline("copy", table("lake.events"), {.sql = "FROM changes.s", .identifier = {"id"}});
   config::Pipeline archive_ = make_pipeline("archive", table("lake.orders"), {.write = "append"});
+  config::Pipeline import_ =
+      make_pipeline("import", table(kSource), {.sql = "SELECT id, id AS n FROM s", .write = "append"});
   config::Pipeline merge_ = make_pipeline("products", files("days"), {.identifier = {"id"}});
   config::Pipeline intake_ = make_pipeline("orders", files("orders"), {});
   config::Pipeline linked_ = make_pipeline(
@@ -250,6 +261,7 @@ class Unattended {
   Values events_;
   Values products_;
   Values orders_;
+  Values foreign_rows_;
   std::map<catalog::TableName, std::optional<iceberg::SnapshotId>> compacted_;
   std::atomic<std::int64_t> calls_ = 0;
   Month month_;

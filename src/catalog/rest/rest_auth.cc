@@ -53,12 +53,13 @@ remote::AwsCredentialSource callers_credentials(const Context& context, const ic
 }
 
 remote::AwsCredentialSource signing_credentials(const Context& context, const iceberg::Properties& properties) {
-  remote::AwsRole role{
-      .arn = signing_property(properties, {"client.role-arn", "client.assume-role.arn"}, "s3.role-arn"),
-      .external_id = property_of(properties, "client.assume-role.external-id"),
-      .region = signing_region(properties)};
-  if (std::string name = signing_property(properties, {"client.role-session-name", "client.assume-role.session-name"},
-                                          "s3.role-session-name");
+  remote::AwsRole role{.arn = signing_property(
+                           properties, {"glue.role-arn", "client.role-arn", "client.assume-role.arn"}, "s3.role-arn"),
+                       .external_id = property_of(properties, "client.assume-role.external-id"),
+                       .region = signing_region(properties)};
+  if (std::string name = signing_property(
+          properties, {"glue.role-session-name", "client.role-session-name", "client.assume-role.session-name"},
+          "s3.role-session-name");
       !name.empty()) {
     role.session_name = std::move(name);
   }

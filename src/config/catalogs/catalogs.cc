@@ -14,7 +14,8 @@ std::shared_ptr<catalog::Catalog> open_catalog(const Context& context, const Cat
   const CatalogKind kind = catalog_kind(properties);
   // Other clients may know the key. But a misspelt endpoint would send requests to the cloud, so it is pointed out.
   for (const auto& [key, setting] : properties) {
-    const bool is_for_storage = key.starts_with("s3.") || key.starts_with("gcs.") || key.starts_with("adls.");
+    const bool is_for_storage =
+        key.starts_with("s3.") || key.starts_with("gcs.") || key.starts_with("adls.") || key.starts_with("client.");
     const bool is_for_signer =
         kind == CatalogKind::Rest && (key.starts_with("s3.signer") || key == "s3.remote-signing-enabled");
     if (setting.is_ours && is_for_storage && !remote::is_storage_property(key) && !is_for_signer) {

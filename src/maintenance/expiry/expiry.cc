@@ -205,6 +205,7 @@ ExpiryResult expire(const Context& context, Subject& subject, const ExpiryOption
   }
   const Retention retention{.max_age_ms = options.older_than_ms,
                             .is_automatic = options.is_automatic,
+                            .spares_awaited = options.spares_awaited,
                             .is_managed = subject.abilities().is_managed};
   Condemned condemned;
   Subject rehearsed = subject;

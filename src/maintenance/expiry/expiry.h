@@ -10,6 +10,8 @@ struct ExpiryOptions {
   bool is_dry_run = false;
   /// As in Retention. Unless the table's AutoMode allows more, only old metadata files are then removed.
   bool is_automatic = false;
+  /// As in Retention.
+  bool spares_awaited = false;
 };
 
 /// What was removed. In a dry run, what would be.

@@ -83,8 +83,8 @@ class RetentionRules {
   }
 
   [[nodiscard]] bool is_outlived(const std::string& name, const iceberg::SnapshotRef& ref) const {
-    if (retention_.is_managed ? !name.starts_with(catalog::kPinPrefix) || retention_.is_automatic
-                              : retention_.is_automatic && is_awaited(name, ref)) {
+    if ((retention_.is_managed && !name.starts_with(catalog::kPinPrefix)) ||
+        ((retention_.is_automatic || retention_.spares_awaited) && is_awaited(name, ref))) {
       return false;
     }
     const iceberg::Snapshot* head = metadata_.head(name);

@@ -25,9 +25,11 @@ struct Outlived {
 struct Retention {
   /// Overrides the table's `max-snapshot-age-ms`, but not a branch's own.
   std::optional<std::int64_t> max_age_ms;
-  /// Nobody asked for this expiry. Pins and staged runs then stay however old they are, and a snapshot's age counts
-  /// from when the next replaced it, since until then anyone may have begun to read it.
+  /// Nobody asked for this expiry. A snapshot's age then counts from when the next replaced it, since until then anyone
+  /// may have begun to read it.
   bool is_automatic = false;
+  /// Pins and staged runs stay however old they are, as they do in an automatic expiry.
+  bool spares_awaited = false;
   /// A service expires snapshots by their age, so they are only thinned.
   bool is_managed = false;
 };

@@ -97,6 +97,10 @@ class AwsProfile {
   AwsProfile(const Context& context, std::string name, std::string named_by)
       : context_(context), name_(std::move(name)), named_by_(std::move(named_by)) {}
 
+  [[nodiscard]] bool exists() const {
+    return Aws::Config::HasCachedConfigProfile(name_) || Aws::Config::HasCachedCredentialsProfile(name_);
+  }
+
   [[nodiscard]] bool names_an_identity() const {
     return has_any({"aws_access_key_id", "aws_secret_access_key", "role_arn", "source_profile", "credential_source",
                     "web_identity_token_file", "credential_process", "sso_session", "sso_start_url", "sso_account_id",
@@ -136,8 +140,7 @@ class AwsProfile {
     }
     AwsCredentials keys{value("aws_access_key_id"), value("aws_secret_access_key"), value("aws_session_token")};
     if (keys.access_key_id.empty() || keys.secret_access_key.empty()) {
-      const bool exists = Aws::Config::HasCachedConfigProfile(name_) || Aws::Config::HasCachedCredentialsProfile(name_);
-      throw failure(exists ? "it has no pair of keys, role, SSO account or credential_process" : "it does not exist");
+      throw failure(exists() ? "it has no pair of keys, role, SSO account or credential_process" : "it does not exist");
     }
     return [keys = std::move(keys)] { return keys; };
   }
@@ -218,13 +221,18 @@ std::string aws_profile_name(const std::optional<std::string>& profile) {
 }
 
 AwsCredentialSource choose_aws_identity(const Context& context, const std::optional<std::string>& profile) {
-  // As in the AWS CLI, these keys go before AWS_PROFILE, but not before a profile that is asked for by name.
-  if (AwsCredentialSource keys = environment_keys(); keys && !profile) {
+  const bool is_named = profile || first_variable({"AWS_PROFILE", "AWS_DEFAULT_PROFILE"});
+  AwsCredentialSource keys = environment_keys();
+  if (keys && !is_named) {
     return keys;
   }
   start_aws_sdk();
-  const AwsProfile chosen(context, aws_profile_name(profile), profile ? "s3.profile-name" : "AWS_PROFILE");
-  if (profile || first_variable({"AWS_PROFILE", "AWS_DEFAULT_PROFILE"}) || chosen.names_an_identity()) {
+  const AwsProfile chosen(context, aws_profile_name(profile), profile ? "the catalog's profile-name" : "AWS_PROFILE");
+  // As in the AWS CLI, these keys go before an AWS_PROFILE that exists, but not before one that is asked for by name.
+  if (keys && !profile && chosen.exists()) {
+    return keys;
+  }
+  if (is_named || chosen.names_an_identity()) {
     return chosen.credentials();
   }
   if (const auto arn = first_variable({"AWS_ROLE_ARN"})) {

@@ -22,8 +22,8 @@ bool is_unexpected_kind(const HttpResponse& response) {
   return code == "ContainerNotFound" || (response.status == 409 && code != "BlobAlreadyExists");
 }
 
-std::vector<std::string> secrets_of(const AzureAccount& account) {
-  std::vector<std::string> secrets = {account.key, account.bearer_token};
+std::vector<std::string> secrets_of(const AzureAccount& account, const std::string& authorization) {
+  std::vector<std::string> secrets = {account.key, account.bearer_token, authorization};
   for (const std::string& field : split(account.sas_token, '&')) {
     if (field.starts_with("sig=")) {
       secrets.push_back(field.substr(4));
@@ -63,6 +63,7 @@ AzureClient::Attempt AzureClient::attempt(const BucketObject& object, const Azur
     if (!account.bearer_token.empty()) {
       sent.headers["authorization"] = "Bearer " + account.bearer_token;
     }
+    made.authorization = sent.headers.contains("authorization") ? sent.headers.at("authorization") : "";
     return made.response.emplace(
         http_.send(sent, {.tries = &counter_of(request.action, context_.events), .cancelled = request.cancelled}));
   };
@@ -110,7 +111,7 @@ Error AzureClient::explain(const BucketObject& object, StoreAction action, const
     const int status = attempt.response ? attempt.response->status : 0;
     return Error(kind, "Cannot {} {} at {}: {}{}", verb_of(action), location, printable_url(account.container_url),
                  status == 0 ? "" : fmt::format("HTTP {} ", status),
-                 with_secrets_blanked(attempt.failure.value_or(""), secrets_of(account)));
+                 with_secrets_blanked(attempt.failure.value_or(""), secrets_of(account, attempt.authorization)));
   };
   if (!attempt.response) {
     return failure(ErrorKind::Config).with_hint("Check that {} is whole, and as Azure gave it.", account.setting);

@@ -30,6 +30,8 @@ class AzureClient {
     /// With the credentials that were used.
     AzureAccount account;
     bool is_vended = false;
+    /// The header, which a server may quote.
+    std::string authorization;
     /// Nothing if no request was made.
     std::optional<HttpResponse> response;
     /// The SDK's reason, if it threw.

@@ -233,8 +233,9 @@ Error S3Client::explain(const BucketObject& object, const S3Request& request, co
         describe_aws_failure(response, {identity.credentials.secret_access_key, identity.credentials.session_token}));
   };
   const std::string_view own_source =
-      settings_.credentials ? "the catalog's s3.access-key-id, s3.secret-access-key and s3.session-token"
-                            : "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN, or AWS_PROFILE";
+      settings_.is_anonymous  ? "s3.anonymous, under which no credentials are sent"
+      : settings_.credentials ? "the catalog's s3.access-key-id, s3.secret-access-key and s3.session-token"
+                              : "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN, or AWS_PROFILE";
   const std::string_view catalogs_source =
       identity.is_vended ? "the credentials that the catalog vends" : "the credentials with which the catalog signs";
   const std::string_view source = identity.is_vended || identity.is_signed_remotely ? catalogs_source : own_source;

@@ -104,6 +104,10 @@ class FilesInput final : public Input {
     const bool removes_rows = !target_->mode.replaces_rows || settings_.on_rewrite == OnRewrite::Replace;
     look_for_other_rows(rules.takes_again);
     intake_->find(files_.finder(reading_.context, *options.storage), rules, options, removes_rows);
+    if (const FileChanges& found = intake_->changes();
+        settings_.removes_gone && found.gone > 0 && found.unchanged == 0 && found.to_read.empty()) {
+      files_.refuse_vanished_prefix(*options.storage);
+    }
     if (starts_afresh && since_ && !may_give_up) {
       refuse_to_lose_rows();
     }

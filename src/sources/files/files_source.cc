@@ -113,6 +113,21 @@ FileFinder FilesSource::finder(const Context& context, io::Storage& storage) con
   };
 }
 
+void FilesSource::refuse_vanished_prefix(io::Storage& storage) const {
+  const std::string fixed = settings.pattern.substr(0, settings.pattern.find_first_of("*?[\\"));
+  if (!fixed.contains("://")) {
+    return;
+  }
+  const std::string root = fixed.substr(0, fixed.rfind('/') + 1);
+  bool has_any = false;
+  storage.list_starting_with(root, [&](const io::ListedFile& /*file*/) { has_any = true; });
+  if (!has_any) {
+    throw Error(ErrorKind::NotFound, "{}: there is nothing in {}, and on_delete: remove would remove all its rows",
+                place, printable(root, 1200))
+        .with_hint("If that is meant, put a file named .keep there.");
+  }
+}
+
 std::vector<Dataset> FilesSource::lineage() const {
   return {dataset_of_file(settings.pattern.contains("://") ? settings.pattern
                                                            : (fs::path(settings.folder) / settings.pattern).string())};

@@ -46,6 +46,8 @@ class FilesSource final : public Source {
 
   /// A file's path in the ledger is as the pattern spells it, so that a project can be moved or copied.
   [[nodiscard]] FileFinder finder(const Context& context, io::Storage& storage) const;
+  /// Throws NotFound if the pattern is a URL whose folder holds no object, which is as near as a store has to none.
+  void refuse_vanished_prefix(io::Storage& storage) const;
 
   const FilesSettings settings;
 };
