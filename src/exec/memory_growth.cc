@@ -20,12 +20,12 @@ std::int64_t resident_bytes() {
   return (resident - of_files) * sysconf(_SC_PAGESIZE);
 }
 
+}  // namespace
+
 void return_free_memory() {
   arrow::default_memory_pool()->ReleaseUnused();
   ::malloc_trim(0);
 }
-
-}  // namespace
 
 MemoryGrowth::MemoryGrowth(std::int64_t limit_bytes)
     : limit_bytes_(std::max(limit_bytes, MemoryBudget::kSmallestEnforcedLimit)), start_bytes_(resident_bytes()) {}

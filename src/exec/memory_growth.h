@@ -6,6 +6,9 @@
 
 namespace floeline::exec {
 
+/// Gives the system what the allocators hold and nothing uses.
+void return_free_memory();
+
 /// How far the process has grown since this was made. What it held before may belong to a program that embeds us.
 class MemoryGrowth {
  public:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <future>
 
+#include "exec/memory_growth.h"
 #include "pipeline/publish/side_table.h"
 #include "pipeline/upkeep.h"
 
@@ -153,8 +154,12 @@ void TargetUpkeep::after_round(std::span<const RunResult> results, const Mainten
     later.push_back(std::move(job));
   }
   if (!later.empty() && !aside_->round.valid()) {
-    aside_->round = std::async(
-        std::launch::async, [&aside = *aside_, jobs = std::move(later)] { return maintain(aside.environment, jobs); });
+    aside_->round = std::async(std::launch::async, [&aside = *aside_, jobs = std::move(later)] {
+      Results done = maintain(aside.environment, jobs);
+      // Each round's thread may get another of malloc's arenas, and all would keep what they last held.
+      exec::return_free_memory();
+      return done;
+    });
   }
 }
 
