@@ -34,8 +34,8 @@ def print_part(done: int, part: list[Commit]) -> None:
     print(f"  up to {done:6,}: the median commit takes {milliseconds:.0f} ms, in a process of {megabytes:.0f} MB")
 
 
-def follow(project: Project, file: str, producer: Producer, count: int) -> tuple[list[Commit], dict[int, int]]:
-    """Each commit is answered with more events. Gives the commits, and the rows that the events add up to."""
+def follow(project: Project, file: str, producer: Producer, count: int) -> dict[int, int]:
+    """Each commit is answered with more events. Gives the rows that they add up to."""
     commits: list[Commit] = []
     rows: dict[int, int] = {}
 
@@ -59,7 +59,7 @@ def follow(project: Project, file: str, producer: Producer, count: int) -> tuple
     warnings = [line for line in project.follower_log.read_text().splitlines() if "warning:" in line]
     if len(commits) < count or len(warnings) > 1:
         sys.exit(f"bench: the follower stopped or warned:\n{'\n'.join(warnings[:5])}")
-    return commits, rows
+    return rows
 
 
 def run(workload: Workload, _repetitions: int) -> None:
@@ -77,7 +77,7 @@ def run(workload: Workload, _repetitions: int) -> None:
         file = project.write_pipeline("follower", {"events": source}, {"table": TABLE, "identifier": ["id"]})
         producer = Producer({"bootstrap.servers": servers["KAFKA_BROKERS"]})
         start = time.monotonic()
-        commits, rows = follow(project, file, producer, count)
+        rows = follow(project, file, producer, count)
         print(f"  {time.monotonic() - start:,.0f} s in all")
         # A batch of events may have been split between two commits.
         project.run("run", file)

@@ -1,5 +1,6 @@
 """The emulators of Google Cloud Storage and Azure, as Floeline and PyIceberg reach them."""
 
+import json
 import uuid
 from urllib.parse import quote, urlsplit
 from urllib.request import Request
@@ -28,9 +29,12 @@ class Cloud:
     def folder(self):
         return f"{self.root}/{uuid.uuid4()}"
 
+    def warehouse(self):
+        return self.folder()
+
     def catalog(self, folder):
         """Floeline's and PyIceberg's properties for an embedded catalog, with its database in `folder`."""
-        catalog = {"type": "sql", "uri": f"sqlite:///{folder}/catalog.db", "warehouse": self.folder()}
+        catalog = {"type": "sql", "uri": f"sqlite:///{folder}/catalog.db", "warehouse": self.warehouse()}
         return catalog | self.address(self.endpoint) | self.login, catalog | self.for_pyiceberg()
 
     def for_pyiceberg(self):
@@ -51,6 +55,12 @@ class Gcs(Cloud):
     @staticmethod
     def address(endpoint):
         return {"gcs.service.host": endpoint}
+
+    def warehouse(self):
+        """In a bucket of its own, since the emulator goes through all of a bucket's objects at every request."""
+        body = json.dumps({"name": (bucket := str(uuid.uuid4()))}).encode()
+        fetch(Request(f"{self.endpoint}/storage/v1/b", body, {"content-type": "application/json"}))
+        return f"gs://{bucket}/tables"
 
     def upload(self, key, body):
         url = f"{self.endpoint}/upload/storage/v1/b/{CONTAINER}/o?uploadType=media&name={key}"
