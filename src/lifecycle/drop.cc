@@ -11,6 +11,7 @@
 #include "data/index/table_indexes.h"
 #include "exec/stage.h"
 #include "iceberg/metadata/metadata_json.h"
+#include "iceberg/metadata/metadata_text.h"
 #include "lifecycle/side_tables.h"
 #include "maintenance/expiry/orphans.h"
 #include "maintenance/expiry/reachable_files.h"
@@ -61,7 +62,7 @@ void remove_content(const Context& context, maintenance::Subject& subject) {
 void remove_metadata_files(const Context& context, const iceberg::Table& table) try {
   std::vector<std::string> files;
   table.storage->list(table.metadata->metadata_location(""), [&](const io::ListedFile& file) {
-    if (file.location.contains(".metadata.json") &&
+    if (file.location.contains(".metadata.json") && !iceberg::is_view_metadata(*table.storage, file.location) &&
         iceberg::read_metadata(*table.storage, file.location).uuid == table.metadata->uuid) {
       files.push_back(file.location);
     }

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.dbt_adapter.projects import Dbt
-from tests.e2e.steps import assert_holds, main_snapshot
+from tests.e2e.steps import assert_holds, load, main_snapshot
 from tests.support.manual import Reader
 from tests.support.pipelines import seeds
 from tests.support.processors import PACKAGE_FOLDER
@@ -243,7 +243,7 @@ def test_a_model_that_fails_leaves_its_relation_as_it_was(dbt, before, sql, afte
 def test_a_table_that_becomes_a_view_leaves_nothing_behind(dbt):
     dbt.model("t", "select 1 as id", materialized="table")
     dbt("run")
-    dbt.project.load("shop.t__dbt_backup", dbt.project.write("left.csv", "id\n0\n"))
+    load(dbt.project, "shop.t__dbt_backup", "id\n0\n")
     dbt.model("t", "select 2 as id", materialized="view")
     dbt("run")
     assert dbt.project.arrow("sql", "FROM shop.t").to_pylist() == [{"id": 2}]

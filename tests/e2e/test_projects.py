@@ -1,5 +1,7 @@
 """Folders of SQL files: inferred sources, variables, defaults, selection, views, and what a failure holds back."""
 
+import os
+
 import pytest
 
 from tests.e2e.steps import assert_holds, load, metadata_locations
@@ -193,6 +195,19 @@ def test_models_that_run_side_by_side_give_what_they_give_alone(project):
     assert {run["targets"][0]["inserted"] for run in runs.values()} == {3}
     assert len({run["run_id"] for run in runs.values()}) == 12
     assert_holds(project, "out.m11", "id amount", [(1, 13), (2, 23), (3, 8)])
+
+
+@needs_python
+@pytest.mark.embedded_only
+def test_a_view_outlasts_the_clean_up_of_a_table_that_had_its_name(shop):
+    load(shop, "a.v", "id\n1\n")
+    shop.run("alter", "a.v", "--rename-to", "a.old")
+    run_script(shop, "floeline.Session().create_view('a.v', 'SELECT 2 AS id')")
+    for file in shop.warehouse.glob("a/v/metadata/*"):
+        os.utime(file, (0, 0))
+    for command in (["maintain", "a.old"], ["drop", "a.old", "--purge", "--yes"]):
+        assert "warning" not in shop.run(*command).stderr
+        assert shop.arrow("sql", "FROM a.v").to_pylist() == [{"id": 2}]
 
 
 @needs_python

@@ -5,15 +5,12 @@
 #include "base/text.h"
 #include "catalog/common.h"
 #include "iceberg/metadata/metadata_json.h"
-#include "io/compression.h"
+#include "iceberg/metadata/metadata_text.h"
 
 namespace floeline::catalog {
 
 Json SqlViews::read(const TableName& name, const std::string& location) try {
-  const std::string bytes = storage_.read(location, iceberg::kMaxMetadataBytes);
-  // Java compresses a view's metadata unless it is told not to.
-  Json metadata = parse_json(
-      bytes.starts_with("\x1F\x8B") ? io::decompress(io::Codec::Gzip, bytes, iceberg::kMaxMetadataBytes) : bytes);
+  Json metadata = parse_json(iceberg::metadata_text(storage_.read(location, iceberg::kMaxMetadataBytes)));
   std::ignore = iceberg::view_from_json(metadata);
   return metadata;
 } catch (const Error& error) {

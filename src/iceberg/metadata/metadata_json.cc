@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "iceberg/metadata/json_object.h"
 #include "iceberg/metadata/metadata_checks.h"
+#include "iceberg/metadata/metadata_text.h"
 #include "iceberg/metadata/schema_json.h"
-#include "io/compression.h"
 
 namespace floeline::iceberg {
 namespace {
@@ -290,10 +290,7 @@ std::string serialize_metadata(const TableMetadata& metadata) {
 TableMetadata read_metadata(io::Storage& storage, const std::string& location) {
   std::string bytes = storage.read(location, kMaxMetadataBytes);
   try {
-    if (bytes.starts_with("\x1F\x8B")) {
-      bytes = io::decompress(io::Codec::Gzip, bytes, kMaxMetadataBytes);
-    }
-    return parse_metadata(bytes);
+    return parse_metadata(metadata_text(std::move(bytes)));
   } catch (const Error& error) {
     const Error placed = error.at(printable(location, 400));
     throw error.kind() == ErrorKind::Corrupt ? placed.with_hint("Restore the file, or read an earlier metadata file.")

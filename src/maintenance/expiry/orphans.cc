@@ -13,6 +13,7 @@
 #include "data/index/table_indexes.h"
 #include "exec/stage.h"
 #include "iceberg/metadata/metadata_json.h"
+#include "iceberg/metadata/metadata_text.h"
 #include "maintenance/expiry/old_metadata.h"
 #include "maintenance/expiry/own_files.h"
 #include "maintenance/expiry/reachable_files.h"
@@ -241,7 +242,7 @@ class OrphanSearch {
       other = iceberg::read_metadata(*subject_.table.storage, location);
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::NotFound || (error.kind() == ErrorKind::Corrupt && is_beside_ours)) {
-        return error.kind() == ErrorKind::Corrupt;
+        return error.kind() == ErrorKind::Corrupt && !iceberg::is_view_metadata(*subject_.table.storage, location);
       }
       throw error.kind() == ErrorKind::Corrupt || error.kind() == ErrorKind::Unsupported ? other_table(location)
                                                                                          : error;
