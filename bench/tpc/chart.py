@@ -7,7 +7,7 @@ from pathlib import Path
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from bench.chart import BLUE, GREY, STYLE
 from bench.tpc.results import Refreshed, Results
@@ -27,6 +27,7 @@ def _draw_panel(panel: Axes, results: Results, title: str, cost: Callable[[str, 
             panel.plot(sizes, [max(costs[size]) for size in sizes], ":", color=colour)
     panel.axhline(1, color=GREY, linewidth=0.8)
     panel.set(xscale="log", yscale="log", frame_on=False)
+    panel.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     for axis in (panel.xaxis, panel.yaxis):
         axis.set_major_formatter(FuncFormatter(lambda share, _: f"{share * 100:g}%"))
         axis.set_minor_formatter(NullFormatter())
