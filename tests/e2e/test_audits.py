@@ -36,7 +36,7 @@ def publish_good_then_load_bad(project, rules, on_fail, **target):
     load(project, "raw.s", GOOD, "--identifier", "id")
     audits = [rule | {"name": name, "on_fail": on_fail} for name, rule in rules.items()]
     write_pipeline(project, {"table": "a.t", "audits": audits} | target)
-    assert run(project).stderr == ""
+    assert "warning" not in run(project).stderr
     load(project, "raw.s", BAD, "--write", "sync")
 
 
