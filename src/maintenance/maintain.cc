@@ -139,7 +139,7 @@ iceberg::Properties properties_to_record(const Subject& subject, const Maintenan
   });
   // Floeline set this for the catalog, which obeys it whatever gc.enabled says.
   if (const iceberg::TableMetadata& metadata = *subject.table.metadata;
-      metadata.properties.contains(kAutoModeProperty) && metadata.properties.contains(kDeleteAfterCommitProperty) &&
+      metadata.properties.contains(kAutoModeProperty) && metadata.boolean_property(kDeleteAfterCommitProperty, false) &&
       !metadata.properties.contains(catalog::kBorrowedProperty) && !metadata.boolean_property("gc.enabled", true)) {
     changed[kDeleteAfterCommitProperty] = "";
   }

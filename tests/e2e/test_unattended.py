@@ -82,6 +82,15 @@ def test_a_copy_that_was_registered_from_a_table_without_gc_stays_readable(proje
     assert_holds(project, "a.backup", "id", [(-1,)])
 
 
+def test_a_table_without_gc_keeps_its_owners_wish_to_keep_old_metadata(project):
+    name = "write.metadata.delete-after-commit.enabled"
+    load(project, "a.t", "id\n-1\n", "--identifier", "id")
+    project.run("alter", "a.t", "--property", "gc.enabled=false", "--property", f"{name}=false")
+    load_rounds(project, "a.t", 1)
+    project.run("maintain", "a.t")
+    assert project.catalog.load_table("a.t").properties[name] == "false"
+
+
 def test_a_target_that_asks_for_maintenance_keeps_a_paused_readers_pin(project):
     write_pipeline(project, {"table": "a.t", "maintenance": {"expire_older_than": "0s"}})
     load(project, "raw.s", "id\n1\n")

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "iceberg/metadata/metadata_json.h"
+#include "maintenance/auto_mode.h"
 #include "maintenance/locations.h"
 
 namespace floeline::maintenance {
@@ -60,7 +61,7 @@ std::vector<std::string> superseded_metadata_files(const Context& context, const
 }
 
 std::int64_t remove_old_metadata(const Context& context, const iceberg::Table& table, bool is_dry_run) {
-  if (!table.metadata->boolean_property("write.metadata.delete-after-commit.enabled", true)) {
+  if (!table.metadata->boolean_property(kDeleteAfterCommitProperty, true)) {
     return 0;
   }
   std::vector<std::string> files = superseded_metadata_files(context, table);
