@@ -164,6 +164,21 @@ TEST_F(ScriptedHistory, AStagedRunThatNeedsAnotherAuditIsRefusedOnceItsSourceHas
   EXPECT_EQ(target_rows(), (Rows{{1, 0, 4}, {2, 0, 5}}));
 }
 
+TEST_F(ScriptedHistory, AQuietManagedSourceIsRenewedOnlyForATargetThatNeedsItsOldSnapshot) {
+  world_.catalog->has_service = true;
+  world_.definition.sources = {std::make_shared<sources::TableSource>(
+      "s", sources::TableSettings{.table = config::TableRef::parse(kSource), .is_read_whole = true})};
+  const auto quiet_at = main_of(kSource);
+  machines_.clock->sleep(std::chrono::days(3));
+  ASSERT_FALSE(perform(Task::Run).failure()) << story_;
+  EXPECT_EQ(main_of(kSource), quiet_at);
+
+  world_.add_target("out.b", Kind::Append).sql = "FROM s";
+  ASSERT_FALSE(perform(Task::Run).failure()) << story_;
+  EXPECT_NE(main_of(kSource), quiet_at);
+  EXPECT_EQ(perform(Task::Run).outcome(), "up_to_date") << story_;
+}
+
 TEST_F(ScriptedHistory, ThreeRunsThatTakeATopicFromEachOtherAllFinish) {
   three_runs_contend_for(Destinations::topic_sink(config::KafkaSink::Format::Json, 1'000), "produce");
   EXPECT_EQ(world_.destinations.topic_rows(), (Rows{{2, 0, 5}}));

@@ -31,6 +31,9 @@ class TableInput final : public VersionedInput {
                   name())
           .with_hint("Aggregate {} itself: a sync target recomputes just the groups that changed.", name());
     }
+    if (needs_old_snapshot()) {
+      reader.renew_head(reading);
+    }
   }
 
   std::optional<std::string> why_cannot_continue(const commit::Offset* stored) const override {

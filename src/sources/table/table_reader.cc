@@ -1,6 +1,7 @@
 #include "sources/table/table_reader.h"
 
 #include <algorithm>
+#include <utility>
 
 #include <arrow/type.h>
 
@@ -13,6 +14,7 @@
 #include "iceberg/planning/change_plan.h"
 #include "iceberg/planning/scan_size.h"
 #include "iceberg/types/schema_difference.h"
+#include "maintenance/automatic.h"
 
 namespace floeline::sources {
 namespace {
@@ -47,26 +49,48 @@ void measure_changes(std::span<const iceberg::ChangedFile> files, SourceSize& si
   }
 }
 
+/// True if the table must be loaded again.
+bool renew_or_warn(ReadContext& reading, const config::TableRef& name, const iceberg::Table& table) try {
+  return maintenance::renew_head(reading.context, {&reading.catalogs.of(name), name.name, table});
+} catch (const Error& error) {
+  reading.context.throw_if_stopped();
+  if (reading.streams.is_first_mention("old head " + table.name)) {
+    reading.context.events.warn(
+        "Could not renew the snapshot of {}, so its service may expire it before the next change is read: {}",
+        table.name, error.message());
+  }
+  return false;
+}
+
 }  // namespace
 
 TableReader::TableReader(ReadContext& reading, const TableSource& source, const std::optional<TableOffset>& offset)
-    : context_(reading.context), engine_(reading.engine), source_(source) {
-  try {
-    table_ = reading.load_table(source.settings.table);
-    const iceberg::TableMetadata& metadata = *table_.metadata;
-    iceberg::check_readable(metadata);
-    snapshot_ = metadata.head();
-    if (const auto reason = offset ? why_unreadable(*offset) : std::nullopt) {
-      throw Error(ErrorKind::NotFound, "The published offset cannot be read: {}", *reason)
-          .with_hint("Run the pipeline first.");
-    }
-    if (offset && (!offset->snapshot_id || metadata.snapshot(offset->snapshot_id) != nullptr)) {
-      snapshot_ = metadata.snapshot(offset->snapshot_id);
-    }
-    schema_ = offset ? &metadata.schema(offset->schema_id) : &metadata.schema();
-    identifier_ = config::identifier_columns(*schema_, source.settings.identifier, table_.name);
-  } catch (const Error& error) {
-    throw error.at(source.place);
+    : context_(reading.context), engine_(reading.engine), source_(source), may_renew_(!offset && !reading.is_preview) {
+  load(reading, offset);
+}
+
+void TableReader::load(ReadContext& reading, const std::optional<TableOffset>& offset) try {
+  table_ = reading.load_table(source_.settings.table);
+  const iceberg::TableMetadata& metadata = *table_.metadata;
+  iceberg::check_readable(metadata);
+  snapshot_ = metadata.head();
+  if (const auto reason = offset ? why_unreadable(*offset) : std::nullopt) {
+    throw Error(ErrorKind::NotFound, "The published offset cannot be read: {}", *reason)
+        .with_hint("Run the pipeline first.");
+  }
+  if (offset && (!offset->snapshot_id || metadata.snapshot(offset->snapshot_id) != nullptr)) {
+    snapshot_ = metadata.snapshot(offset->snapshot_id);
+  }
+  schema_ = offset ? &metadata.schema(offset->schema_id) : &metadata.schema();
+  identifier_ = config::identifier_columns(*schema_, source_.settings.identifier, table_.name);
+} catch (const Error& error) {
+  throw error.at(source_.place);
+}
+
+void TableReader::renew_head(ReadContext& reading) {
+  if (std::exchange(may_renew_, false) && renew_or_warn(reading, source_.settings.table, table_)) {
+    load(reading, std::nullopt);
+    reading.versions[source_.name] = offset().stored();
   }
 }
 

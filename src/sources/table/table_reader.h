@@ -11,6 +11,10 @@ class TableReader {
   /// At main as it is now, or else at `offset`, which must be readable. `source` must outlive this.
   TableReader(ReadContext& reading, const TableSource& source, const std::optional<TableOffset>& offset = std::nullopt);
 
+  /// Moves to a new, empty snapshot if a service would expire this one before the next run. Only the first call does
+  /// anything, and it must come before any rows are read.
+  void renew_head(ReadContext& reading);
+
   [[nodiscard]] const TableSource& source() const { return source_; }
   [[nodiscard]] const iceberg::Table& table() const { return table_; }
   [[nodiscard]] const iceberg::Schema& schema() const { return *schema_; }
@@ -46,6 +50,7 @@ class TableReader {
   [[nodiscard]] bool is_retyped_since(const TableOffset& since) const;
 
  private:
+  void load(ReadContext& reading, const std::optional<TableOffset>& offset);
   /// With the fields that its names stood for when the offset was taken. The snapshot's own schema may be older.
   [[nodiscard]] iceberg::Schema as_read_at(const TableOffset& offset, const iceberg::Schema& schema) const;
   /// The rows at an offset in today's types. Reading them throws Input if an old value does not fit its new type.
@@ -54,6 +59,7 @@ class TableReader {
   const Context& context_;
   engine::Engine& engine_;
   const TableSource& source_;
+  bool may_renew_;
   iceberg::Table table_;
   const iceberg::Snapshot* snapshot_ = nullptr;
   const iceberg::Schema* schema_ = nullptr;

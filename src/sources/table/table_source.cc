@@ -2,7 +2,6 @@
 
 #include "commit/backlog.h"
 #include "config/values.h"
-#include "maintenance/automatic.h"
 #include "sources/kinds.h"
 #include "sources/table/pins.h"
 #include "sources/table/table_input.h"
@@ -21,19 +20,6 @@ SourcePtr read_table_source(const config::Node& node, const std::string& /*folde
   return std::make_shared<TableSource>(node.key, std::move(settings), node.place());
 }
 
-/// So that the offset at which this run stops lasts until the next. True if the source must be loaded again.
-bool renew_head(ReadContext& reading, const config::TableRef& name, const iceberg::Table& table) try {
-  return maintenance::renew_head(reading.context, {&reading.catalogs.of(name), name.name, table});
-} catch (const Error& error) {
-  reading.context.throw_if_stopped();
-  if (reading.streams.is_first_mention("old head " + table.name)) {
-    reading.context.events.warn(
-        "Could not renew the snapshot of {}, so its service may expire it before the next change is read: {}",
-        table.name, error.message());
-  }
-  return false;
-}
-
 }  // namespace
 
 SourceKind table_kind() {
@@ -46,9 +32,6 @@ TableReader& TableSource::reader(ReadContext& reading) const {
     const auto as_of = reading.as_of.find(name);
     reader = std::make_shared<TableReader>(reading, *this,
                                            TableOffset::parse(as_of == reading.as_of.end() ? nullptr : &as_of->second));
-    if (!reading.is_preview && as_of == reading.as_of.end() && renew_head(reading, settings.table, reader->table())) {
-      reader = std::make_shared<TableReader>(reading, *this);
-    }
     reading.versions[name] = reader->offset().stored();
   }
   return *reader;
