@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "catalog/wrapped_catalog.h"
 #include "iceberg/metadata/metadata_json.h"
 
 namespace floeline::catalog {
@@ -121,18 +122,13 @@ bool sets_branch(const TableCommit& commit) {
   });
 }
 
-class AdaptedCatalog final : public Catalog {
+class AdaptedCatalog final : public WrappedCatalog {
  public:
-  explicit AdaptedCatalog(std::shared_ptr<Catalog> catalog) : catalog_(std::move(catalog)) {}
+  using WrappedCatalog::WrappedCatalog;
 
   std::optional<iceberg::Table> find(const TableName& name) override {
-    return catalog_->find(name).transform([&](iceberg::Table table) { return shown(name, std::move(table)); });
+    return inner->find(name).transform([&](iceberg::Table table) { return shown(name, std::move(table)); });
   }
-
-  std::vector<TableName> list() override { return catalog_->list(); }
-  std::vector<TableName> list_in(const std::string& name_space) override { return catalog_->list_in(name_space); }
-  ViewCatalog* views() override { return catalog_->views(); }
-  std::vector<TableName> list_near(const TableName& name) override { return catalog_->list_near(name); }
 
   iceberg::Table prepare(const TableName& name, const iceberg::TableDefinition& definition) override {
     iceberg::TableDefinition allowed = definition;
@@ -141,27 +137,19 @@ class AdaptedCatalog final : public Catalog {
         allowed.properties[fmt::format("write.{}.mode", operation)] = kCopyOnWrite;
       }
     }
-    return catalog_->prepare(name, allowed);
-  }
-
-  std::optional<iceberg::Table> foresee(const TableName& name) override { return catalog_->foresee(name); }
-
-  CommitResult create(const TableName& name, const iceberg::Table& prepared) override {
-    return catalog_->create(name, prepared);
+    return inner->prepare(name, allowed);
   }
 
   void drop(const TableName& name) override {
-    catalog_->drop(name);
+    inner->drop(name);
     const std::scoped_lock lock(mutex_);
     seen_.erase(name);
   }
 
-  void rename(const TableName& from, const TableName& to) override { catalog_->rename(from, to); }
-
   CommitResult commit(std::span<const TableCommit> commits) override {
     const auto has_refs = [this](const TableCommit& commit) { return abilities(commit.name).has_refs; };
     const bool had_refs = std::ranges::all_of(commits, has_refs);
-    CommitResult result = had_refs ? catalog_->commit(commits) : commit_without_refs(commits);
+    CommitResult result = had_refs ? inner->commit(commits) : commit_without_refs(commits);
     if (had_refs && result.outcome == CommitResult::Outcome::Conflicted && !std::ranges::all_of(commits, has_refs) &&
         std::ranges::none_of(commits, sets_branch)) {
       result = commit_without_refs(commits);
@@ -172,10 +160,8 @@ class AdaptedCatalog final : public Catalog {
     return result;
   }
 
-  [[nodiscard]] bool commits_several_tables() const override { return catalog_->commits_several_tables(); }
-
   [[nodiscard]] Abilities abilities(const TableName& name) const override {
-    Abilities known = catalog_->abilities(name);
+    Abilities known = inner->abilities(name);
     const std::scoped_lock lock(mutex_);
     // Such a pin shows what an earlier process was refused.
     known.has_refs &= !seen_.contains(name) || !seen_.at(name).has_property_pins;
@@ -191,11 +177,11 @@ class AdaptedCatalog final : public Catalog {
         store_pins_as_properties(commit, seen_[commit.name]);
       }
     }
-    return catalog_->commit(changed);
+    return inner->commit(changed);
   }
 
   iceberg::Table shown(const TableName& name, iceberg::Table table) {
-    const Abilities known = catalog_->abilities(name);
+    const Abilities known = inner->abilities(name);
     const std::shared_ptr<const TableMetadata> stored = table.metadata;
     std::shared_ptr<TableMetadata> copy;
     const auto changed = [&]() -> TableMetadata& {
@@ -233,7 +219,6 @@ class AdaptedCatalog final : public Catalog {
     return table;
   }
 
-  std::shared_ptr<Catalog> catalog_;
   mutable std::mutex mutex_;
   std::map<TableName, Seen> seen_;
 };

@@ -5,17 +5,19 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "catalog/wrapped_catalog.h"
 #include "io/read_only_storage.h"
 
 namespace floeline::catalog {
 namespace {
 
-class EnvCatalog final : public Catalog {
+class EnvCatalog final : public WrappedCatalog {
  public:
-  EnvCatalog(std::shared_ptr<Catalog> catalog, std::string env) : catalog_(std::move(catalog)), env_(std::move(env)) {}
+  EnvCatalog(std::shared_ptr<Catalog> catalog, std::string env)
+      : WrappedCatalog(std::move(catalog)), env_(std::move(env)) {}
 
   std::optional<iceberg::Table> find(const TableName& name) override {
-    std::optional<iceberg::Table> table = catalog_->find(name);
+    std::optional<iceberg::Table> table = inner->find(name);
     const bool is_own = table && belongs_to_env(env_, *table);
     if (table && !is_own) {
       table->storage = io::read_only(table->storage, not_in_env(env_, name));
@@ -25,26 +27,21 @@ class EnvCatalog final : public Catalog {
     return table;
   }
 
-  std::vector<TableName> list() override { return catalog_->list(); }
-  std::vector<TableName> list_in(const std::string& name_space) override { return catalog_->list_in(name_space); }
-  std::vector<TableName> list_near(const TableName& name) override { return catalog_->list_near(name); }
-  ViewCatalog* views() override { return catalog_->views(); }
-
   iceberg::Table prepare(const TableName& name, const iceberg::TableDefinition& definition) override {
     require_own_namespace(name);
     iceberg::TableDefinition marked = definition;
     marked.properties[kEnvProperty] = env_;
-    return catalog_->prepare(name, marked);
+    return inner->prepare(name, marked);
   }
 
   std::optional<iceberg::Table> foresee(const TableName& name) override {
     require_own_namespace(name);
-    return catalog_->foresee(name);
+    return inner->foresee(name);
   }
 
   CommitResult create(const TableName& name, const iceberg::Table& prepared) override {
     require_own_namespace(name);
-    CommitResult result = catalog_->create(name, prepared);
+    CommitResult result = inner->create(name, prepared);
     if (result.outcome == CommitResult::Outcome::Committed) {
       const std::scoped_lock lock(mutex_);
       own_.insert(name);
@@ -55,27 +52,25 @@ class EnvCatalog final : public Catalog {
   void drop(const TableName& name) override {
     if (find(name)) {
       require_own(name);
-      catalog_->drop(name);
+      inner->drop(name);
     }
   }
 
   void rename(const TableName& from, const TableName& to) override {
     require_own(from);
     require_own_namespace(to);
-    catalog_->rename(from, to);
+    inner->rename(from, to);
   }
 
   CommitResult commit(std::span<const TableCommit> commits) override {
     for (const TableCommit& commit : commits) {
       require_own(commit.name);
     }
-    return catalog_->commit(commits);
+    return inner->commit(commits);
   }
 
-  [[nodiscard]] bool commits_several_tables() const override { return catalog_->commits_several_tables(); }
-
   [[nodiscard]] Abilities abilities(const TableName& name) const override {
-    Abilities known = catalog_->abilities(name);
+    Abilities known = inner->abilities(name);
     known.is_read_only = !is_own(name);
     return known;
   }
@@ -98,7 +93,6 @@ class EnvCatalog final : public Catalog {
     }
   }
 
-  std::shared_ptr<Catalog> catalog_;
   std::string env_;
   mutable std::mutex mutex_;
   /// The tables that had the mark when they were last seen.

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "catalog/sql/sql_tables.h"
 #include "catalog/sql/sqlite_connection.h"
+#include "catalog/wrapped_catalog.h"
 #include "iceberg/metadata/metadata_json.h"
 #include "io/local_storage.h"
 #include "io/read_only_storage.h"
@@ -118,53 +119,44 @@ void break_hard_links(const Context& context, const std::string& path) try {
   throw file_error("replace", path);
 }
 
-class GuardedCatalog final : public Catalog {
+class GuardedCatalog final : public WrappedCatalog {
  public:
   GuardedCatalog(const Context& context, SqliteCatalogOptions options, std::shared_ptr<Catalog> catalog)
-      : context_(context), options_(std::move(options)), catalog_(std::move(catalog)) {}
+      : WrappedCatalog(std::move(catalog)), context_(context), options_(std::move(options)) {}
 
   std::optional<iceberg::Table> find(const TableName& name) override {
     const Findings findings = findings_for(name);
     if (findings.moved) {
       throw Error(*findings.moved);
     }
-    std::optional<iceberg::Table> table = catalog_->find(name);
+    std::optional<iceberg::Table> table = inner->find(name);
     if (table && findings.shared) {
       table->storage = io::read_only(table->storage, *findings.shared);
     }
     return table;
   }
 
-  std::vector<TableName> list() override { return catalog_->list(); }
-  ViewCatalog* views() override { return catalog_->views(); }
-
   iceberg::Table prepare(const TableName& name, const iceberg::TableDefinition& definition) override {
     // A namespace's location may lie in the original too.
     if (const Findings findings = findings_for(std::nullopt); findings.moved) {
       throw Error(*findings.moved);
     }
-    return catalog_->prepare(name, definition);
+    return inner->prepare(name, definition);
   }
 
-  CommitResult create(const TableName& name, const iceberg::Table& prepared) override {
-    return catalog_->create(name, prepared);
-  }
-
-  void drop(const TableName& name) override { catalog_->drop(name); }
+  std::optional<iceberg::Table> foresee(const TableName& name) override { return prepare(name, placeholder()); }
 
   void rename(const TableName& from, const TableName& to) override {
     require_own(from);
-    catalog_->rename(from, to);
+    inner->rename(from, to);
   }
 
   CommitResult commit(std::span<const TableCommit> commits) override {
     for (const TableCommit& commit : commits) {
       require_own(commit.name);
     }
-    return catalog_->commit(commits);
+    return inner->commit(commits);
   }
-
-  [[nodiscard]] bool commits_several_tables() const override { return catalog_->commits_several_tables(); }
 
  private:
   struct Findings {
@@ -244,7 +236,6 @@ class GuardedCatalog final : public Catalog {
 
   const Context& context_;
   SqliteCatalogOptions options_;
-  std::shared_ptr<Catalog> catalog_;
   std::mutex mutex_;
   bool has_looked_ = false;
   std::vector<MovedTable> moved_;

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "catalog/wrapped_catalog.h"
 #include "maintenance/doctor/doctor.h"
 #include "maintenance/upkeep_support.h"
 
@@ -307,28 +308,14 @@ TEST(Expiry, DeletesNothingWhenGarbageCollectionIsOff) {
   EXPECT_EQ(lake.world.storage->locations(), before);
 }
 
-class ManagedCatalog final : public catalog::Catalog {
+class ManagedCatalog final : public catalog::WrappedCatalog {
  public:
-  explicit ManagedCatalog(std::shared_ptr<Catalog> inner) : inner_(std::move(inner)) {}
+  using WrappedCatalog::WrappedCatalog;
 
-  std::optional<iceberg::Table> find(const catalog::TableName& name) override { return inner_->find(name); }
-  std::vector<catalog::TableName> list() override { return inner_->list(); }
-  iceberg::Table prepare(const catalog::TableName& name, const iceberg::TableDefinition& definition) override {
-    return inner_->prepare(name, definition);
-  }
-  CommitResult create(const catalog::TableName& name, const iceberg::Table& table) override {
-    return inner_->create(name, table);
-  }
-  void drop(const catalog::TableName& name) override { inner_->drop(name); }
-  void rename(const catalog::TableName& from, const catalog::TableName& to) override { inner_->rename(from, to); }
-  CommitResult commit(std::span<const catalog::TableCommit> commits) override { return inner_->commit(commits); }
   [[nodiscard]] bool commits_several_tables() const override { return false; }
   [[nodiscard]] catalog::Abilities abilities(const catalog::TableName& /*name*/) const override {
     return {.is_managed = true, .has_refs = false};
   }
-
- private:
-  std::shared_ptr<Catalog> inner_;
 };
 
 TEST(Maintain, LeavesToAServiceWhatItManages) {
