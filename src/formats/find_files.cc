@@ -182,7 +182,7 @@ void find_local_files(const Context& context, const std::string& folder, const s
 
 void find_objects(const Context& context, io::Storage& storage, const std::string& pattern, const Visit& visit) {
   remote::refuse_sas_token(pattern);
-  const std::string prefix = pattern.substr(0, pattern.find_first_of("*?[\\"));
+  const std::string prefix = fixed_prefix(pattern);
   const std::size_t root_length = prefix.rfind('/') + 1;
   if (root_length <= pattern.find("://") + 3) {
     throw Error(ErrorKind::Config, "The pattern {} does not name one bucket and files in it", printable(pattern))

@@ -8,6 +8,11 @@ namespace floeline::formats {
 
 inline bool has_wildcard(std::string_view text) { return text.find_first_of("*?[") != std::string_view::npos; }
 
+/// What every object that the pattern matches starts with.
+inline std::string fixed_prefix(const std::string& pattern) {
+  return pattern.substr(0, pattern.find_first_of("*?[\\"));
+}
+
 /// Matches a path name by name, so that a walk can tell which folders are worth entering.
 class PathPattern {
  public:

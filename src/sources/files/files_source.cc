@@ -7,6 +7,7 @@
 
 #include "config/values.h"
 #include "formats/find_files.h"
+#include "formats/path_pattern.h"
 #include "iceberg/metadata/metadata_json.h"
 #include "io/local_storage.h"
 #include "remote/locations.h"
@@ -114,7 +115,7 @@ FileFinder FilesSource::finder(const Context& context, io::Storage& storage) con
 }
 
 void FilesSource::refuse_vanished_prefix(io::Storage& storage) const {
-  const std::string fixed = settings.pattern.substr(0, settings.pattern.find_first_of("*?[\\"));
+  const std::string fixed = formats::fixed_prefix(settings.pattern);
   if (!fixed.contains("://")) {
     return;
   }
