@@ -13,8 +13,13 @@
 namespace floeline::remote {
 namespace {
 
-/// Whether a server has answered since it was last given up.
-enum class Contact : std::uint8_t { None, Answered };
+enum class Contact : std::uint8_t {
+  /// The server has not answered, or not since it was given up.
+  None,
+  Answered,
+  /// It was given up for answering with failures, and has done nothing else since.
+  Failing,
+};
 
 /// A request is given up when it has had both this many tries and this much time.
 struct Patience {
@@ -26,7 +31,8 @@ constexpr Patience kPatienceAfterAnswer{.tries = 4, .duration_ms = 60'000};
 /// A server that has never answered is most likely a wrong setting, so requests to it fail quickly. So do those to a
 /// server that was given up, which would otherwise wait another minute each.
 constexpr Patience kPatienceBeforeAnswer{.tries = 2, .duration_ms = 2'500};
-constexpr Patience kPatienceInCleanup{.tries = 1, .duration_ms = 1'000};
+/// For cleanup, and a server that is still failing.
+constexpr Patience kLeastPatience{.tries = 1, .duration_ms = 1'000};
 constexpr std::int64_t kFirstAnswerTimeoutMs = 5'000;
 constexpr std::int64_t kCleanupTimeoutMs = 2'000;
 /// Only a request with a smaller body gets the short timeout, since a large one may still be draining from the socket.
@@ -78,6 +84,13 @@ struct HttpClient::State {
     contacts[host] = contact;
   }
 
+  void note_answer(const std::string& host, bool is_failure) {
+    const std::scoped_lock lock(mutex);
+    if (Contact& contact = contacts[host]; !is_failure || contact == Contact::None) {
+      contact = Contact::Answered;
+    }
+  }
+
   /// Takes the most recently used session, whose connection is the least likely to have been closed.
   CurlSession take_session() {
     const std::scoped_lock lock(mutex);
@@ -115,13 +128,13 @@ struct HttpClient::State {
     std::int64_t stall_timeout_ms = options.stall_timeout_ms;
     if (policy.is_cleanup) {
       stall_timeout_ms = std::min(stall_timeout_ms, kCleanupTimeoutMs);
-    } else if (contact != Contact::Answered && request.body.size() < kPromptBodyBytes) {
+    } else if (contact == Contact::None && request.body.size() < kPromptBodyBytes) {
       stall_timeout_ms = std::min(stall_timeout_ms, kFirstAnswerTimeoutMs);
     }
     CurlSession session = take_session();
     CurlSession::Outcome outcome = session.perform(request, {.options = options,
                                                              .stall_timeout_ms = stall_timeout_ms,
-                                                             .asks_before_sending = contact != Contact::Answered,
+                                                             .asks_before_sending = contact == Contact::None,
                                                              .should_stop = [&] { return should_stop(policy); }});
     if (policy.tries != nullptr) {
       ++*policy.tries;
@@ -158,7 +171,7 @@ HttpResponse HttpClient::send(const HttpRequest& request, const HttpPolicy& poli
     response.earlier_tries = sent_tries;
     sent_tries += response.was_not_sent ? 0 : 1;
     if (response.status != 0) {
-      state_->note_contact(host, Contact::Answered);
+      state_->note_answer(host, is_transient_failure(response));
     }
     if (outcome.is_hopeless ||
         !(policy.should_retry ? policy.should_retry(response) : is_transient_failure(response))) {
@@ -167,12 +180,12 @@ HttpResponse HttpClient::send(const HttpRequest& request, const HttpPolicy& poli
 
     const Contact contact = state_->contact_with(host);
     const Patience usual = contact == Contact::Answered ? kPatienceAfterAnswer : kPatienceBeforeAnswer;
-    const Patience patience = policy.is_cleanup ? kPatienceInCleanup : usual;
+    const Patience patience = policy.is_cleanup || contact == Contact::Failing ? kLeastPatience : usual;
     const std::int64_t wait_ms = backoff_ms(state_->context.random, tries, response);
     spent_ms += outcome.duration_ms + wait_ms;
     if (tries >= patience.tries && spent_ms > patience.duration_ms) {
-      if (response.status == 0 && !policy.is_cleanup) {
-        state_->note_contact(host, Contact::None);
+      if (!policy.is_cleanup) {
+        state_->note_contact(host, response.status == 0 ? Contact::None : Contact::Failing);
       }
       return response;
     }

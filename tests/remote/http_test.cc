@@ -82,6 +82,15 @@ TEST_F(Http, GivesUpSoonOnlyOnAServerThatNeverAnswered) {
   EXPECT_LT(waited_ms({.url = failing.url}), 3'000);
 }
 
+TEST_F(Http, WaitsForAFailingServerOnceUntilItRecovers) {
+  const std::string busy = reply(503, "", "Retry-After: 30\r\n");
+  const ScriptedServer server({busy, busy, busy, busy, busy, reply(200), busy, busy, reply(200)});
+  EXPECT_GT(waited_ms({.url = server.url}), 50'000);
+  EXPECT_LT(waited_ms({.url = server.url}), 3'000);
+  EXPECT_EQ(client.send({.url = server.url}).status, 200);
+  EXPECT_EQ(client.send({.url = server.url}).status, 200);
+}
+
 TEST_F(Http, HonoursRetryAfter) {
   const ScriptedServer server({reply(429, "", "Retry-After: 7\r\n"), reply(200)});
   EXPECT_GE(waited_ms({.url = server.url}), 7'000);
