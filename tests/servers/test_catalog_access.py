@@ -198,11 +198,16 @@ def test_vended_credentials_can_be_turned_off(project, servers, word):
 
 
 @pytest.mark.no_cross_check
-@pytest.mark.parametrize("lake", ["s3tables"], indirect=True)
-@pytest.mark.parametrize("setting", ["s3.profile-name", "s3.role-arn"])
-def test_s3_tables_signs_as_the_storages_profile_or_role(project, setting):
+@pytest.mark.parametrize(
+    ("lake", "setting"),
+    [("s3tables", "s3.profile-name"), ("s3tables", "s3.role-arn"), ("glue", "glue.role-arn")],
+    indirect=["lake"],
+)
+def test_aws_catalogs_sign_as_the_profile_or_role_that_is_named(project, setting):
     del project.lake.ours["client.access-key-id"], project.lake.ours["client.secret-access-key"]
     project.lake.ours[setting] = "lake"
+    if setting.startswith("glue."):
+        project.lake.ours |= {"s3.access-key-id": ACCESS_KEY, "s3.secret-access-key": SECRET_KEY}
     (project.home / "keys").write_text(f"[lake]\naws_access_key_id={ACCESS_KEY}\naws_secret_access_key={SECRET_KEY}\n")
     project.env |= {"AWS_ACCESS_KEY_ID": "someone", "AWS_SECRET_ACCESS_KEY": "else"}
     granted = f"<AccessKeyId>{ACCESS_KEY}</AccessKeyId><SecretAccessKey>{SECRET_KEY}</SecretAccessKey>"
@@ -210,7 +215,7 @@ def test_s3_tables_signs_as_the_storages_profile_or_role(project, setting):
     with FaultProxy(faults=Faults(intercept=lambda _: reply)) as sts:
         project.env |= {"AWS_SHARED_CREDENTIALS_FILE": str(project.home / "keys"), "AWS_ENDPOINT_URL_STS": sts.url}
         load(project, "a.t", "id\n1\n")
-    assert bool(sts.requests) == (setting == "s3.role-arn")
+    assert bool(sts.requests) == setting.endswith("role-arn")
     assert_holds(project, "a.t", "id", [(1,)])
 
 

@@ -169,6 +169,16 @@ def test_a_wrong_azure_setting_is_named_and_no_secret_shown(azure, project, prop
     assert azure.issuer.requests == []
 
 
+def test_a_signature_that_azure_quotes_is_not_shown(azure):
+    def quote(request):
+        message = f"<Error><Code>AuthenticationFailed</Code><Message>{request.headers['authorization']} is wrong"
+        return Reply(403, f"{message}</Message></Error>".encode(), {"content-type": "application/xml"})
+
+    azure.properties["adls.account-key"] = AZURE_KEY
+    azure.store.faults = Faults(intercept=quote)
+    assert "*** is wrong" in azure.fails()
+
+
 def test_a_sas_token_in_a_pattern_is_refused_unseen(azure, project):
     assert "ends in a SAS" in project.run("load", "a.t", f"{Azure.root}/a.csv?sv=1&sig=hunter2", expect=2).stderr
 
