@@ -167,9 +167,11 @@ void PendingSnapshot::add_snapshot(catalog::TableCommit& commit) {
 
 catalog::TableCommit PendingSnapshot::final_commit() {
   catalog::TableCommit commit = guarded_commit();
-  if (is_on_branch()) {
-    commit.requirements.emplace_back(iceberg::AssertRef{.name = branch_, .snapshot_id = snapshot_->id});
-  } else {
+  // A snapshot that was built again shares its files with the branch, and an expiry that removes that deletes them.
+  if (const std::optional<SnapshotId> on_branch = head_of(branch_)) {
+    commit.requirements.emplace_back(iceberg::AssertRef{.name = branch_, .snapshot_id = on_branch});
+  }
+  if (!is_on_branch()) {
     add_snapshot(commit);
   }
   std::vector<std::string> finished = staging_branches();
@@ -301,13 +303,16 @@ bool PendingSnapshot::refresh() {
   const bool must_write_again = differs("write.merge.mode") || differs(kErasureKey) ||
                                 table->metadata->format_version != metadata().format_version;
   const std::optional<SnapshotId> main_before = snapshot_ ? snapshot_->parent_id : head_of(kMainBranch);
+  // The files that were staged on it may have gone with it.
+  const bool has_lost_branch = head_of(branch_) && table->metadata->head(branch_) == nullptr;
   participant_.table = std::move(*table);
   participant_.is_new = false;
 
   if (find_own_commit()) {
     return true;
   }
-  if (must_write_again || (participant_.staged && head_of(branch_) != participant_.staged->snapshot_id)) {
+  if (must_write_again || has_lost_branch ||
+      (participant_.staged && head_of(branch_) != participant_.staged->snapshot_id)) {
     return false;
   }
   const bool has_moved = head_of(kMainBranch) != main_before;

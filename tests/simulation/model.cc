@@ -165,8 +165,11 @@ void Model::observe(const iceberg::TableMetadata& before, const iceberg::Table& 
       target->was_disturbed = true;
     }
   } else {
-    require(offset.has_value(), "A run's snapshot holds its offsets");
-    next.offset = offset->snapshot_id;
+    // A rollback may return one of several targets to before its first run, or to a snapshot whose state has expired.
+    const bool may_lack_offsets =
+        own != nullptr && !own->rolled_back_to.empty() && (own->is_doubtful || next.rows.empty());
+    require(offset || may_lack_offsets, "A run's snapshot holds its offsets");
+    next.offset = offset ? offset->snapshot_id : std::nullopt;
     require(std::ranges::none_of(next.rows, [](const Row& row) { return row[2] < 0; }), "Nothing unaudited is visible");
     own->rolled_back_to.empty() ? check_run(*target, old, next, own->is_stale, author) : check_rollback(old_id, next);
   }
@@ -195,12 +198,12 @@ void Model::check_run(const Target& target, const Version& before, const Version
 
 void Model::check_rollback(Id before, const Version& after) const {
   for (Id id = before; id; id = version(id).parent) {
-    if (version(id).offset == after.offset && version(id).rows == after.rows) {
+    if ((!after.offset || version(id).offset == after.offset) && version(id).rows == after.rows) {
       return;
     }
     require(!version(id).is_foreign, "A rollback undoes nobody else's rows");
   }
-  require(false, "A rollback returns to rows and offsets that went together");
+  require(!after.offset && after.rows.empty(), "A rollback returns to rows and offsets that went together");
 }
 
 void Model::check_current(const iceberg::Table& target, const iceberg::Table& source) const {

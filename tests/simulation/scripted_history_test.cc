@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "commit/state.h"
+#include "maintenance/maintain.h"
 #include "simulation/deployment.h"
 
 namespace floeline::simulation {
@@ -68,6 +69,13 @@ class ScriptedHistory : public ::testing::Test {
   void outsider_expires_despite_pins(const std::string& table) {
     world_.as_outsider("foreign expiry", table,
                        [&] { world_.outsider.expire(table, machines_.clock->now_ms(), /*drops_tags=*/true); });
+  }
+
+  /// As `floeline maintain` does, whose expiry also removes a staging branch that has outlived the table's retention.
+  void maintain_target(maintenance::Step step) {
+    const auto name = catalog::TableName::parse(kTarget);
+    maintenance::Subject subject{.catalog = world_.tables.get(), .name = name, .table = world_.tables->load(name)};
+    EXPECT_EQ(maintenance::maintain(world_.observer, subject, {.steps = {step}}).outcome(), "maintained");
   }
 
   [[nodiscard]] std::optional<iceberg::SnapshotId> main_of(const std::string& table) const {
@@ -162,6 +170,32 @@ TEST_F(ScriptedHistory, AStagedRunThatNeedsAnotherAuditIsRefusedOnceItsSourceHas
 
   EXPECT_EQ(perform(Task::Run).outcome(), "published") << story_;
   EXPECT_EQ(target_rows(), (Rows{{1, 0, 4}, {2, 0, 5}}));
+}
+
+TEST_F(ScriptedHistory, AStagedRunIsRefusedIfItsBranchExpiresWhileItIsBuiltOnALaterMain) {
+  // A second manifest, for maintenance to merge.
+  outsider_writes(kSource, {{3, Row{3, 0, 4}}});
+  ASSERT_EQ(perform(Task::Run).outcome(), "published") << story_;
+  outsider_writes(kSource, {{4, Row{4, 0, 5}}});
+  ASSERT_EQ(perform(Task::Stage).outcome(), "staged") << story_;
+  machines_.clock->sleep(std::chrono::days(6));
+  maintain_target(maintenance::Step::Manifests);
+  before_publishing([&] { maintain_target(maintenance::Step::Expire); });
+
+  EXPECT_THAT(perform(Task::Publish).error.value().message(), HasSubstr("was removed after its audits"));
+  EXPECT_EQ(target_rows(), (Rows{{1, 0, 1}, {2, 0, 2}, {3, 0, 4}}));
+  EXPECT_EQ(perform(Task::Run).outcome(), "published") << story_;
+  EXPECT_EQ(target_rows(), (Rows{{1, 0, 1}, {2, 0, 2}, {3, 0, 4}, {4, 0, 5}}));
+}
+
+TEST_F(ScriptedHistory, ARunWhoseBranchExpiresWritesItsRowsAgain) {
+  outsider_writes(kSource, {{3, Row{3, 0, 4}}});
+  before_publishing([&] {
+    machines_.clock->sleep(std::chrono::days(6));
+    maintain_target(maintenance::Step::Expire);
+  });
+  EXPECT_EQ(perform(Task::Run).outcome(), "published") << story_;
+  EXPECT_EQ(target_rows(), (Rows{{1, 0, 1}, {2, 0, 2}, {3, 0, 4}}));
 }
 
 TEST_F(ScriptedHistory, AQuietManagedSourceIsRenewedOnlyForATargetThatNeedsItsOldSnapshot) {
