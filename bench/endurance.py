@@ -34,8 +34,9 @@ def print_part(done: int, part: list[Commit]) -> None:
     print(f"  up to {done:6,}: the median commit takes {milliseconds:.0f} ms, in a process of {megabytes:.0f} MB")
 
 
-def follow(project: Project, file: str, producer: Producer, count: int) -> dict[int, int]:
+def follow(project: Project, file: str, brokers: str, count: int) -> dict[int, int]:
     """Each commit is answered with more events. Gives the rows that they add up to."""
+    producer = Producer({"bootstrap.servers": brokers})
     commits: list[Commit] = []
     rows: dict[int, int] = {}
 
@@ -75,9 +76,8 @@ def run(workload: Workload, _repetitions: int) -> None:
         # Questions to the broker queue behind an idle fetch, whose usual 100 ms would hide a commit's own time.
         source = {"kafka": topic | {"properties": {"fetch.wait.max.ms": "5"}}}
         file = project.write_pipeline("follower", {"events": source}, {"table": TABLE, "identifier": ["id"]})
-        producer = Producer({"bootstrap.servers": servers["KAFKA_BROKERS"]})
         start = time.monotonic()
-        rows = follow(project, file, producer, count)
+        rows = follow(project, file, servers["KAFKA_BROKERS"], count)
         print(f"  {time.monotonic() - start:,.0f} s in all")
         # A batch of events may have been split between two commits.
         project.run("run", file)
