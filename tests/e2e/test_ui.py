@@ -188,6 +188,8 @@ def test_a_staged_run_keeps_its_link_once_it_is_published(project):
     project.run("publish", "pipelines")
     with page_of(project) as page:
         page.wait_for("#runs", "staged")
+        # The latest run loads later, and would move the list from under the mouse.
+        page.wait_for("#run", "It read")
         page.click("#runs tr:nth-child(3) a")
         page.wait_for("#run .verdict", "stopped on its branch")
 
